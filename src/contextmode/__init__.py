@@ -1,0 +1,1 @@
+"""Build, for each turn of a conversation, the smallest prompt that is enough."""

@@ -1,0 +1,1 @@
+"""From state to prompt. Pure: no I/O, no clock, no randomness."""

@@ -1,0 +1,92 @@
+"""The neutral view of a message, which is all that the core reads, and what a format must do."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from contextmode.policy import Policy
+from contextmode.records import Message
+
+Role = Literal["system", "user", "assistant", "tool"]
+Part = Literal["text", "arguments", "result", "reasoning"]
+Edit = Callable[[Part, str], str]
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    id: str
+    name: str
+    arguments: str
+    """JSON text."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    call_id: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Media:
+    """An image, audio clip or file, without its payload."""
+
+    kind: str
+    width: int | None = None
+    height: int | None = None
+    detail: str | None = None
+    size: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    role: Role
+    """`developer` reads as system. A message that carries tool results reads as tool."""
+    text: str = ""
+    """What is said, with a line break between parts. Tool results are not in it."""
+    name: str | None = None
+    calls: tuple[Call, ...] = ()
+    results: tuple[Result, ...] = ()
+    media: tuple[Media, ...] = ()
+    opaque: tuple[str, ...] = ()
+    """Reasoning and unknown fields: counted and passed through, never searched or quoted."""
+
+
+class Format(Protocol):
+    """A provider's message shape. No method changes the message that it is given."""
+
+    name: str
+    system_apart: bool
+    """Whether a request has a field of its own for the system prompt."""
+
+    def parse(self, raw: Any) -> list[Message]:
+        """Checked, plain copies of a str, a dict, an SDK message or a whole response."""
+
+    def view(self, message: Message) -> View: ...
+
+    def canonical(self, message: Message) -> Any:
+        """What a message's id is made from: the same however a client spells or marks it."""
+
+    def continues(self, previous: View, view: View) -> bool:
+        """Whether two assistant messages are pieces of one reply, which no cut may part."""
+
+    def user(self, text: str) -> Message: ...
+
+    def prefixed(self, message: Message, text: str) -> Message:
+        """A user message with `text` and a blank line in front of its own text."""
+
+    def joined(self, messages: Sequence[Message]) -> Message:
+        """One message with the content of several of the same role."""
+
+    def edited(self, message: Message, edit: Edit, *, media: bool = True) -> Message:
+        """The message with each piece of text passed through `edit`, and its media kept or noted.
+
+        Signed reasoning cannot be changed: where `edit` would change it, it is removed.
+        """
+
+    def finished(self, messages: list[Message], *, fresh: int, stable: int, policy: Policy) -> list[Message]:
+        """Apply the provider's own rules to a prompt that differs from the caller's history.
+
+        The model wrote `messages[fresh:]` after seeing what is now in front of them, and
+        `messages[:stable]` will open the next turn's prompt too. The result has the same length,
+        takes no more tokens, and holds the same objects where nothing changed.
+        """

@@ -1,0 +1,12 @@
+"""A piece of a document, as search returns it and a prompt shows it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    text: str
+    source: str
+    headings: tuple[str, ...] = ()
+    score: float = 1.0
+    """How well it answers the question, from 0 to 1."""

@@ -1,0 +1,66 @@
+"""What a database must do to keep logs. Everything else about a session is derived from its log."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple, Protocol
+
+from contextmode.records import ROOT, Record
+
+
+class Key(NamedTuple):
+    tenant: str
+    session: str
+
+
+@dataclass(frozen=True, slots=True)
+class Cursor:
+    """How far a reader has come. The default stands before a session that does not exist yet."""
+
+    generation: str = ""
+    """Made at a session's first write, and never used again once the session is erased."""
+    length: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Tail:
+    """The records after a cursor, in order of arrival, and the session as it now stands."""
+
+    records: Sequence[Record] = ()
+    cursor: Cursor = Cursor()
+    head: str = ROOT
+    user: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    key: Key
+    user: str | None
+    cursor: Cursor
+    updated_at: datetime
+
+
+class Backend(Protocol):
+    """Safe to share between threads. Every failure is a `StoreError`, and the next call tries afresh."""
+
+    def read(self, key: Key, after: Cursor) -> Tail:
+        """What came after a cursor: the whole log if the cursor is of another generation."""
+
+    def append(
+        self, key: Key, records: Sequence[Record], *, after: Cursor, head: str, user: str | None
+    ) -> Cursor | None:
+        """Add records (perhaps none) and set the head and user, all or nothing.
+
+        Returns None, with nothing written, unless the session still stands at `after`.
+        """
+
+    def sessions(self, tenant: str | None = None, user: str | None = None) -> Iterator[Listing]:
+        """Sessions, most recently written first: all of them, a tenant's, or those of one of its users."""
+
+    def erase(self, key: Key) -> bool:
+        """Delete a session for good. Returns whether there was one."""
+
+    def lease(self, key: Key, job: str, seconds: float) -> bool:
+        """Claim a job on a session for a while, unless a worker holds it. Zero seconds gives it back."""
+
+    def close(self) -> None: ...
