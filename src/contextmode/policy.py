@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -162,7 +161,7 @@ class Policy:
         for name in ("routes", "shares", "prices"):
             if not isinstance(table := getattr(self, name), Mapping):
                 raise ContextModeError(f"{name} must be a table of names and values, not {table!r}.")
-            object.__setattr__(self, name, MappingProxyType(dict(table)))
+            object.__setattr__(self, name, dict(table))
         if not isinstance(self.slots, list | tuple):
             raise ContextModeError("slots must be a list. In TOML, give each under [[slots]].")
         object.__setattr__(self, "slots", tuple(_made(Slot, "slots", slot) for slot in self.slots))

@@ -9,7 +9,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from types import MappingProxyType
 from typing import Any, Literal
 
 Message = dict[str, Any]
@@ -18,8 +17,6 @@ Kind = Literal["original", "tool_result", "system", "summary", "retrieval", "fac
 
 ROOT = ""
 """The parent of a conversation's first message."""
-
-_NO_METADATA: Mapping[str, Any] = MappingProxyType({})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,7 +40,7 @@ class Record:
     """The caller's choice. Without one, rules decide."""
     refs: tuple[str, ...] = ()
     """The records or passages that this one came from. A summary names the last message it covers."""
-    metadata: Mapping[str, Any] = field(default_factory=lambda: _NO_METADATA)
+    metadata: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def chained(self) -> bool:
