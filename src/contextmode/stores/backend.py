@@ -1,5 +1,6 @@
 """What a database must do to keep logs. Everything else about a session is derived from its log."""
 
+import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,6 +21,12 @@ class Cursor:
     generation: str = ""
     """Made at a session's first write, and never used again once the session is erased."""
     length: int = 0
+    writes: int = 0
+    """Counts appends, so that one which only moves the head also makes other writers look again."""
+
+    def advanced(self, records: int) -> "Cursor":
+        """Where a session stands after one more append."""
+        return Cursor(self.generation or uuid.uuid4().hex, self.length + records, self.writes + 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +54,19 @@ class Backend(Protocol):
         """What came after a cursor: the whole log if the cursor is of another generation."""
 
     def append(
-        self, key: Key, records: Sequence[Record], *, after: Cursor, head: str, user: str | None
+        self,
+        key: Key,
+        records: Sequence[Record],
+        *,
+        after: Cursor,
+        head: str,
+        user: str | None,
+        updated_at: datetime | None = None,
     ) -> Cursor | None:
         """Add records (perhaps none) and set the head and user, all or nothing.
 
         Returns None, with nothing written, unless the session still stands at `after`.
+        `updated_at` is now, unless an import brings the session's age with it.
         """
 
     def sessions(self, tenant: str | None = None, user: str | None = None) -> Iterator[Listing]:
@@ -59,6 +74,9 @@ class Backend(Protocol):
 
     def erase(self, key: Key) -> bool:
         """Delete a session for good. Returns whether there was one."""
+
+    def erase_unchanged(self, listings: Sequence[Listing]) -> int:
+        """Delete those of the sessions that nobody has written since they were listed. Returns how many."""
 
     def lease(self, key: Key, job: str, seconds: float) -> bool:
         """Claim a job on a session for a while, unless a worker holds it. Zero seconds gives it back."""

@@ -1,0 +1,42 @@
+"""Where logs are kept: SQLite, PostgreSQL, or Redis and Valkey, behind one protocol."""
+
+import os
+from datetime import datetime
+from itertools import islice
+
+from contextmode.errors import StoreError
+from contextmode.stores.backend import Backend
+from contextmode.stores.codec import microseconds
+from contextmode.stores.urls import scheme_of
+
+_PRUNED_AT_ONCE = 500
+
+
+def open_backend(location: str | os.PathLike[str] | None = None, *, create: bool = True) -> Backend:
+    """Open a SQLite file, a server's URL, or memory (None or ":memory:").
+
+    Without `create`, a place that holds no store yet is an error and is left as it is.
+    """
+    place = ":memory:" if location is None else os.fspath(location)
+    scheme = scheme_of(place)
+    if scheme is None:
+        from contextmode.stores.sqlite import SQLiteBackend
+
+        return SQLiteBackend(place, create=create)
+    raise StoreError(
+        f"There is no store for {scheme}:// URLs. Give a SQLite file's path, "
+        "or a URL that starts with postgresql://, redis:// or rediss://."
+    )
+
+
+def prune(backend: Backend, before: datetime, tenant: str | None = None) -> int:
+    """Erase the sessions last written before a time (UTC if it has no zone), and count them.
+
+    Without a tenant, every tenant's. A session that is written meanwhile stays.
+    """
+    limit = microseconds(before)
+    old = (listing for listing in backend.sessions(tenant) if microseconds(listing.updated_at) < limit)
+    erased = 0
+    while batch := list(islice(old, _PRUNED_AT_ONCE)):
+        erased += backend.erase_unchanged(batch)
+    return erased

@@ -1,0 +1,75 @@
+"""Logs in a SQLite file, or in memory."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from contextmode.records import Record
+from contextmode.stores.backend import Cursor, Key, Listing
+from contextmode.stores.codec import digest, encode
+from contextmode.stores.database import Schema
+from contextmode.stores.sql import SQLBackend, advance
+from contextmode.stores.sqlite_database import SQLiteDatabase
+
+_VERSION_1 = (
+    """CREATE TABLE contextmode_sessions (
+        id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE,
+        tenant BLOB NOT NULL, tenant_digest TEXT NOT NULL, name BLOB NOT NULL,
+        user_name BLOB, user_digest TEXT,
+        generation TEXT NOT NULL, length INTEGER NOT NULL, writes INTEGER NOT NULL,
+        head BLOB NOT NULL, updated_at INTEGER NOT NULL
+    )""",
+    "CREATE INDEX contextmode_by_age ON contextmode_sessions (updated_at)",
+    "CREATE INDEX contextmode_by_tenant ON contextmode_sessions (tenant_digest, updated_at)",
+    """CREATE INDEX contextmode_by_user ON contextmode_sessions (user_digest, tenant_digest, updated_at)
+        WHERE user_digest IS NOT NULL""",
+    """CREATE TABLE contextmode_records (
+        session INTEGER NOT NULL REFERENCES contextmode_sessions ON DELETE CASCADE,
+        number INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (session, number)
+    )""",
+    """CREATE TABLE contextmode_leases (
+        session TEXT, job TEXT, until REAL NOT NULL, PRIMARY KEY (session, job)
+    ) WITHOUT ROWID""",
+)
+
+
+class SQLiteBackend(SQLBackend):
+    _database: SQLiteDatabase
+    _now = "(julianday('now') - 2440587.5) * 86400"
+
+    def __init__(self, path: str, *, create: bool = True) -> None:
+        self._database = SQLiteDatabase(path, Schema("sessions", [_VERSION_1]), create=create)
+
+    def append(
+        self,
+        key: Key,
+        records: Sequence[Record],
+        *,
+        after: Cursor,
+        head: str,
+        user: str | None,
+        updated_at: datetime | None = None,
+    ) -> Cursor | None:
+        bodies = [encode(record, key) for record in records]
+        cursor = after.advanced(len(bodies))
+        with self._database.transaction() as connection:
+            ids = connection.execute(*advance(key, after, cursor, head, user, updated_at)).fetchall()
+            if not ids:
+                return None
+            rows = [(ids[0][0], number, body) for number, body in enumerate(bodies, after.length)]
+            connection.executemany("INSERT INTO contextmode_records VALUES (?, ?, ?)", rows)
+        return cursor
+
+    def erase(self, key: Key) -> bool:
+        return bool(self._erase("digest = ?", [(digest(*key),)]))
+
+    def erase_unchanged(self, listings: Sequence[Listing]) -> int:
+        rows = [(digest(*one.key), one.cursor.generation, one.cursor.writes) for one in listings]
+        return self._erase("digest = ? AND generation = ? AND writes = ?", rows)
+
+    def _erase(self, condition: str, rows: Sequence[Sequence[object]]) -> int:
+        with self._database.transaction() as connection:
+            erased = connection.executemany(
+                f"DELETE FROM contextmode_sessions WHERE {condition}", rows
+            ).rowcount
+        self._database.empty_wal()
+        return erased
