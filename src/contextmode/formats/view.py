@@ -49,6 +49,16 @@ class View:
     media: tuple[Media, ...] = ()
     opaque: tuple[str, ...] = ()
     """Reasoning and unknown fields: counted and passed through, never searched or quoted."""
+    sealed: int = 0
+    """Characters of encrypted reasoning, which is priced by its length."""
+    seams: int = 0
+    """Places where one block of content ends and the next begins."""
+    flawed: bool = False
+    """Whether a provider would refuse it wherever it stood: it is empty, or its arguments are not JSON."""
+    leads: bool = False
+    """Whether it may only be sent with the next piece of its reply, as a reasoning item may."""
+    gathers: bool = False
+    """Whether the results of all its calls must come in one message."""
 
 
 class Format(Protocol):
@@ -80,8 +90,21 @@ class Format(Protocol):
     def edited(self, message: Message, edit: Edit, *, media: bool = True) -> Message:
         """The message with each piece of text passed through `edit`, and its media kept or noted.
 
-        Signed reasoning cannot be changed: where `edit` would change it, it is removed.
+        Signed reasoning cannot be changed: where `edit` would change it, it is removed. A result's
+        text is one piece, as in its `Result`. Blocks of unknown kinds go where media go.
         """
+
+    def mended(self, message: Message) -> Message | None:
+        """A flawed message without its flaws, or None if nothing is left of it."""
+
+    def with_results(self, message: Message, keep: Sequence[bool]) -> Message | None:
+        """A tool message with only some of its results, or None if nothing is left of it."""
+
+    def result(self, caller: Message, call: Call, text: str) -> Message:
+        """A tool message that answers one of the calls in `caller`."""
+
+    def without_calls(self, reply: Sequence[Message], note: str) -> Message:
+        """A reply as one message that makes no call, with a note after its own text."""
 
     def finished(self, messages: list[Message], *, fresh: int, stable: int, policy: Policy) -> list[Message]:
         """Apply the provider's own rules to a prompt that differs from the caller's history.

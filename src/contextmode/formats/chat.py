@@ -1,0 +1,193 @@
+"""OpenAI chat completions, which most other servers speak too."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from contextmode.errors import InvalidMessage
+from contextmode.formats import checks, content
+from contextmode.formats.content import Reading
+from contextmode.formats.fields import described
+from contextmode.formats.view import Call, Edit, Result, Role, View
+from contextmode.policy import Policy
+from contextmode.records import Message
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+_KNOWN = frozenset({"role", "content", "name", "tool_calls", "tool_call_id", "function_call", "refusal"})
+_PLAIN = content.UNCOUNTED | {"role", "content", "name"}
+_CALL_FIELDS = ("id", "type", "function", "custom", "index")
+_REASONING = ("reasoning_content", "reasoning")
+_SIGNED_REASONING = ("reasoning_details", "thinking_blocks")
+
+
+class Chat:
+    name = "chat"
+    system_apart = False
+
+    def parse(self, raw: Any) -> list[Message]:
+        message = checks.copied(raw, self.name)
+        if "choices" in message and "role" not in message:
+            message = _resendable(_first_choice(message))
+        elif hasattr(raw, "model_dump"):
+            message = _resendable(message)
+        checks.check_role(message, _ROLES)
+        checks.check_content(message)
+        if not isinstance(message.get("name"), str | None):
+            raise InvalidMessage(f"Its name must be text, not {described(message['name'])}.")
+        if _ROLES[message["role"]] == "tool":
+            checks.need(message, "tool_call_id" if message["role"] == "tool" else "name", "tool result")
+        if not _PLAIN.issuperset(message):
+            _check_calls(message)
+        return [message]
+
+    def view(self, message: Message) -> View:
+        role, said, name = _ROLES[message["role"]], message.get("content"), message.get("name")
+        if said and type(said) is str and role != "tool" and _PLAIN.issuperset(message):
+            return View(role, said, name)
+        reading = Reading()
+        text = reading.content(said)
+        reading.fields(message, _KNOWN)
+        for call in message.get("tool_calls") or ():
+            reading.calls.append(_call(call))
+            reading.fields(call, _CALL_FIELDS)
+        if legacy := message.get("function_call"):
+            reading.calls.append(Call(legacy["name"], legacy["name"], legacy["arguments"]))
+        if role == "tool":
+            reading.results.append(
+                Result(message["tool_call_id" if message["role"] == "tool" else "name"], text)
+            )
+            text = ""
+        elif isinstance(refusal := message.get("refusal"), str):
+            text = "\n".join(filter(None, (text, refusal)))
+        return reading.view(role, text, name, flawed=self.mended(message) is not message)
+
+    def canonical(self, message: Message) -> Any:
+        return content.canonical(message)
+
+    def continues(self, previous: View, view: View) -> bool:
+        return False
+
+    def user(self, text: str) -> Message:
+        return {"role": "user", "content": text}
+
+    def prefixed(self, message: Message, text: str) -> Message:
+        return content.prefixed(message, text)
+
+    def joined(self, messages: Sequence[Message]) -> Message:
+        calls = [call for message in messages for call in message.get("tool_calls") or ()]
+        return content.joined(messages) | ({"tool_calls": calls} if calls else {})
+
+    def edited(self, message: Message, edit: Edit, *, media: bool = True) -> Message:
+        new = _with_arguments(message, edit)
+        if "content" in message:
+            editor = content.edited_result if _ROLES[message["role"]] == "tool" else content.edited_text
+            said = editor(message["content"], edit, media)
+            new["content"] = "" if said == [] else said
+        for key in (*_REASONING, "refusal"):  # An emptied field stays: DeepSeek insists on its presence.
+            if message.get(key) and isinstance(message[key], str):
+                new[key] = edit("text" if key == "refusal" else "reasoning", message[key])
+        for key in _SIGNED_REASONING:
+            if message.get(key) and not content.is_kept(edit, message[key]):
+                del new[key]
+        return content.same_or(message, new)
+
+    def mended(self, message: Message) -> Message | None:
+        said = content.without_blank(message.get("content"), lambda text: not text)
+        new = _with_arguments(message, lambda _, text: checks.valid_arguments(text))
+        if _ROLES[message["role"]] == "tool":
+            return content.same_or(message, new | {"content": said or ""})
+        speaks = any(message.get(key) for key in ("tool_calls", "function_call", "refusal", "audio"))
+        if not (speaks or content.has_substance(said)):
+            return None
+        return content.same_or(message, new | {"content": said or None} if isinstance(said, list) else new)
+
+    def with_results(self, message: Message, keep: Sequence[bool]) -> Message | None:
+        return message if all(keep) else None
+
+    def result(self, caller: Message, call: Call, text: str) -> Message:
+        if caller.get("tool_calls"):
+            return {"role": "tool", "tool_call_id": call.id, "content": text}
+        return {"role": "function", "name": call.name, "content": text}
+
+    def without_calls(self, reply: Sequence[Message], note: str) -> Message:
+        said = content.joined([*reply, {"content": note}])["content"]
+        return {k: v for k, v in reply[0].items() if k not in ("tool_calls", "function_call")} | {
+            "content": said
+        }
+
+    def finished(self, messages: list[Message], *, fresh: int, stable: int, policy: Policy) -> list[Message]:
+        return messages
+
+
+def _first_choice(response: Message) -> Message:
+    choices = response["choices"]
+    choice = choices[0] if isinstance(choices, list) and choices else None
+    if isinstance(choice, dict) and isinstance(message := choice.get("message"), dict):
+        return {"role": "assistant"} | message
+    raise InvalidMessage("It is a response with no message in its choices. Give a stream to `record`.")
+
+
+def _resendable(reply: Message) -> Message:
+    """A reply without what only a response may hold. `content` stays, as DashScope requires."""
+    kept = {k: v for k, v in reply.items() if v is not None and k not in ("annotations", "parsed")}
+    if isinstance(audio := kept.get("audio"), dict):
+        kept |= {"audio": {"id": audio.get("id")}, "content": kept.get("content") or audio.get("transcript")}
+    for call in kept["tool_calls"] if isinstance(kept.get("tool_calls"), list) else ():
+        if isinstance(call, dict) and isinstance(call.get("function"), dict):
+            call.pop("index", None)
+            call["function"].pop("parsed_arguments", None)
+    return kept | {"content": kept.get("content")}
+
+
+def _check_calls(message: Message) -> None:
+    calls = message.get("tool_calls")
+    if not isinstance(calls, list | None):
+        raise InvalidMessage(f"Its tool_calls must be a list, not {described(calls)}.")
+    if calls == []:  # OpenAI refuses the empty list that other servers return.
+        del message["tool_calls"]
+    if (calls or message.get("function_call")) and message["role"] != "assistant":
+        raise InvalidMessage(f"Only the assistant calls tools, and its role is {message['role']}.")
+    for i, call in enumerate(calls or ()):
+        checks.need(call, "id", f"tool_calls[{i}]")
+        kind = "custom" if call.get("type") == "custom" else "function"
+        checks.need(call.get(kind), "name", f"tool_calls[{i}].{kind}")
+        if kind == "custom":
+            checks.need(call[kind], "input", f"tool_calls[{i}].custom")
+        else:
+            checks.check_arguments(call[kind])
+    if message.get("function_call"):
+        checks.need(message["function_call"], "name", "function_call")
+        checks.check_arguments(message["function_call"])
+
+
+def _call(call: Message) -> Call:
+    if call.get("type") == "custom":
+        return Call(call["id"], call["custom"]["name"], content.compact({"input": call["custom"]["input"]}))
+    return Call(call["id"], call["function"]["name"], call["function"]["arguments"])
+
+
+def _with_arguments(message: Message, edit: Edit) -> Message:
+    """A shallow copy in which every call's arguments are edited."""
+
+    def function(called: Message) -> Message:
+        return called | {"arguments": edit("arguments", called["arguments"])}
+
+    def tool(call: Message) -> Message:
+        if call.get("type") != "custom":
+            return call | {"function": function(call["function"])}
+        return call | {
+            "custom": call["custom"] | {"input": content.edited_input(call["custom"]["input"], edit)}
+        }
+
+    new = dict(message)
+    if message.get("tool_calls"):
+        new["tool_calls"] = [tool(call) for call in message["tool_calls"]]
+    if message.get("function_call"):
+        new["function_call"] = function(message["function_call"])
+    return new

@@ -1,0 +1,111 @@
+"""Checks that every format makes on what it is given, and which format a message is in."""
+
+import json
+from collections.abc import Collection
+from typing import Any, NoReturn
+
+from contextmode.errors import InvalidMessage
+from contextmode.formats.fields import described, plain
+from contextmode.records import Message
+
+_TITLES = {"chat": "OpenAI chat", "anthropic": "Anthropic Messages", "responses": "OpenAI Responses"}
+_BLOCK_FORMATS = {
+    **dict.fromkeys(("tool_use", "tool_result"), "anthropic"),
+    **dict.fromkeys(("input_text", "output_text", "input_image", "input_file"), "responses"),
+    "image_url": "chat",
+}
+_ITEM_ENDINGS = ("_call", "_output", "reasoning", "item_reference")
+
+
+def format_of(message: Any) -> str | None:
+    """The format that a message or response can only be in. Plain text is at home in all three."""
+    if not isinstance(message, dict):
+        return None
+    if "choices" in message or message.get("tool_calls") or "tool_call_id" in message:
+        return "chat"
+    if "role" not in message:
+        is_item = str(message.get("type")).endswith(_ITEM_ENDINGS)
+        return "responses" if is_item or isinstance(message.get("output"), list) else None
+    if "stop_reason" in message and message.get("type") == "message":
+        return "anthropic"
+    content = message.get("content")
+    for block in content if isinstance(content, list) else ():
+        if isinstance(block, dict) and isinstance(kind := block.get("type"), str):
+            if kind in ("image", "document") and "source" in block:
+                return "anthropic"
+            if kind in _BLOCK_FORMATS:
+                return _BLOCK_FORMATS[kind]
+    return None
+
+
+def copied(raw: Any, format: str) -> Message:
+    """A plain copy of what should be a message or a response in `format`."""
+    value = plain({"role": "user", "content": raw} if isinstance(raw, str) else raw)
+    if not isinstance(value, dict):
+        raise InvalidMessage(f"A message is an object with a role and content, not {described(value)}.")
+    if (found := format_of(value)) and found != format:
+        raise InvalidMessage(f'It is in the {_TITLES[found]} format. Pass format="{found}".')
+    return value
+
+
+def check_role(message: Message, roles: Collection[str]) -> None:
+    """Put a fresh copy's role in lower case, or refuse it."""
+    role = message.get("role")
+    if isinstance(role, str) and (spelled := role.strip().lower()) in roles:
+        message["role"] = spelled
+        return
+    problem = f"Its role is {described(role)}" if "role" in message else "It has no role"
+    raise InvalidMessage(f"{problem}. A role is one of {', '.join(roles)}.")
+
+
+def check_content(holder: Message, key: str = "content", text_type: str = "text") -> None:
+    """Check a fresh copy's content. A bare string among its blocks becomes a block."""
+    content = holder.get(key)
+    if content is None or isinstance(content, str):
+        return
+    if not isinstance(content, list):
+        raise InvalidMessage(f"Its {key} must be text or a list of blocks, not {described(content)}.")
+    for i, block in enumerate(content):
+        if isinstance(block, str):
+            block = content[i] = {"type": text_type, "text": block}
+        need(block, "type", f"{key}[{i}]")
+        if block["type"] in ("text", "input_text", "output_text"):
+            need(block, "text", f"{key}[{i}]")
+
+
+def need(holder: Any, key: str, place: str) -> None:
+    """Refuse a part of a message unless it is an object with text under `key`."""
+    if not isinstance(holder, dict):
+        raise InvalidMessage(f"Its {place} must be an object, not {described(holder)}.")
+    if key not in holder:
+        raise InvalidMessage(f"Its {place} has no {key}.")
+    if not isinstance(holder[key], str):
+        raise InvalidMessage(f"The {key} of its {place} must be text, not {described(holder[key])}.")
+
+
+def check_arguments(call: Message) -> None:
+    """Write a fresh copy's arguments as JSON text, where they came as an object or not at all."""
+    if not isinstance(arguments := call.get("arguments"), str):
+        call["arguments"] = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
+
+
+def is_json(text: str) -> bool:
+    try:
+        _STRICT.decode(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def valid_arguments(text: str) -> str:
+    """Arguments that are JSON. Broken ones are kept as a string, so the model sees what it wrote."""
+    if is_json(text):
+        return text
+    return json.dumps({"invalid_json": text}, ensure_ascii=False) if text.strip() else "{}"
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(constant)
+
+
+_STRICT = json.JSONDecoder(parse_constant=_refuse)

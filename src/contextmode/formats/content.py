@@ -1,0 +1,193 @@
+"""Content as all three formats have it: a string, or a list of typed blocks."""
+
+import json
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from contextmode.formats.fields import OWN_FIELDS
+from contextmode.formats.media import media_in
+from contextmode.formats.view import Call, Edit, Media, Part, Result, Role, View
+from contextmode.records import Message
+
+Block = dict[str, Any]
+Content = str | list[Block] | None
+
+MARKS = frozenset({"cache_control", "prompt_cache_breakpoint"})
+UNCOUNTED = OWN_FIELDS | MARKS
+THINKING = ("thinking", "redacted_thinking")
+
+_TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
+_TEXT_FIELDS = frozenset({"type", "text", "refusal", "annotations", "logprobs"})
+_UNSAID = UNCOUNTED | {"annotations", "logprobs", "status", "parsed", "parsed_arguments", "index"}
+"""Fields that clients keep or drop as they please when they resend a message."""
+
+compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def text_in(block: Block) -> str | None:
+    text = block.get(_TEXT_KEYS.get(block["type"], ""))
+    return text if isinstance(text, str) and block["type"] in _TEXT_KEYS else None
+
+
+def blocks_of(content: Content, text_type: str = "text") -> list[Block]:
+    if isinstance(content, str):
+        return [{"type": text_type, "text": content}] if content else []
+    return content or []
+
+
+@dataclass(slots=True)
+class Reading:
+    """A view in the making."""
+
+    calls: list[Call] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
+    media: list[Media] = field(default_factory=list)
+    opaque: list[str] = field(default_factory=list)
+    sealed: int = 0
+    seams: int = 0
+
+    def content(self, content: Content) -> str:
+        """Take in some content's media and unknown blocks, and return its text."""
+        if not isinstance(content, list):
+            return content or ""
+        self.seams += max(0, len(content) - 1)
+        texts = []
+        for block in content:
+            if (text := text_in(block)) is not None:
+                texts.append(text)
+                self.fields(block, _TEXT_FIELDS)
+            elif media := media_in(block):
+                self.media.append(media)
+            else:
+                self.unknown(block)
+        return "\n".join(filter(None, texts))
+
+    def unknown(self, block: Block) -> None:
+        self.opaque.append(block["type"])
+        self.fields(block, ("type",))
+
+    def fields(self, holder: Block, known: Collection[str]) -> None:
+        """Take in the fields that the format does not know, so that they are counted."""
+        for key, value in holder.items():
+            if key in known or key in UNCOUNTED or not value:
+                continue
+            if key in ("signature", "encrypted_content") and isinstance(value, str):
+                self.sealed += len(value)
+            else:
+                self.opaque.append(value if isinstance(value, str) else compact(value))
+
+    def view(self, role: Role, text: str = "", name: str | None = None, **flags: Any) -> View:
+        parts = tuple(self.calls), tuple(self.results), tuple(self.media), tuple(self.opaque)
+        return View(role, text, name, *parts, self.sealed, self.seams, **flags)
+
+
+def canonical(value: Any) -> Any:
+    """A message without marks, empty fields and the difference between a string and one text block."""
+    if isinstance(value, list):
+        items = [canonical(item) for item in value]
+        lone = items[0] if len(items) == 1 and isinstance(items[0], dict) else {}
+        return (
+            lone["text"]
+            if lone.keys() == {"type", "text"} and lone["type"] in ("text", "input_text", "output_text")
+            else items
+        )
+    if not isinstance(value, dict):
+        return value
+    fields = ((k, v if k == "input" else canonical(v)) for k, v in value.items() if k not in _UNSAID)
+    return {key: item for key, item in fields if item not in (None, "", [])}
+
+
+def prefixed(message: Message, text: str, text_type: str = "text") -> Message:
+    content = message.get("content")
+    if not isinstance(content, list):
+        return message | {"content": f"{text}\n\n{content}" if content else text}
+    results = sum(block["type"] == "tool_result" for block in content)  # These must stay first.
+    block = {"type": text_type, "text": f"{text}\n\n"}
+    return message | {"content": [*content[:results], block, *content[results:]]}
+
+
+def joined(messages: Sequence[Message], text_type: str = "text") -> Message:
+    """The first message's fields win, and a name stays only if it is everyone's."""
+    if len(messages) == 1:
+        return messages[0]
+    merged = {key: value for message in reversed(messages) for key, value in message.items()}
+    if any(message.get("name") != merged.get("name") for message in messages):
+        del merged["name"]
+    contents = [content for message in messages if (content := message.get("content"))]
+    if all(isinstance(content, str) for content in contents):
+        return merged | {"content": "\n\n".join(contents)}
+    return merged | {"content": [block for content in contents for block in blocks_of(content, text_type)]}
+
+
+def edited_text(content: Content, edit: Edit, media: bool, text_type: str = "text") -> Content:
+    """Content with each text edited on its own. A block that is left empty goes."""
+    if not isinstance(content, list):
+        return edit("text", content) if content else content
+    return [new for block in content if (new := edited_block(block, edit, media, text_type))]
+
+
+def edited_block(block: Block, edit: Edit, media: bool, text_type: str = "text") -> Block | None:
+    if (text := text_in(block)) is not None:
+        return _with_text(block, edit("text", text))
+    if block["type"] in THINKING:
+        return (
+            block
+            if is_kept(edit, block.get("thinking") or block.get("signature") or block.get("data"))
+            else None
+        )
+    return block if media else _noted(block, text_type)
+
+
+def edited_result(content: Content, edit: Edit, media: bool, text_type: str = "text") -> Content:
+    """A result with its text edited as one piece, which stands where its first text stood."""
+    if not isinstance(content, list):
+        return edit("result", content or "") or ("" if content else content)
+    texts = [i for i, block in enumerate(content) if text_in(block) is not None]
+    old = "\n".join(filter(None, map(text_in, content)))
+    if (new := edit("result", old)) != old:
+        first = texts[0] if texts else 0
+        marks = {
+            key: block[key] for block in content for key in sorted(MARKS & block.keys()) if text_in(block)
+        }
+        rest = [block for block in content[first:] if text_in(block) is None]
+        content = content[:first] + [block | marks for block in blocks_of(new, text_type)] + rest
+    return [b if media or text_in(b) is not None else _noted(b, text_type) for b in content] or ""
+
+
+def is_kept(edit: Edit, reasoning: Any, part: Part = "reasoning") -> bool:
+    """Whether an edit leaves alone something that can only stay whole or go."""
+    text = reasoning if isinstance(reasoning, str) else compact(reasoning)
+    return edit(part, text) == text
+
+
+def edited_input(text: str, edit: Edit) -> str:
+    """A custom tool's free text, which an edit sees as the arguments `{"input": text}`."""
+    new = edit("arguments", compact({"input": text}))
+    value = json.loads(new)
+    return value["input"] if isinstance(value, dict) and isinstance(value.get("input"), str) else new
+
+
+def without_blank(content: Content, is_blank: Callable[[str], bool]) -> Content:
+    """Content without its blank text blocks."""
+    if not isinstance(content, list):
+        return content
+    return [block for block in content if (text := text_in(block)) is None or not is_blank(text)]
+
+
+def has_substance(content: Content) -> bool:
+    """Whether there is more than reasoning, which no provider takes as a message."""
+    return any(block["type"] not in THINKING for block in blocks_of(content))
+
+
+def same_or(message: Message, changed: Message) -> Message:
+    return message if changed == message else changed
+
+
+def _with_text(block: Block, text: str) -> Block | None:
+    return block | {_TEXT_KEYS[block["type"]]: text} if text else None
+
+
+def _noted(block: Block, text_type: str) -> Block:
+    media = media_in(block)
+    return {"type": text_type, "text": f"[{media.kind if media else block['type'][:40]} left out]"}
