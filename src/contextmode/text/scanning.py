@@ -1,0 +1,116 @@
+"""Runs a cue table's rules over a text, skipping each rule whose key words the text lacks.
+
+A table has `parts` (pieces of pattern), `words` (alternatives, separated by `|`, each with a value) and
+`rules`. In a pattern, `{name}` stands for a part or a list of words, and `{=name}` also captures it.
+A rule's `needs` are lists of words or characters, and the text must hold one of each list.
+Patterns see the text in lower case, unless the rule is `cased`.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+from contextmode.text import cues
+
+Found = TypeVar("Found")
+
+_MACRO = re.compile(r"\{(=?)([a-z_]+)\}")
+# The Chinese comma stays apart from the one in "1,299", unless it stands between full-width digits.
+_WIDE = re.compile(
+    "[\uff01-\uff0b\uff0d-\uff5e\u3000\u00a0\u202f\u2019\u2011\u0130]|(?<=[０-９])，(?=[０-９]{3})"
+)
+_NARROW = {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
+    "\u3000": " ",
+    "\u00a0": " ",
+    "\u202f": " ",
+    "\u2019": "'",
+    "\u2011": "-",
+    "\u0130": "I",  # The one letter whose lower case is longer.
+}
+_LETTERS = bytes(code if chr(code).islower() else ord(" ") for code in range(256))
+
+
+def narrowed(text: str) -> str:
+    """The text with full-width forms made plain. Every character keeps its index, in lower case too."""
+    return text if text.isascii() else _WIDE.sub(lambda match: _NARROW[match[0]], text)
+
+
+def longest(spans: Iterable[tuple[int, int, Found]]) -> list[tuple[int, int, Found]]:
+    """The spans in text order, without overlaps: the longer wins, and then the one given first."""
+    kept = []
+    taken: set[int] = set()
+    for span in sorted(spans, key=lambda span: span[0] - span[1]):
+        if taken.isdisjoint(range(span[0], span[1])):
+            taken.update(range(span[0], span[1]))
+            kept.append(span)
+    return sorted(kept, key=lambda span: span[0])
+
+
+class Rule:
+    def __init__(self, row: Mapping[str, Any], table: Mapping[str, Any]) -> None:
+        self.kind: str = row.get("kind", "")
+        self.cased: bool = row.get("cased", False)
+        self.words: dict[str, dict[str, Any]] = table["words"]
+        self._source: str = row["pattern"]
+        self._parts: Mapping[str, str] = table.get("parts", {})
+        self.needs = [frozenset(self._keys(need)) for need in row["needs"]]
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        # ASCII-only, so that `\b` also falls between a Latin word and a Chinese character.
+        return re.compile(self._expanded(self._source), re.ASCII)
+
+    def _expanded(self, source: str) -> str:
+        return _MACRO.sub(self._group, re.sub(r"\n *", "", source))
+
+    def _group(self, macro: re.Match[str]) -> str:
+        captured, name = macro.groups()
+        if name in self._parts:
+            body = self._expanded(self._parts[name])
+        else:
+            body = "|".join(map(re.escape, sorted(self.words[name], key=len, reverse=True)))
+        return f"(?P<{name}>{body})" if captured else f"(?:{body})"
+
+    def _keys(self, need: str) -> Iterator[str]:
+        for key in need.split():
+            if key == "0-9":
+                yield from "0123456789"
+            elif macro := _MACRO.fullmatch(key):
+                # The last word or character of an entry is the one that says most.
+                yield from (re.findall("[a-z]+|[^ .]", entry)[-1] for entry in self.words[macro[2]])
+            else:
+                yield key
+
+
+class Scanner:
+    def __init__(self, job: str) -> None:
+        self._rules: list[Rule] = []
+        for language in cues.LANGUAGES:
+            table = cues.table(language, job)
+            words = {name: _by_word(lists) for name, lists in table.get("words", {}).items()}
+            self._rules += [Rule(row, table | {"words": words}) for row in table["rules"]]
+        self._first_keys = frozenset().union(*(rule.needs[0] for rule in self._rules))
+
+    def matches(self, text: str) -> Iterator[tuple[Rule, re.Match[str]]]:
+        """Every match of every rule, in the table's order. Their indices hold in `text`."""
+        plain = narrowed(text)
+        lower = plain.lower()
+        keys = {*lower, *lower.encode("ascii", "replace").translate(_LETTERS).decode().split()}
+        if not (first := keys & self._first_keys):
+            return
+        for rule in self._rules:
+            if not first.isdisjoint(rule.needs[0]) and not any(map(keys.isdisjoint, rule.needs)):
+                for match in rule.pattern.finditer(plain if rule.cased else lower):
+                    yield rule, match
+
+
+@cache
+def scanner(job: str) -> Scanner:
+    return Scanner(job)
+
+
+def _by_word(lists: Mapping[str, Any] | str) -> dict[str, Any]:
+    """Words with their values. A plain string is a list of words that have none."""
+    rows = {lists: None} if isinstance(lists, str) else lists
+    return {word.strip(): value for row, value in rows.items() for word in row.split("|")}
