@@ -7,7 +7,7 @@ from itertools import islice
 from contextmode.errors import StoreError
 from contextmode.stores.backend import Backend
 from contextmode.stores.codec import microseconds
-from contextmode.stores.urls import scheme_of
+from contextmode.stores.urls import POSTGRES, REDIS, scheme_of
 
 _PRUNED_AT_ONCE = 500
 
@@ -23,6 +23,14 @@ def open_backend(location: str | os.PathLike[str] | None = None, *, create: bool
         from contextmode.stores.sqlite import SQLiteBackend
 
         return SQLiteBackend(place, create=create)
+    if scheme in POSTGRES:
+        from contextmode.stores.postgres import PostgresBackend
+
+        return PostgresBackend(place.strip(), create=create)
+    if scheme in REDIS:
+        from contextmode.stores.redis import RedisBackend
+
+        return RedisBackend(place.strip(), create=create)
     raise StoreError(
         f"There is no store for {scheme}:// URLs. Give a SQLite file's path, "
         "or a URL that starts with postgresql://, redis:// or rediss://."

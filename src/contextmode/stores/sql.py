@@ -4,7 +4,7 @@ A session's row holds its cursor. An append changes that row only where the curs
 writer's, which orders writers without any lock held between calls.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -22,8 +22,8 @@ _READ = """
     WHERE digest = ? ORDER BY records.number
 """
 _CREATE = """
-    INSERT INTO contextmode_sessions
-    (length, writes, head, user_name, user_digest, updated_at, digest, generation, tenant, tenant_digest, name)
+    INSERT INTO contextmode_sessions (length, writes, head, user_name, user_digest, updated_at,
+        digest, generation, tenant, tenant_digest, name)
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (digest) DO NOTHING RETURNING id
 """
 _ADVANCE = """
@@ -84,7 +84,7 @@ class SQLBackend:
 def advance(
     key: Key, after: Cursor, cursor: Cursor, head: str, user: str | None, updated_at: datetime | None
 ) -> tuple[str, tuple[Any, ...]]:
-    """The statement that moves a session's row on. It returns the row's id, unless another writer came first."""
+    """The statement that moves a session's row on. It returns the row's id, unless it came too late."""
     owner = (None, None) if user is None else (to_bytes(user), digest(user))
     values = (cursor.length, cursor.writes, to_bytes(head), *owner, microseconds(updated_at))
     values_and_key = (*values, digest(*key), cursor.generation)

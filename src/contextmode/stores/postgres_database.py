@@ -1,0 +1,130 @@
+"""A pool of PostgreSQL connections, migrated when it is opened and opened again after it breaks."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from contextmode.errors import StoreError
+from contextmode.stores.database import Database, Row, Schema, migrate, no_store, stored_version
+from contextmode.stores.urls import failure, missing_extra, shown
+
+try:
+    import psycopg
+    from psycopg.conninfo import conninfo_to_dict
+    from psycopg_pool import ConnectionPool
+except ImportError as error:
+    raise missing_extra("postgres") from error
+
+Connection = psycopg.Connection[Row]
+
+_POOL_SIZE = 8
+_WAIT_SECONDS = 10
+_MIGRATION_LOCK = 0x636F6E74657874  # Any number will do, as long as every worker takes the same.
+# So that a server which vanishes is noticed in seconds. The URL's own settings win.
+_DEFAULTS = {
+    "application_name": "contextmode",
+    "connect_timeout": _WAIT_SECONDS,
+    "keepalives_idle": _WAIT_SECONDS,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 30_000,
+}
+
+
+class _Disconnected(StoreError):
+    """A pooled connection was dead, as all of them are after a restart of the server."""
+
+
+class _ProcessState:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.pool: ConnectionPool[Connection] | None = None
+
+
+class PostgresDatabase(Database):
+    """A component's tables in the first schema of the connection's search path."""
+
+    def __init__(self, url: str, schema: Schema, *, create: bool = True) -> None:
+        self.name = shown(url)
+        self._url = url
+        self._schema = schema
+        self._create = create
+        # By process id: a forked child must neither use nor close its parent's connections.
+        self._states: dict[int, _ProcessState] = {}
+        self.query("SELECT 1")
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        """A connection, to this thread alone. Each statement commits by itself. Its placeholder is "%s"."""
+        pool = connection = None
+        try:
+            pool = self._pool()
+            connection = pool.getconn()
+            try:
+                yield connection
+            finally:
+                pool.putconn(connection)
+        except (psycopg.Error, UnicodeError) as error:
+            broken = connection is not None and connection.broken
+            if pool and (broken or connection is None):
+                self._discard(pool)
+            # Not chained: the driver's own text may quote the password.
+            raise (_Disconnected if broken else StoreError)(failure(self._url, error)) from None
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with self.connection() as connection, connection.transaction():
+            yield connection
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        try:
+            return self.query_once(sql, parameters)
+        except _Disconnected:
+            return self.query_once(sql, parameters)
+
+    def query_once(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        """Run a statement that must not be repeated, since a lost answer may hide that it was committed."""
+        with self.connection() as connection:
+            cursor = connection.execute(sql.replace("%", "%%").replace("?", "%s"), parameters, binary=True)
+            return cursor.fetchall() if cursor.rownumber is not None else []
+
+    def close(self) -> None:
+        if pool := self._state().pool:
+            self._discard(pool)
+
+    def _state(self) -> _ProcessState:
+        process = os.getpid()
+        return self._states.get(process) or self._states.setdefault(process, _ProcessState())
+
+    def _discard(self, pool: ConnectionPool[Connection]) -> None:
+        """A pool would retry at ever longer intervals. A new one is as quick as the server."""
+        state = self._state()
+        with state.lock:
+            if state.pool is pool:
+                state.pool = None
+        pool.close()
+
+    def _pool(self) -> ConnectionPool[Connection]:
+        state = self._state()
+        if pool := state.pool:
+            return pool
+        settings: dict[str, Any] = {**_DEFAULTS, **conninfo_to_dict(self._url), "autocommit": True}
+        # Outside the pool, which would hide the cause of a failure behind a timeout.
+        with psycopg.connect(**settings) as connection:
+            self._prepare(connection)
+        with state.lock:
+            state.pool = state.pool or ConnectionPool(
+                kwargs=settings, min_size=1, max_size=_POOL_SIZE, timeout=_WAIT_SECONDS, open=True
+            )
+            return state.pool
+
+    def _prepare(self, connection: Connection) -> None:
+        [(versioned,)] = connection.execute("SELECT to_regclass('contextmode_versions')").fetchall()
+        version = stored_version(connection, self._schema, self.name) if versioned else 0
+        if not version and not self._create:
+            raise no_store(self.name)
+        if version < len(self._schema.migrations):
+            with connection.transaction():
+                connection.execute(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+                migrate(connection, self._schema, self.name)
