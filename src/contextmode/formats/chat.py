@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from contextmode.errors import InvalidMessage
-from contextmode.formats import checks, content
+from contextmode.formats import checks, content, marks
 from contextmode.formats.content import Reading
 from contextmode.formats.fields import described
 from contextmode.formats.view import Call, Edit, Result, Role, View
 from contextmode.policy import Policy
 from contextmode.records import Message
+from contextmode.text.models import bare_name, binds_thinking
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -98,7 +99,7 @@ class Chat:
         return content.same_or(message, new)
 
     def mended(self, message: Message) -> Message | None:
-        said = content.without_blank(message.get("content"), lambda text: not text)
+        said = content.without_empty(message.get("content"))
         new = _with_arguments(message, lambda _, text: checks.valid_arguments(text))
         if _ROLES[message["role"]] == "tool":
             return content.same_or(message, new | {"content": said or ""})
@@ -121,8 +122,18 @@ class Chat:
             "content": said
         }
 
-    def finished(self, messages: list[Message], *, fresh: int, stable: int, policy: Policy) -> list[Message]:
-        return messages
+    def finished(
+        self, messages: list[Message], *, fresh: int, stable: int, policy: Policy, marked: int = 0
+    ) -> list[Message]:
+        if binds_thinking(policy.model):  # Gateways such as OpenRouter carry Claude in this format.
+            messages = [self.edited(m, content.without_reasoning) for m in messages[:fresh]] + messages[
+                fresh:
+            ]
+        if not (policy.cache_marks and messages):
+            return messages
+        if bare_name(policy.model).startswith("claude"):
+            return marks.with_cache_control(messages, stable, marked, messages[-1]["role"] == "tool")
+        return marks.with_breakpoint(messages, stable, policy.model, marks.on_content)
 
 
 def _first_choice(response: Message) -> Message:
@@ -176,7 +187,7 @@ def _with_arguments(message: Message, edit: Edit) -> Message:
     """A shallow copy in which every call's arguments are edited."""
 
     def function(called: Message) -> Message:
-        return called | {"arguments": edit("arguments", called["arguments"])}
+        return called | {"arguments": content.edited_arguments(called["arguments"], edit)}
 
     def tool(call: Message) -> Message:
         if call.get("type") != "custom":

@@ -1,10 +1,11 @@
 """Content as all three formats have it: a string, or a list of typed blocks."""
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from contextmode.formats.checks import valid_arguments
 from contextmode.formats.fields import OWN_FIELDS
 from contextmode.formats.media import media_in
 from contextmode.formats.view import Call, Edit, Media, Part, Result, Role, View
@@ -30,9 +31,14 @@ def text_in(block: Block) -> str | None:
     return text if isinstance(text, str) and block["type"] in _TEXT_KEYS else None
 
 
+def text_block(text: str, text_type: str) -> Block:
+    block: Block = {"type": text_type, "text": text}
+    return block | {"annotations": []} if text_type == "output_text" else block
+
+
 def blocks_of(content: Content, text_type: str = "text") -> list[Block]:
     if isinstance(content, str):
-        return [{"type": text_type, "text": content}] if content else []
+        return [text_block(content, text_type)] if content else []
     return content or []
 
 
@@ -65,7 +71,10 @@ class Reading:
 
     def unknown(self, block: Block) -> None:
         self.opaque.append(block["type"])
-        self.fields(block, ("type",))
+        if block["type"] == "redacted_thinking":
+            self.sealed += len(str(block.get("data")))
+        else:
+            self.fields(block, ("type",))
 
     def fields(self, holder: Block, known: Collection[str]) -> None:
         """Take in the fields that the format does not know, so that they are counted."""
@@ -113,7 +122,7 @@ def joined(messages: Sequence[Message], text_type: str = "text") -> Message:
         return messages[0]
     merged = {key: value for message in reversed(messages) for key, value in message.items()}
     if any(message.get("name") != merged.get("name") for message in messages):
-        del merged["name"]
+        merged.pop("name")
     contents = [content for message in messages if (content := message.get("content"))]
     if all(isinstance(content, str) for content in contents):
         return merged | {"content": "\n\n".join(contents)}
@@ -155,24 +164,35 @@ def edited_result(content: Content, edit: Edit, media: bool, text_type: str = "t
     return [b if media or text_in(b) is not None else _noted(b, text_type) for b in content] or ""
 
 
-def is_kept(edit: Edit, reasoning: Any, part: Part = "reasoning") -> bool:
+def is_kept(edit: Edit, reasoning: Any) -> bool:
     """Whether an edit leaves alone something that can only stay whole or go."""
     text = reasoning if isinstance(reasoning, str) else compact(reasoning)
-    return edit(part, text) == text
+    return edit("reasoning", text) == text
+
+
+def without_reasoning(part: Part, text: str) -> str:
+    """The edit that removes reasoning."""
+    return "" if part == "reasoning" else text
+
+
+def edited_arguments(text: str, edit: Edit) -> str:
+    """An edit that knows nothing of JSON, such as a mask over a number, still leaves JSON."""
+    new = edit("arguments", text)
+    return text if new == text else valid_arguments(new)
 
 
 def edited_input(text: str, edit: Edit) -> str:
     """A custom tool's free text, which an edit sees as the arguments `{"input": text}`."""
-    new = edit("arguments", compact({"input": text}))
+    new = edited_arguments(compact({"input": text}), edit)
     value = json.loads(new)
     return value["input"] if isinstance(value, dict) and isinstance(value.get("input"), str) else new
 
 
-def without_blank(content: Content, is_blank: Callable[[str], bool]) -> Content:
-    """Content without its blank text blocks."""
+def without_empty(content: Content) -> Content:
+    """Content without its empty text blocks."""
     if not isinstance(content, list):
         return content
-    return [block for block in content if (text := text_in(block)) is None or not is_blank(text)]
+    return [block for block in content if text_in(block) != ""]
 
 
 def has_substance(content: Content) -> bool:
@@ -190,4 +210,4 @@ def _with_text(block: Block, text: str) -> Block | None:
 
 def _noted(block: Block, text_type: str) -> Block:
     media = media_in(block)
-    return {"type": text_type, "text": f"[{media.kind if media else block['type'][:40]} left out]"}
+    return text_block(f"[{media.kind if media else block['type'][:40]} left out]", text_type)

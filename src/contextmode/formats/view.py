@@ -59,6 +59,8 @@ class View:
     """Whether it may only be sent with the next piece of its reply, as a reasoning item may."""
     gathers: bool = False
     """Whether the results of all its calls must come in one message."""
+    opens: bool = False
+    """Whether it holds thinking that must stay for as long as a tool loop that it opened goes on."""
 
 
 class Format(Protocol):
@@ -106,10 +108,13 @@ class Format(Protocol):
     def without_calls(self, reply: Sequence[Message], note: str) -> Message:
         """A reply as one message that makes no call, with a note after its own text."""
 
-    def finished(self, messages: list[Message], *, fresh: int, stable: int, policy: Policy) -> list[Message]:
+    def finished(
+        self, messages: list[Message], *, fresh: int, stable: int, policy: Policy, marked: int = 0
+    ) -> list[Message]:
         """Apply the provider's own rules to a prompt that differs from the caller's history.
 
         The model wrote `messages[fresh:]` after seeing what is now in front of them, and
         `messages[:stable]` will open the next turn's prompt too. The result has the same length,
-        takes no more tokens, and holds the same objects where nothing changed.
+        takes no more tokens, and holds the same objects where nothing changed. `marked` is how many
+        cache marks the rest of the request holds.
         """

@@ -1,0 +1,152 @@
+"""Conversations from files: a JSON array, a request body, JSON Lines or ShareGPT."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from contextmode.errors import InvalidMessage
+from contextmode.formats import format_named, sharegpt
+from contextmode.formats.checks import format_of
+from contextmode.formats.fields import described, own_fields, plain
+from contextmode.records import Message
+
+_HOLDERS = ("messages", "input", "conversations", "conversation")
+_NEXT = re.compile(r"[^ \t\r\n]").search
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    messages: list[Message]
+    tools: list[Any] | None = None
+    system: Any = None
+    """A system prompt that the file gave apart from the messages, in a format that has it so."""
+    model: str | None = None
+    format: str = "chat"
+
+
+class _Placed(NamedTuple):
+    place: str
+    value: Any
+
+
+def read_conversation(data: bytes, name: str, format: str | None = None) -> Conversation:
+    """The one conversation in a file. `name` is what errors call the file."""
+    first, *others = read_conversations(data, name, format)
+    if others:
+        raise InvalidMessage(f"{name} holds {len(others) + 1:,} conversations. Give a file with one of them.")
+    return first
+
+
+def read_conversations(data: bytes, name: str, format: str | None = None) -> list[Conversation]:
+    """Every conversation in a file. Without `format`, each one's is told from its shape."""
+    values = [*_values(_decoded(data, name), name)]
+    if len(values) == 1 and _is_conversation(only := values[0].value):
+        is_many = isinstance(only, list) and only and _is_conversation(only[0])
+        values = _numbered(name, "conversation", only) if is_many else [_Placed(name, only)]
+    if not values:
+        raise InvalidMessage(f"{name} is empty. It should hold messages as JSON or JSON Lines.")
+    if not _is_conversation(values[0].value):
+        return [_conversation(name, {}, values, format)]
+    return [_unpacked(place, value, format) for place, value in values]
+
+
+def _decoded(data: bytes, name: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InvalidMessage(f"{name}, line {line}: It is not UTF-8. Save the file as UTF-8.") from None
+
+
+def _values(text: str, name: str) -> Iterator[_Placed]:
+    """One JSON value after another, which covers both a whole document and JSON Lines."""
+    decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
+    while found := _NEXT(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InvalidMessage(_syntax_error(error, name, line, start)) from None
+        except RecursionError:
+            raise InvalidMessage(f"{name}, line {line}: It is nested too deeply to read.") from None
+        except ValueError:
+            raise InvalidMessage(f"{name}, line {line}: It holds a number too long to read.") from None
+        yield _Placed(f"{name}, line {line}", value)
+
+
+def _syntax_error(error: json.JSONDecodeError, name: str, line: int, start: int) -> str:
+    between = error.doc[start : error.pos].rstrip()
+    if error.lineno > line and "\n" not in between and len(between) > 1:  # The next line is not at fault.
+        return f"{name}, line {line}: It is not valid JSON: the line ends before its brackets are closed."
+    cause = error.msg.removesuffix(" at").removesuffix(" starting")
+    if not error.doc[error.pos :].strip():
+        cause = "The file ends too early"
+    return f"{name}, line {error.lineno}, column {error.colno}: It is not valid JSON. {cause}."
+
+
+def _is_conversation(value: Any) -> bool:
+    if isinstance(value, dict):
+        is_message = "role" in value or "call_id" in value or sharegpt.is_turn(value)
+        return not is_message and any(key in value for key in _HOLDERS)
+    return isinstance(value, list)
+
+
+def _numbered(place: str, noun: str, values: Sequence[Any]) -> list[_Placed]:
+    return [_Placed(f"{place}, {noun} {number}", value) for number, value in enumerate(values, 1)]
+
+
+def _unpacked(place: str, value: Any, format: str | None) -> Conversation:
+    if not _is_conversation(value):
+        raise InvalidMessage(
+            f"{place}: It is not a conversation, as the ones before it are. It needs `messages`."
+        )
+    body = {"messages": value} if isinstance(value, list) else value
+    key = next(key for key in _HOLDERS if key in body)
+    messages = [body[key]] if key == "input" and isinstance(body[key], str) else body[key]
+    if not isinstance(messages, list):
+        raise InvalidMessage(f"{place}: `{key}` must be a list, not {described(messages)}.")
+    return _conversation(place, body, _numbered(place, "message", messages), format)
+
+
+def _conversation(place: str, body: Message, placed: list[_Placed], name: str | None) -> Conversation:
+    format = format_named(name or _format_in(body, [value for _, value in placed]))
+    system = body.get("system") or body.get("instructions") or None
+    if system is not None:
+        placed = [_Placed(f"{place}, system prompt", {"role": "system", "content": system}), *placed]
+    turns, messages = sharegpt.ShareGPT(), list[Message]()
+    for where, value in placed:
+        try:
+            for message in format.parse(turns.message(value) if sharegpt.is_turn(value) else value):
+                own_fields(message)
+                messages.append(message)
+        except InvalidMessage as error:
+            raise InvalidMessage(f"{where}: {error}") from None
+    system = messages.pop(0)["content"] if system is not None and format.system_apart else None
+    if not messages:
+        raise InvalidMessage(f"{place} holds no messages.")
+    model = body["model"] if isinstance(body.get("model"), str) else None
+    return Conversation(messages, _tools(place, body), system, model, format.name)
+
+
+def _format_in(body: Message, messages: list[Any]) -> str:
+    if shown := next(filter(None, map(format_of, messages)), None):
+        return shown
+    if "messages" not in body:
+        return "responses" if "input" in body else "chat"
+    tools = body["tools"] if isinstance(body.get("tools"), list) else []
+    has_schemas = any(isinstance(tool, dict) and "input_schema" in tool for tool in tools)
+    return "anthropic" if has_schemas or body.get("system") else "chat"
+
+
+def _tools(place: str, body: Message) -> list[Any] | None:
+    tools = body.get("tools") or body.get("functions")
+    try:
+        tools = plain(json.loads(tools) if isinstance(tools, str) else tools)  # ShareGPT has them as text.
+    except (ValueError, RecursionError, InvalidMessage) as error:
+        raise InvalidMessage(f"{place}: `tools` cannot be read. {error}") from None
+    if tools and not isinstance(tools, list):
+        raise InvalidMessage(f"{place}: `tools` must be a list, not {described(tools)}.")
+    return tools or None

@@ -1,0 +1,69 @@
+"""Cache marks, for the models that cache a prompt only up to a mark."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from contextmode.formats.content import MARKS, THINKING, Block, blocks_of
+from contextmode.records import Message
+from contextmode.text.models import bare_name
+
+_MOST = 3
+"""Providers take four. One is left for the request's own automatic mark, which we cannot see."""
+_BREAKPOINT_MODELS = re.compile(r"gpt-(?:5\.(?:[6-9]|\d\d)|[6-9]|(?!35)\d\d)")
+
+Marker = Callable[[Message, Block], Message | None]
+"""Puts a mark at the end of a message, or returns None if that message cannot hold one."""
+
+
+def marks_in(value: Any) -> int:
+    """How many marks some messages, blocks or tools hold."""
+    return len(_marks(value))
+
+
+def with_cache_control(messages: list[Message], stable: int, marked: int, in_loop: bool) -> list[Message]:
+    """Claude's marks: one where the next turn's prompt will part from this, one for a loop's next step."""
+    ends = [stable, len(messages)] if in_loop else [stable]
+    return _marked(messages, ends, _MOST - marked, {"cache_control": {"type": "ephemeral"}}, on_content)
+
+
+def with_breakpoint(messages: list[Message], stable: int, model: str | None, marker: Marker) -> list[Message]:
+    """OpenAI marks the end of a prompt itself, so ours is needed only in front of what will change."""
+    if stable >= len(messages) or not _BREAKPOINT_MODELS.match(bare_name(model)):
+        return messages
+    return _marked(messages, [stable], _MOST, {"prompt_cache_breakpoint": {"mode": "explicit"}}, marker)
+
+
+def on_content(
+    message: Message, mark: Block, key: str = "content", text_type: str = "text"
+) -> Message | None:
+    """Only a block can hold a mark, so this is the one place where a string becomes a list."""
+    blocks = blocks_of(message.get(key), text_type)
+    if not blocks or blocks[-1]["type"] in (*THINKING, "refusal"):
+        return None
+    return message | {key: [*blocks[:-1], blocks[-1] | mark]}
+
+
+def _marked(
+    messages: list[Message], ends: Sequence[int], most: int, mark: Block, marker: Marker
+) -> list[Message]:
+    messages, spare = [*messages], most - marks_in(messages)
+    for end in ends:
+        for i in reversed(range(min(end, len(messages)))):
+            if spare <= 0 or _marks(messages[i]):
+                break
+            # Claude refuses a short-lived mark in front of a long-lived one, so the next one is copied.
+            later = [found for found in _marks(messages[i:]) if found.keys() == mark.keys()]
+            if (message := marker(messages[i], later[0] if later else mark)) is not None:
+                messages[i], spare = message, spare - 1
+                break
+    return messages
+
+
+def _marks(value: Any) -> list[Block]:
+    if isinstance(value, list | tuple):
+        return [mark for item in value for mark in _marks(item)]
+    if not isinstance(value, dict):
+        return []
+    inner = _marks(value.get("content") or value.get("output"))
+    return inner + [{key: value[key]} for key in sorted(MARKS) if value.get(key)]
