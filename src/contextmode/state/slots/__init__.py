@@ -1,0 +1,146 @@
+"""The task and the facts of a conversation, as part of the fold.
+
+A message is read once, when it is added. Everything is kept in order of arrival, so any past state can
+be asked for and `truncate` undoes exactly. Time comes from the records alone.
+"""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from contextmode.formats.view import View
+from contextmode.policy import Policy
+from contextmode.records import Priority, Record
+from contextmode.state.slots import episodes, forgetting, marks, records
+from contextmode.state.slots.items import GOAL, UNKEYED, Change, Forgetting, Item, Status
+from contextmode.state.slots.ledger import Entry, Event, Moment
+from contextmode.state.slots.listener import Listener
+from contextmode.state.slots.memory import Memory
+from contextmode.state.slots.talk import NEVER, Turn
+from contextmode.text.statements import has, lowered, own_words, statements
+
+__all__ = ["Change", "Forgetting", "Item", "Slots"]
+
+_STATUS: dict[str, Status] = {"replaced": "stale", "finished": "expired", "forgotten": "expired"}
+
+
+class Slots:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._memory = Memory(policy)
+        self._ledger, self._talk, self._masks = self._memory.ledger, self._memory.talk, self._memory.masks
+
+    def observe(self, position: int, record: Record, view: View) -> None:
+        """Read the conversation's next message."""
+        self._talk.add(record, view)
+        if view.role == "user":
+            self._hear(position, view.text)
+
+    def apply(self, record: Record, at: int, source: int | None) -> None:
+        """Carry out a fact record. `source` is the position of the message that it was taken from."""
+        records.apply(self._memory, record, at, source)
+
+    def truncate(self, length: int) -> None:
+        """Undo all that happened after the conversation had `length` messages."""
+        for part in (self._ledger, self._talk, self._masks):
+            part.truncate(length)
+
+    def items(self, at: int) -> list[Item]:
+        """The active items, in time order. Nothing that has been forgotten since is among them."""
+        events = [e for e in self._ledger.open_at(at) if e.entry.events[-1].happening != "forgotten"]
+        in_task = {(e.entry.name, e.entry.item.speaker) for e in events if e.entry.task is not None}
+        now = self._talk.moment(at)
+        found = [
+            self._shown(event, now)
+            for event in events
+            if event.entry.task is not None or (event.entry.name, event.entry.item.speaker) not in in_task
+        ]
+        return sorted(found, key=lambda item: item.position)
+
+    def versions(self, at: int) -> list[Item]:
+        """Every version that there had been, with its status then."""
+        now = self._talk.moment(at)
+        return [self._shown(event, now) for entry in self._ledger.entries if (event := entry.event_at(at))]
+
+    def changes(self) -> list[Change]:
+        return [
+            Change(
+                at=at,
+                turn=moment.turn,
+                action=happening,
+                slot=entry.item.slot,
+                key=entry.item.key,
+                value=self._value(entry),
+                version=entry.item.version,
+                source=moment.source,
+            )
+            for at, happening, entry, moment in self._ledger.events
+            if happening != "used" and happening != "shelved"
+        ]
+
+    def forgettings(self) -> list[Forgetting]:
+        return list(self._masks.forgettings)
+
+    @property
+    def forgotten_at(self) -> int:
+        """The `at` of the latest forgetting, or 0."""
+        return self._masks.forgettings[-1].at if self._masks.forgettings else 0
+
+    def marked(self, text: str, position: int, at: int) -> str:
+        """A message's text, with a mark after each value that was known by `at` to be replaced."""
+        return (
+            marks.marked(text, position, at, self._ledger, self._talk) if self._ledger.replacements else text
+        )
+
+    def masked(self, text: str, position: int) -> str:
+        """Any text of a message, without what has been forgotten. JSON stays valid."""
+        return self._masks.masked(text, position) if self._masks.forgettings else text
+
+    def priority(self, position: int) -> Priority:
+        """The caller's choice; else high for constraints and confirmations, low for greetings and repeats."""
+        record, view, number, _ = self._talk.said[position]
+        if record.priority:
+            return record.priority
+        if self._talk.is_repeat(position) and self._talk.turns[number - 1].offer is None:
+            return "low"
+        turn = self._talk.turns[number - 1] if view.role == "user" else None
+        if turn and (turn.stated or turn.offer is not None):
+            return "high"
+        return "normal"
+
+    def task_messages(self, at: int) -> dict[int, float]:
+        """The positions of the messages that make up live tasks, each with a weight from 0 to 1."""
+        return episodes.task_messages(self._talk, at)
+
+    def _hear(self, position: int, text: str) -> None:
+        talk = self._talk
+        words = own_words(text)
+        low = lowered(words)
+        ended = talk.turns and talk.turns[-1].task != talk.task
+        engaged = talk.turns[-1].engaged if talk.turns and not ended else NEVER
+        turn = Turn(position, words, talk.task, engaged, pull=0.5 if has("asking", low) else 0.0)
+        talk.turns.append(turn)
+        for entry in self._ledger.mentioned(low):
+            self._ledger.note(entry, "used", talk.moment(position + 1))
+        found = statements(words)
+        if self._masks.values and not any(each.act.startswith("forget") for each in found):
+            self._masks.lift(words, position)
+        if found or self._policy.slots or len(talk.turns) - engaged <= 3:
+            Listener(self._memory, turn, low).hear(found)
+
+    def _value(self, entry: Entry) -> str:
+        return self.masked(entry.item.value, entry.item.position)
+
+    def _shown(self, event: Event, now: Moment) -> Item:
+        entry, status = event.entry, _STATUS.get(event.happening, "active")
+        value = self._value(entry)
+        if entry.name in UNKEYED and status == "active":
+            value = self.marked(value, entry.item.position, now.at)
+        can_idle = status == "active" and (entry.task is None or entry.name == GOAL)
+        idle = can_idle and self._is_idle(event.moment, now)
+        return replace(entry.item, value=value, status=status, used_at=event.moment.time, idle=idle)
+
+    def _is_idle(self, used: Moment, now: Moment) -> bool:
+        waited = now.time - used.time if now.time and used.time else timedelta()
+        return now.turn - used.turn >= self._policy.idle_turns or waited >= timedelta(
+            minutes=self._policy.idle_minutes
+        )

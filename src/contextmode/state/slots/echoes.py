@@ -1,0 +1,119 @@
+"""Finding a value again in other texts, however it is spaced, cased or shortened."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from contextmode.text.statements import Value, lowered, spellings, squashed, values
+from contextmode.text.statements.grammar import cue, languages
+
+_LONGEST = 200
+_GAP = r"(?:[^\w\"\n]|_|\\[nt]){0,3}?"
+_STRONG_KINDS = ("address", "phone", "email", "id", "url")
+_SENTENCE_END = re.compile(r"[。！？；!?\n]|\.\s")
+_REACH = 120
+
+
+@dataclass(frozen=True, slots=True)
+class Echo:
+    """One way in which a value may come back."""
+
+    letters: str
+    """Its letters and digits, folded. A text without them in a row cannot hold it."""
+    unique: bool
+    """Whether it means this value wherever it stands, as an id does and "Friday" does not."""
+    unit: str = ""
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        low = lowered(text)
+        found = (match.span() for match in _pattern(self.letters).finditer(low))
+        if self.unique or not self.letters.isdigit():
+            return list(found)
+        return [(start, end) for start, end in found if not self._counts_something_else(low, end)]
+
+    def _counts_something_else(self, low: str, end: int) -> bool:
+        after = low[end : end + 20]
+        return any(
+            cue(language, "unit").match(after)
+            and not cue(language, "currency").match(after)
+            and not (self.unit and after.lstrip(" -").startswith(self.unit))
+            for language in ("en", "zh")
+        )
+
+
+def echoes(value: str, name: str = "", typed: Value | None = None) -> list[Echo]:
+    """The value, and those parts of it that give it away. Longest first."""
+    value = value[:_LONGEST]
+    strong = [each for each in values(value) if each.kind in _STRONG_KINDS]
+    found = {squashed(value): _is_unique(value) or (bool(strong) and len(squashed(value)) > 4)}
+    for each in strong:
+        found[squashed(each.text)] = len(squashed(each.text)) > 4
+    digits = re.sub(r"\D", "", lowered(value))
+    if name.endswith("phone") or any(each.kind == "phone" for each in strong):
+        found |= {digits[-length:]: True for length in (11, 10, 8, 7) if len(digits) > length}
+    if name.endswith("address") or any(each.kind == "address" for each in strong):
+        found |= dict.fromkeys(_streets(value), True)
+    if typed and typed.kind in ("amount", "number", "count"):
+        found |= {part: False for part in (squashed(typed.text), typed.same) if part.isalnum()}
+    elif typed and typed.kind != "language":
+        found.setdefault(squashed(typed.text), False)
+    if name.endswith("name"):
+        found |= {squashed(word): False for word in value.split() if len(word) > 2 and word != value}
+    unit = typed.unit if typed else ""
+    ordered = sorted(found, key=len, reverse=True)
+    return [Echo(letters, found[letters], unit) for letters in ordered if letters]
+
+
+def sentence_around(text: str, start: int, end: int) -> str:
+    before = _SENTENCE_END.split(text[max(start - _REACH, 0) : start])[-1]
+    after = _SENTENCE_END.split(text[end : end + _REACH])[0]
+    return lowered(f"{before} {after}")
+
+
+def mentions(low: str, name: str) -> bool:
+    """Whether the words are about an attribute."""
+    return bool(name) and any(
+        re.search(rf"(?<![a-z]){re.escape(word)}", low) for word in spellings(name, related=True)
+    )
+
+
+def rewritten(text: str, edits: list[tuple[int, int, str]]) -> str:
+    """The text with each span replaced. Of spans that overlap, the first and longest counts."""
+    pieces, done = [], 0
+    for start, end, new in sorted(edits, key=lambda edit: (edit[0], -edit[1])):
+        if start >= done:
+            pieces += [text[done:start], new]
+        done = max(done, end)
+    return "".join(pieces) + text[done:]
+
+
+def _is_unique(value: str) -> bool:
+    letters = squashed(value)
+    return len(letters) >= 7 if letters.isdigit() else len(letters) >= (20 if letters.isascii() else 8)
+
+
+def _streets(address: str) -> list[str]:
+    low = lowered(address)
+    found = []
+    for language in languages(low):
+        for match in cue(language, "street").finditer(low):
+            found += [match[0], low[match.start("street") : match.end()]]
+            # "12 Oak" also finds "12 Oak St", but "Oak" alone is a tree.
+            found += [low[match.start() : match.end("street")]] * (language == "zh" or match[0][0].isdigit())
+    return [squashed(part) for part in found]
+
+
+@lru_cache(maxsize=1024)
+def _pattern(letters: str) -> re.Pattern[str]:
+    def spelled(char: str) -> str:
+        return char if char.isascii() else rf"(?:{char}|\\u{ord(char):04x})"
+
+    def edge(char: str) -> str:
+        return r"\d" if char.isdigit() else "a-z" if char.isascii() else ""
+
+    small_number = letters.isdigit() and len(letters) < 7
+    body = ("[,.]?" if len(letters) > 3 else "" if len(letters) < 2 else r"\.?") if small_number else _GAP
+    first, last = edge(letters[0]), edge(letters[-1])
+    before = r"(?<![\da-z])(?<!\d[.,:-])" if small_number else rf"(?<![{first}])" if first else ""
+    after = r"(?:\.00?)?(?!\d|[.,:]\d)" if small_number else rf"(?![{last}])" if last else ""
+    return re.compile(before + body.join(map(spelled, letters)) + after)

@@ -1,0 +1,171 @@
+"""What a request to forget, or an expiry, reaches: items, values said in passing, and whole messages."""
+
+from collections.abc import Iterable, Iterator
+
+from contextmode.state.slots.echoes import echoes, mentions
+from contextmode.state.slots.items import UNKEYED, Forgetting
+from contextmode.state.slots.ledger import Entry, Moment
+from contextmode.state.slots.masks import Mask
+from contextmode.state.slots.memory import Memory, topic
+from contextmode.text.entities import entities
+from contextmode.text.statements import has, is_all, lowered, name_of, sole_value, squashed
+
+EVERYTHING = "*"
+SEARCHED = 2000
+"""How many of the latest messages are searched for a value or a topic that no item holds."""
+
+_LONGEST_SEARCHED = 20_000
+_MOST_TURNS = 5
+_PERSONAL = ("address", "phone", "email", "id")
+
+
+def forget_key(memory: Memory, key: str, moment: Moment, values: Iterable[str] = ()) -> None:
+    """Every version of a key, and what the conversation gave for it in passing."""
+    if key == EVERYTHING:
+        forget_messages(memory, range(moment.at), moment, key)
+        return
+    name = name_of(key) if key else ""
+    found = [*values, *_in_passing(memory, name, moment.at)]
+    _forget(memory, moment, key, _versions(memory, name), found)
+
+
+def forget_named(memory: Memory, words: str, moment: Moment) -> bool:
+    """Whatever "forget …" names: a value, a key or a topic. False if it names nothing to forget."""
+    given = [each.value for each in entities(words) if each.kind in _PERSONAL]
+    held = [entry for entry in memory.ledger.open() if squashed(entry.item.value) == squashed(words)]
+    name, low = name_of(words), lowered(words)
+    if given or held:
+        _forget(memory, moment, "", held, given)
+    elif has("former", low):
+        old = [entry for entry in _versions(memory, name_of(_without_former(low))) if not entry.active]
+        _forget(memory, moment, "", old, [])
+    elif _versions(memory, name) or _is_attribute(low, name):
+        forget_key(memory, name, moment)
+    elif has("mine", low):
+        forget_topic(memory, words, moment)
+    else:
+        return False
+    return True
+
+
+def forget_topic(memory: Memory, words: str, moment: Moment) -> None:
+    """The turns in which the user spoke of something."""
+    wanted = topic(words)
+    turns = memory.talk.turns
+    found = [
+        position
+        for number in range(max(len(turns) - SEARCHED // 2, 0), len(turns) - 1)
+        if _is_about(turns[number].words, words, wanted)
+        for position in range(turns[number].position, turns[number + 1].position)
+    ]
+    forget_messages(memory, found, moment)
+    if _versions(memory, name_of(words)) or _is_attribute(lowered(words), name_of(words)):
+        forget_key(memory, name_of(words), moment)
+
+
+def forget_recent(memory: Memory, moment: Moment, *, several: bool) -> None:
+    """The turn before this one; or with `several`, the run of turns before it that stated something."""
+    turns = memory.talk.turns
+    first = len(turns) - 2
+    if first < 0:
+        return
+    earliest = max(len(turns) - 1 - _MOST_TURNS, 0)
+    if first > 0 and has("acknowledging", lowered(turns[first].words)):
+        first -= 1
+    while several and first > earliest and (turns[first - 1].stated or turns[first - 1].pull):
+        first -= 1
+    forget_messages(memory, range(turns[first].position, turns[-1].position), moment)
+
+
+def forget_messages(memory: Memory, positions: Iterable[int], moment: Moment, key: str = "") -> None:
+    """Mask messages whole, and what they gave wherever it is repeated."""
+    fresh = {position: moment.at for position in positions if position not in memory.masks.whole}
+    if not fresh and not key:
+        return
+    memory.masks.whole |= fresh
+    entries = [
+        entry
+        for entry in memory.ledger.entries
+        if key == EVERYTHING or (entry.item.position in fresh and entry.item.by != "application")
+    ]
+    views = [memory.talk.said[position].view for position in list(fresh)[-SEARCHED:]]
+    texts = [view.text[:_LONGEST_SEARCHED] for view in views if view.role == "user"]
+    given = [each.value for text in texts for each in entities(text) if each.kind in _PERSONAL]
+    _forget(memory, moment, key, entries, given)
+
+
+def expire(memory: Memory, entry: Entry, moment: Moment) -> None:
+    if any(other.same == entry.same and other is not entry for other in memory.rivals(entry)):
+        return  # It was set again, with a later expiry or none.
+    _forget(memory, moment, "", [entry], [])
+
+
+def _forget(memory: Memory, moment: Moment, key: str, entries: list[Entry], given: list[str]) -> None:
+    letters = {squashed(value) for value in given}
+    entries = [*entries, *(each for each in memory.ledger.open() if squashed(each.item.value) in letters)]
+    values = dict.fromkeys(given)
+    for value in values:
+        found = echoes(value, name_of(key), sole_value(value))
+        memory.masks.values.append(Mask(moment.at, found, name_of(key), range(0)))
+    for entry in dict.fromkeys(entries):
+        item = entry.item
+        if entry.events[-1].happening != "forgotten":
+            memory.ledger.note(entry, "forgotten", moment)
+        # A date or a place that only filled a role in a masked message means other things elsewhere.
+        if not (item.position in memory.masks.whole and (entry.generic or entry.name in UNKEYED)):
+            values[item.value] = None
+            said = range(item.position, item.position + 2)
+            memory.masks.values.append(
+                Mask(moment.at, echoes(item.value, entry.name, entry.typed), entry.name, said)
+            )
+    memory.masks.forgettings.append(Forgetting(at=moment.at, time=moment.time, key=key, values=tuple(values)))
+
+
+def _versions(memory: Memory, name: str) -> list[Entry]:
+    """Those of the speaker who asks, and those that belong to nobody."""
+    turns = memory.talk.turns
+    speaker = memory.talk.said[turns[-1].position].view.name if turns else None
+    return [entry for entry in memory.ledger.named(name) if entry.item.speaker in (speaker, None)]
+
+
+def _in_passing(memory: Memory, name: str, at: int) -> Iterator[str]:
+    """Entities that the conversation gave for a key, though no rule made an item of them."""
+    kind = name if name in _PERSONAL else "id" if name == "order" else None
+    if kind is None:
+        return
+    others = {squashed(entry.item.value) for entry in memory.ledger.open() if entry.name != name}
+    for _, view, _, _ in memory.talk.said[max(at - SEARCHED, 0) : at]:
+        for text in (
+            view.text,
+            *(call.arguments for call in view.calls),
+            *(each.text for each in view.results),
+        ):
+            for entity in entities(text[:_LONGEST_SEARCHED]):
+                if entity.kind == kind and squashed(entity.value) not in others:
+                    before = lowered(text[max(entity.start - 40, 0) : entity.start])
+                    if _is_theirs(before, name, view.role):
+                        yield entity.value
+
+
+def _is_theirs(before: str, name: str, role: str) -> bool:
+    if has("someone_elses", before):
+        return False
+    if role == "user" and name != "order":
+        return True
+    return mentions(before, name) and (role != "assistant" or '"' in before or has("addressing", before))
+
+
+def _is_attribute(low: str, name: str) -> bool:
+    return is_all("known_key", low) and (has("mine", low) or name in _PERSONAL)
+
+
+def _without_former(low: str) -> str:
+    from contextmode.text.statements.grammar import cue
+
+    return cue("zh", "former").sub("", cue("en", "former").sub("", low))
+
+
+def _is_about(text: str, words: str, wanted: set[str]) -> bool:
+    if not wanted:
+        return squashed(words).lstrip("我的") in squashed(text)
+    return len(wanted & topic(text)) * 3 >= len(wanted) * 2

@@ -1,0 +1,145 @@
+"""Every version of every item, and what happened to each.
+
+The ledger only grows, by events in order of `at`. So any past state can be read, and a fork is undone
+by popping. Reading costs the entries that are open now plus the events since the `at` asked for.
+"""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from datetime import datetime
+from operator import attrgetter
+from typing import Literal, NamedTuple
+
+from contextmode.state.slots.items import GOAL, Action, Item
+from contextmode.text.statements import Value
+
+MOST_OPEN = 64
+"""Beyond this many items from rules and models, the least recently used is shelved: no longer shown."""
+
+Happening = Action | Literal["used", "shelved"]
+_OPEN = ("set", "used")
+by_at = attrgetter("at")
+
+
+class Moment(NamedTuple):
+    at: int
+    turn: int
+    time: datetime | None
+    source: str
+
+
+class Event(NamedTuple):
+    at: int
+    happening: Happening
+    entry: "Entry"
+    moment: Moment
+
+
+@dataclass(eq=False, slots=True)
+class Entry:
+    """An item as it was set, with what is needed to match later statements to it."""
+
+    item: Item
+    name: str
+    """The key without differences of spelling."""
+    task: int | None
+    """The position at which its task began. A fact has none."""
+    typed: Value | None
+    same: str
+    """The value without differences of spelling."""
+    generic: bool
+    """Whether its key is only the kind of its value, as with a date or a place in a request."""
+    needles: tuple[str, ...]
+    """Folded words whose mention counts as a use."""
+    serial: int = 0
+    events: list[Event] = field(default_factory=list)
+
+    @property
+    def active(self) -> bool:
+        return self.events[-1].happening in (*_OPEN, "shelved")
+
+    def event_at(self, at: int) -> Event | None:
+        index = bisect_right(self.events, at, key=by_at)
+        return self.events[index - 1] if index else None
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.events: list[Event] = []
+        self.replacements: list[Event] = []
+        self._open: dict[Entry, None] = {}
+        self._named: dict[str, list[Entry]] = {}
+        self._replaced_in: dict[int, list[Event]] = {}
+
+    def add(self, entry: Entry, moment: Moment) -> None:
+        entry.serial = len(self.entries)
+        self.entries.append(entry)
+        self._named.setdefault(entry.name, []).append(entry)
+        self.note(entry, "set", moment)
+        if len(self._open) > MOST_OPEN:
+            found = [other for other in self._open if other.item.by != "application"]
+            if len(found) > MOST_OPEN:
+                self.note(min(found, key=_worth), "shelved", moment)
+
+    def note(self, entry: Entry, happening: Happening, moment: Moment) -> None:
+        event = Event(moment.at, happening, entry, moment)
+        self.events.append(event)
+        entry.events.append(event)
+        if happening == "replaced":
+            self.replacements.append(event)
+            for turn in _turns(event):
+                self._replaced_in.setdefault(turn, []).append(event)
+        self._file(entry)
+
+    def truncate(self, length: int) -> None:
+        while self.events and self.events[-1].at > length:
+            _, happening, entry, _ = self.events.pop()
+            if happening == "replaced":
+                for turn in _turns(self.replacements.pop()):
+                    self._replaced_in[turn].pop()
+            elif happening == "set":
+                self.entries.pop()
+                self._named[entry.name].pop()
+            entry.events.pop()
+            self._file(entry)
+
+    def open(self) -> list[Entry]:
+        """The entries shown now, oldest first."""
+        return sorted(self._open, key=attrgetter("serial"))
+
+    def open_at(self, at: int) -> list[Event]:
+        """The latest event of each entry that was shown at `at`, oldest entry first."""
+        since = self.events[bisect_right(self.events, at, key=by_at) :]
+        entries = sorted({*self._open, *(event.entry for event in since)}, key=attrgetter("serial"))
+        return [event for entry in entries if (event := entry.event_at(at)) and event.happening in _OPEN]
+
+    def named(self, name: str) -> list[Entry]:
+        """Every version under a name, oldest first."""
+        return self._named.get(name, [])
+
+    def current(self, name: str) -> list[Entry]:
+        """The active ones among the latest versions under a name, shelved or not."""
+        return [entry for entry in self.named(name)[-MOST_OPEN:] if entry.active]
+
+    def replaced_in(self, turn: int) -> list[Event]:
+        """The replacements of values that were set, or replaced, in a turn."""
+        return self._replaced_in.get(turn, [])
+
+    def mentioned(self, low: str) -> list[Entry]:
+        found = [entry for entry in self._open for needle in entry.needles if needle in low]
+        return sorted(set(found), key=attrgetter("serial")) if found else found
+
+    def _file(self, entry: Entry) -> None:
+        if entry.events and entry.events[-1].happening in _OPEN:
+            self._open[entry] = None
+        else:
+            self._open.pop(entry, None)
+
+
+def _turns(replacement: Event) -> set[int]:
+    return {replacement.entry.events[0].moment.turn, replacement.moment.turn}
+
+
+def _worth(entry: Entry) -> tuple[bool, bool, int, int]:
+    return entry.item.priority == "high", entry.name != GOAL, entry.events[-1].at, entry.serial

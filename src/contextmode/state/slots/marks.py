@@ -1,0 +1,89 @@
+"""Marking replaced values in quoted text, and leaving other uses of the same number or word alone."""
+
+from bisect import bisect_right
+from functools import lru_cache
+
+from contextmode.state.slots.echoes import Echo, echoes, mentions, rewritten, sentence_around
+from contextmode.state.slots.ledger import Entry, Event, Ledger, by_at
+from contextmode.state.slots.talk import Talk
+from contextmode.text.statements import has, lowered, squashed
+from contextmode.text.statements.grammar import cue
+
+MARK = " [replaced]"
+LATEST = 100
+"""This many of the latest replaced values are marked anywhere, and older ones in their own turns."""
+
+_CLOSE_TURNS = 5
+_echoes = lru_cache(maxsize=4096)(echoes)
+
+
+def marked(text: str, position: int, at: int, ledger: Ledger, talk: Talk) -> str:
+    known = bisect_right(ledger.replacements, at, key=by_at)
+    turn = talk.turn_of(position)
+    own = [event for event in ledger.replaced_in(turn) if event.at <= at]
+    letters = squashed(text)
+    edits = []
+    for event in (*own, *ledger.replacements[max(known - LATEST, 0) : known]):
+        entry = event.entry
+        found = [
+            echo for echo in _echoes(entry.item.value, entry.name, entry.typed) if echo.letters in letters
+        ]
+        if found and not _stands_again(entry, position, at, ledger):
+            edits += [
+                (start, _with_currency(text, end))
+                for echo in found
+                for start, end in echo.spans(text)
+                if _is_echo(echo, event, position, sentence_around(text, start, end), talk)
+            ]
+    return rewritten(text, _marks(text, edits)) if edits else text
+
+
+def _marks(text: str, spans: list[tuple[int, int]]) -> list[tuple[int, int, str]]:
+    """One mark at the end of each run of overlapping spans."""
+    ends: list[int] = []
+    for start, end in sorted(spans):
+        if ends and start < ends[-1]:
+            end = max(end, ends.pop())
+        ends.append(end)
+    return [(end, end, MARK) for end in ends if not text.startswith(MARK, end)]
+
+
+def _with_currency(text: str, end: int) -> int:
+    after = lowered(text[end : end + 12])
+    found = cue("en", "currency").match(after) or cue("zh", "currency").match(after)
+    return end + found.end() if found else end
+
+
+def _stands_again(replaced: Entry, position: int, at: int, ledger: Ledger) -> bool:
+    """Whether the value is current once more, or is here another item's, or part of its successor."""
+    letters = squashed(replaced.item.value)
+    for event in ledger.open_at(at):
+        other = event.entry
+        if other.same == replaced.same:
+            if (other.name, other.item.speaker) == (replaced.name, replaced.item.speaker):
+                return other.task == replaced.task or position >= other.item.position
+            if position == other.item.position != replaced.item.position:
+                return True
+        elif other.name == replaced.name and position >= other.item.position:
+            if not letters.isdigit() and letters in squashed(other.item.value):
+                return True
+    return False
+
+
+def _is_echo(echo: Echo, replacement: Event, position: int, sentence: str, talk: Talk) -> bool:
+    entry = replacement.entry
+    turn, first, last = talk.turn_of(position), talk.turn_of(entry.item.position), replacement.moment.turn
+    if echo.unique or turn in (first, last):
+        return True
+    if turn < first and entry.item.by != "application":
+        return False
+    role = talk.said[position].view.role if position < len(talk.said) else "user"
+    if role != "user" and first < turn <= min(first + _CLOSE_TURNS, last):
+        return True
+    if entry.item.slot == "task" and entry.generic:  # Any later plan has a date and a place too.
+        return (
+            turn < last and talk.turns[turn - 1].task == entry.task and talk.turns[turn - 1].engaged == turn
+        )
+    return mentions(sentence, entry.name) or (
+        role == "assistant" and turn < last and has("addressing", sentence)
+    )

@@ -1,0 +1,125 @@
+"""The writes that rules, the application and a model have in common: set, replace, finish."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import UTC, tzinfo
+from zoneinfo import ZoneInfo
+
+from contextmode.policy import Policy
+from contextmode.state.slots.items import GOAL, UNKEYED, Item, SlotName
+from contextmode.state.slots.ledger import Entry, Ledger, Moment
+from contextmode.state.slots.masks import Masks
+from contextmode.state.slots.talk import Talk
+from contextmode.text.statements import Value, lowered, name_of, sole_value, spellings, squashed
+from contextmode.text.terms import is_character, terms
+from contextmode.text.times import has_relative_date
+
+_LONGEST_TYPED = 120
+_NEEDLES = 6
+
+
+class Memory:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.ledger = Ledger()
+        self.talk = Talk()
+        self.masks = Masks()
+        self._zone: tzinfo = UTC if policy.timezone == "UTC" else ZoneInfo(policy.timezone)
+
+    def item(self, slot: SlotName, key: str, value: str, position: int) -> Item:
+        """An item as the message at `position` gives it."""
+        record, view, _, time = self.talk.said[position]
+        return Item(
+            slot=slot,
+            key=key,
+            value=value,
+            source=record.id,
+            position=position,
+            speaker=view.name if view.role == "user" else None,
+            priority=record.priority or ("high" if slot == "task" and key != GOAL else "normal"),
+            created_at=record.created_at or time,
+        )
+
+    def entry(self, item: Item, typed: Value | None = None, *, generic: bool = False) -> Entry:
+        name = name_of(item.key)
+        if typed is None and name not in UNKEYED and len(item.value) <= _LONGEST_TYPED:
+            typed = sole_value(item.value)
+        if item.created_at and has_relative_date(item.value):
+            item = replace(item, said_on=item.created_at.astimezone(self._zone).date())
+        whole = typed and (generic or typed.kind in ("amount", "number", "phone"))
+        same = typed.same if typed and whole else squashed(item.value) or item.value
+        task = self.talk.task if item.slot == "task" else None
+        return Entry(item, name, task, typed, same, generic, _needles(name, item.value, generic))
+
+    def put(self, entry: Entry, moment: Moment, replaced: Iterable[Entry] = ()) -> None:
+        """Set a value in place of others. Repeating one only counts as a use."""
+        replaced = list(replaced)
+        twin = next((other for other in (*replaced, *self.rivals(entry)) if _repeats(entry, other)), None)
+        replaced = [other for other in replaced if other is not twin]
+        for other in replaced:
+            self._retire(other, moment)
+        if twin:
+            self.ledger.note(twin, "used", moment)
+            return
+        version = max((other.item.version for other in replaced), default=0) + 1
+        entry.item = replace(entry.item, version=version)
+        self.ledger.add(entry, moment)
+
+    def rivals(self, entry: Entry) -> list[Entry]:
+        """The active values under the same name, of the same speaker."""
+        speaker = entry.item.speaker
+        return [
+            other
+            for other in self.ledger.current(entry.name)
+            if other.item.speaker == speaker or "application" in (other.item.by, entry.item.by)
+        ]
+
+    def finish(self, task: int | None, moment: Moment) -> None:
+        """End one task, or with None all of them."""
+        for entry in reversed(self.ledger.entries):
+            if entry.task is None:
+                continue
+            if entry.events[0].at < self._began(task):
+                break
+            if entry.active and task in (None, entry.task):
+                self.ledger.note(entry, "finished", moment)
+        self.talk.ends.append((moment.at, task))
+        if task in (None, self.talk.task):
+            self.talk.starts.append(moment.at)
+
+    def _began(self, task: int | None) -> int:
+        if task is None:
+            return next((at for at, ended in reversed(self.talk.ends) if ended is None), 0)
+        return self.talk.starts[task - 1] if task else 0
+
+    def _retire(self, entry: Entry, moment: Moment) -> None:
+        # A model may have filed the same words under another key.
+        copies = [
+            other
+            for other in self.ledger.open()
+            if (other.same, other.item.position) == (entry.same, entry.item.position)
+            and {other.item.by, entry.item.by} == {"rules", "model"}
+        ]
+        for other in (entry, *copies):
+            if other.active:
+                self.ledger.note(other, "replaced", moment)
+
+
+def topic(text: str) -> set[str]:
+    """The terms that say what a phrase is about."""
+    return {term for term in terms(text) if not is_character(term)}
+
+
+def _repeats(entry: Entry, other: Entry) -> bool:
+    same = entry.same == other.same and entry.item.said_on == other.item.said_on
+    return same and entry.task == other.task and entry.item.expires_at in (None, other.item.expires_at)
+
+
+def _needles(name: str, value: str, generic: bool) -> tuple[str, ...]:
+    if name in UNKEYED:
+        return tuple(sorted(topic(value[:_LONGEST_TYPED]), key=lambda term: (-len(term), term))[:_NEEDLES])
+    given = (lowered(value),) if len(value) > 1 else ()
+    if generic:
+        return given
+    words = spellings(name)
+    return (*given, *(word for word in words if not any(other in word for other in words if other != word)))

@@ -1,0 +1,84 @@
+"""The conversation as the slots see it: who said what when, and which task each turn belongs to."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from contextmode.formats.view import View
+from contextmode.records import Record
+from contextmode.state.slots.ledger import Moment
+
+NEVER = -1_000_000
+
+
+class Said(NamedTuple):
+    record: Record
+    view: View
+    turn: int
+    """How many user messages there have been, this one included."""
+    time: datetime | None
+    """The latest time that any message has given."""
+
+
+@dataclass(slots=True)
+class Turn:
+    position: int
+    words: str
+    """The user's own words."""
+    task: int
+    engaged: int
+    """The latest turn that was about the task."""
+    pull: float = 0.0
+    """How surely the message asks for something or constrains it, from 0 to 1."""
+    stated: bool = False
+    offer: int | None = None
+    """The position of the assistant's offer that it confirmed."""
+    weight: tuple[int, ...] | None = None
+
+
+class Talk:
+    def __init__(self) -> None:
+        self.said: list[Said] = []
+        self.turns: list[Turn] = []
+        self.starts: list[int] = []
+        """The `at` at which each task after the first began."""
+        self.ends: list[tuple[int, int | None]] = []
+        """When a task ended, and which. None stands for all until then."""
+        self._first: dict[str, int] = {}
+
+    @property
+    def task(self) -> int:
+        return len(self.starts)
+
+    def add(self, record: Record, view: View) -> Said:
+        turn, time = self.said[-1][2:] if self.said else (0, None)
+        if record.created_at and (time is None or record.created_at > time):
+            time = record.created_at
+        if view.role == "user":
+            turn += 1
+            self._first.setdefault(view.text, len(self.said))
+        self.said.append(Said(record, view, turn, time))
+        return self.said[-1]
+
+    def truncate(self, length: int) -> None:
+        del self.said[length:]
+        del self.turns[self.said[-1].turn if self.said else 0 :]
+        while self.starts and self.starts[-1] > length:
+            self.starts.pop()
+        while self.ends and self.ends[-1][0] > length:
+            self.ends.pop()
+        while self._first and next(reversed(self._first.values())) >= length:
+            self._first.popitem()
+
+    def moment(self, at: int, source: str = "") -> Moment:
+        if at <= 0 or not self.said:
+            return Moment(at, 0, None, source)
+        said = self.said[min(at, len(self.said)) - 1]
+        return Moment(at, said.turn, said.time, source or said.record.id)
+
+    def turn_of(self, position: int) -> int:
+        return self.moment(position + 1).turn
+
+    def is_repeat(self, position: int) -> bool:
+        view = self.said[position].view
+        return view.role == "user" and bool(view.text) and self._first[view.text] < position

@@ -1,0 +1,56 @@
+"""Whether "my X is Y" gives a fact worth keeping, and the key and value to keep."""
+
+from contextmode.text import cues
+from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered
+from contextmode.text.statements.keys import bare_key, name_of, squashed
+from contextmode.text.statements.rules import Statement
+from contextmode.text.statements.values import Value, sole_value, values
+
+_EXACT_KINDS = ("phone", "email", "id", "url")
+_REACH = 200
+
+
+def fact_of(said: Statement, text: str, *, changes: bool = False) -> tuple[str, str] | None:
+    """A known attribute takes any short value. Another needs a name or a number, or it is a remark."""
+    key, low = bare_key(said.key), lowered(said.value)
+    if not key or not squashed(low) or is_all("not_key", key) or has("former", lowered(said.key)):
+        return None
+    if any(cue(language, "not_value").match(low) for language in languages(low)) and name_of(key) != "goal":
+        return None
+    value = _whole(said, text, name_of(key))
+    words = len(value.split()) if value.isascii() else len(value) // 2
+    definite = any(char.isdigit() or char.isupper() for char in value) or not value.isascii()
+    if name_of(key) == "budget" and not (values(value) or sole_value(value)):
+        return None
+    if name_of(key) == "goal" or is_all("known_key", key):
+        return (key, value) if definite or words <= 4 or name_of(key) == "goal" else None
+    return (key, value) if (definite or changes) and words <= 6 else None
+
+
+def is_only(value: Value, words: str) -> bool:
+    """Whether the words hold nothing of substance beside the value."""
+    rest = lowered(words[: value.start] + " " + words[value.end :])
+    return not squashed(cue("zh", "filler").sub("", cue("en", "filler").sub("", rest)))
+
+
+def role_key(value: Value, text: str) -> str:
+    """The key for a value that names no attribute, in the language of its message."""
+    keys = cues.table(languages(lowered(text))[0], "slots")["keys"]
+    found: str = (
+        keys.get(f"{value.role} {value.kind}") or keys.get(value.unit) or keys.get(value.kind, value.kind)
+    )
+    return found.format(unit=value.unit)
+
+
+def _whole(said: Statement, text: str, name: str) -> str:
+    """The value, cut to the entity that it is, or carried past the commas of an address."""
+    ahead = text[said.value_start : said.value_start + _REACH].lstrip()
+    if not ahead.startswith(said.value):
+        return said.value
+    first = next(iter(values(ahead)), None)
+    if first and first.start < len(said.value):
+        if first.kind == "address":
+            return ahead[: max(first.end, len(said.value))]
+        if first.kind in _EXACT_KINDS and first.start == 0 and not name.endswith("address"):
+            return first.text
+    return said.value

@@ -1,0 +1,51 @@
+"""The cue tables of this package, compiled.
+
+A table's `[parts]` are named pieces of pattern, written `{name}` in other patterns. Patterns are matched
+against `lowered` text, which is faster than ignoring case and keeps every offset.
+"""
+
+import re
+from functools import cache
+
+from contextmode.text import cues
+
+_PART = re.compile(r"\{([a-z_]+)\}")
+# Full-width punctuation that ends a clause stays, so that "5000，300" is never read as one number.
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) not in "，！？；："}
+_NARROW |= {ord("’"): ord("'"), ord("İ"): ord("i"), 0x3000: 0x20, 0xA0: 0x20}
+_UNUSUAL = re.compile(f"[{''.join(map(chr, _NARROW))}]").search
+_HAN = re.compile("[\u4e00-\u9fff]").search
+_LATIN = re.compile("[a-z]{2}").search
+
+
+def lowered(text: str) -> str:
+    """The text in lower case and half width, character for character."""
+    return (text.translate(_NARROW) if not text.isascii() and _UNUSUAL(text) else text).lower()
+
+
+def languages(low: str) -> tuple[str, ...]:
+    if low.isascii() or not _HAN(low):
+        return ("en",)
+    return ("zh", "en") if _LATIN(low) else ("zh",)
+
+
+def expanded(language: str, pattern: str) -> str:
+    def part(match: re.Match[str]) -> str:
+        found = cues.table(language, "slots")["parts"][match[1]]
+        return f"(?:{expanded(language, found if isinstance(found, str) else '|'.join(found))})"
+
+    return _PART.sub(part, pattern)
+
+
+@cache
+def cue(language: str, name: str) -> re.Pattern[str]:
+    """One part as a pattern. It is ASCII-only, so `\\b` also falls beside a Chinese character."""
+    return re.compile(expanded(language, f"{{{name}}}"), re.ASCII)
+
+
+def has(name: str, low: str) -> bool:
+    return any(cue(language, name).search(low) for language in languages(low))
+
+
+def is_all(name: str, low: str) -> bool:
+    return any(cue(language, name).fullmatch(low) for language in languages(low))

@@ -1,0 +1,50 @@
+"""Which part of a message is its writer speaking: not code, quotation, pasted text or our own block."""
+
+import re
+
+from contextmode.text.statements.grammar import cue, languages, lowered
+
+EDGE = 1500
+"""Of a long message, this many characters are read at each end. What lies between is pasted."""
+
+_MAY_QUOTE = re.compile(r'[`>"“「『]|    |\t').search
+_QUOTED = re.compile(
+    r"```.*?(?:```|\Z)"
+    r"|<(?P<tag>[A-Za-z][\w-]{0,30})(?: [^<>\n]{0,200})?>.*?</(?P=tag)>"
+    r"|^(?:>| {4}|\t)[^\n]*"
+    r'|"""(?:.*?"""|.*)',
+    re.DOTALL | re.MULTILINE,
+)
+_IN_MARKS = re.compile(r'"[^"]*"|“[^“”]*”|「[^「」]*」|『[^『』]*』|`[^`]*`|(?<!\w)\'[^\'\n]{8,300}\'(?!\w)')
+_BLOCK_END = "\n</context>"
+
+
+def own_words(text: str) -> str:
+    """The text with a line break in place of each stretch that someone else wrote."""
+    if text.startswith("<context>"):
+        end = text.rfind(_BLOCK_END)
+        text = text[end + len(_BLOCK_END) :] if end >= 0 else ""
+    if len(text) > 2 * EDGE:
+        text = _ends(text)
+    if _MAY_QUOTE(text) or " '" in text:
+        text = _IN_MARKS.sub(_unless_speech, _QUOTED.sub("\n", text))
+    if ":" in text or "：" in text:
+        low = lowered(text)
+        ends = [found.end() for language in languages(low) if (found := cue(language, "pasting").search(low))]
+        text = text[: min(ends, default=None)]
+    return text.strip()
+
+
+def _ends(text: str) -> str:
+    """Both ends, without the words that the cuts fall in, and with a code fence kept open."""
+    head, tail = text[:EDGE], text[-EDGE:]
+    closing = "```" * (head.count("```") % 2)
+    opening = "```" * (text.count("```", 0, -EDGE) % 2)
+    return f"{head.rpartition(' ')[0] or head}{closing}\n{opening}{tail.partition(' ')[2] or tail}"
+
+
+def _unless_speech(quotation: re.Match[str]) -> str:
+    """A quoted name is a value, and stays. Quoted speech goes."""
+    low = lowered(quotation[0][1:-1])
+    speech = len(low) > 60 or any(cue(language, "speech").search(low) for language in languages(low))
+    return "…" if speech else quotation[0]

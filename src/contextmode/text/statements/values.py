@@ -1,0 +1,133 @@
+"""The values that a request is made of, each with its kind and the role that it plays there."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from contextmode.text import cues
+from contextmode.text.entities import entities
+from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered
+from contextmode.text.statements.keys import squashed
+
+_PLAIN_KINDS = ("date", "time", "size", "color", "language")
+_NAME = re.compile(r"[A-Z][\w'&-]*+(?: (?:of |de |& )?[A-Z][\w'&-]*+){0,5}", re.ASCII)
+_NUMBER = re.compile(r"\d{1,12}(?:,\d{3}){0,4}(?:\.\d{1,4})?[k千万]?|[一二两三四五六七八九十百千万]{1,12}")
+_MAY_HOLD_ENTITY = re.compile(r"[\d@元块]|://").search
+_SCALES = {"k": 1000, "千": 1000, "万": 10_000}
+_REACH = 30
+
+Span = tuple[int, int, str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    kind: str
+    """An entity's kind, or date, time, place, count, size, color, language or number."""
+    text: str
+    start: int
+    end: int
+    same: str
+    """Equal for two spellings of one value, such as "6 pm" and "18:00"."""
+    unit: str = ""
+    role: str = ""
+    """`from`, `to`, `limit` (as in "under $50"), `denied` (as in "not Friday") or nothing."""
+
+
+def values(text: str) -> list[Value]:
+    """The values in order. No two overlap."""
+    low = lowered(text)
+    found: list[Value] = []
+    for start, end, kind, unit in sorted(_spans(text, low), key=lambda span: (span[0], -span[1])):
+        if not found or start >= found[-1].end:
+            same = _same(kind, low[start:end])
+            found.append(Value(kind, text[start:end], start, end, same, unit, _role(low, start)))
+    return found
+
+
+def sole_value(text: str) -> Value | None:
+    """The one value that a short phrase gives, be it only a number."""
+    found = values(text)
+    numbers = [] if found else list(_NUMBER.finditer(lowered(text)))
+    if len(numbers) == 1 and (len(numbers[0][0]) > 1 or numbers[0][0].isdigit()):
+        start, end = numbers[0].span()
+        if not re.search("[A-Za-z]-?$", text[:start]):
+            return Value("number", text[start:end], start, end, _number(numbers[0][0]))
+    if not found and _NAME.fullmatch(text):
+        return Value("place", text, 0, len(text), squashed(text))
+    return found[0] if len(found) == 1 else None
+
+
+def names(text: str) -> list[str]:
+    """Capitalised words that do not open a sentence."""
+    return [
+        name[0]
+        for name in _NAME.finditer(text)
+        if text[max(name.start() - 2, 0) : name.start()].strip(" .!?\n") and not _is_common(name[0])
+    ]
+
+
+def _spans(text: str, low: str) -> Iterator[Span]:
+    if _MAY_HOLD_ENTITY(low):
+        yield from ((each.start, each.end, each.kind, "") for each in entities(text) if each.kind != "date")
+    for language in languages(low):
+        for kind in _PLAIN_KINDS:
+            yield from ((*match.span(), kind, "") for match in cue(language, kind).finditer(low))
+        for match in cue(language, "count").finditer(low):
+            unit = match["unit"] or "people"
+            yield *match.span(), "count", "people" if is_all("heads", unit) else unit.removeprefix("个")
+        for match in cue(language, "place").finditer(low):
+            if language == "zh":
+                yield *match.span(), "place", ""
+            elif (name := _NAME.match(text, match.end())) and not _is_common(name[0]):
+                yield *name.span(), "place", ""
+
+
+def _is_common(name: str) -> bool:
+    low = name.lower()
+    return low.partition("'")[0] in cues.words("terms", "stop") or bool(cue("en", "calendar").match(low))
+
+
+def _role(low: str, start: int) -> str:
+    before = low[max(start - _REACH, 0) : start]
+    if has("altered", before):  # In "change it to Friday", "to" marks no destination.
+        return ""
+    return next((role for role in ("denied", "limit", "from", "to") if has(role, before)), "")
+
+
+def _same(kind: str, low: str) -> str:
+    if kind == "time":
+        return _minutes(low)
+    if kind in ("amount", "count"):
+        return "-".join(map(_number, _NUMBER.findall(_in_digits(low)))) or squashed(low)
+    return squashed(low.removeprefix("the "))
+
+
+def _in_digits(low: str) -> str:
+    numerals = cues.table("en", "slots")["parts"]["numeral"].split("|")
+    return re.sub(
+        r"[a-z]+", lambda word: str(numerals.index(word[0]) + 1) if word[0] in numerals else word[0], low
+    )
+
+
+def _number(words: str) -> str:
+    if words[0].isdigit():
+        number = float(words.rstrip("k千万").replace(",", "")) * _SCALES.get(words[-1], 1)
+    else:
+        import cn2an
+
+        try:
+            number = float(cn2an.cn2an(words, "smart"))
+        except (ValueError, KeyError, IndexError):
+            return words
+    return f"{number:.4f}".rstrip("0").rstrip(".")
+
+
+def _minutes(low: str) -> str:
+    """Minutes on a 12-hour dial, since "at 6" seldom says which half of the day it means."""
+    numbers = [number for number in map(_number, _NUMBER.findall(_in_digits(low))) if number.isdigit()]
+    hour, minute = map(int, [*numbers, "0", "0"][:2])
+    if "half" in low or "半" in low:
+        minute = 30
+    elif "quarter" in low or "刻" in low:
+        minute = -15 if " to " in low else 15
+    return str((hour * 60 + minute) % 720)
