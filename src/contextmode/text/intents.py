@@ -1,0 +1,45 @@
+"""What a user's message is for, as far as its wording tells."""
+
+import re
+
+from contextmode.text import cues
+from contextmode.text.scanning import narrowed, scanner
+
+_EDGE = 400
+_LONGEST_PLEASANTRY = 120
+_NOT_WORDS = re.compile(r"[^\w'?]+|_")
+
+
+def looks_back(text: str) -> bool:
+    """Whether it is a question, a request or a return to earlier business, which earlier talk may answer."""
+    text = narrowed(_edges(text))
+    if is_pleasantry(text):
+        return False
+    text = cues.pattern("intents", "idle").sub(".", text)
+    return any(cues.pattern("intents", key).search(text) for key in ("question", "request", "return"))
+
+
+def is_pleasantry(text: str) -> bool:
+    """Whether the whole message is thanks, a greeting or a bare acknowledgement."""
+    if len(text) > _LONGEST_PLEASANTRY or not text.strip():
+        return False
+    rest = _NOT_WORDS.sub(" ", narrowed(text)).strip()
+    pleasantry, filler = cues.pattern("intents", "pleasantry"), cues.pattern("intents", "filler")
+    pleasant = not rest  # An emoji alone.
+    while rest:
+        found = pleasantry.match(rest)
+        pleasant = pleasant or found is not None
+        if not (found := found or filler.match(rest)):
+            return False
+        rest = rest[found.end() :].lstrip()
+    return pleasant
+
+
+def stated_intent(text: str) -> str | None:
+    """The intent that the wording gives away: recap, writing or followup."""
+    return next((rule.kind for rule, _ in scanner("intents").matches(_edges(text))), None)
+
+
+def _edges(text: str) -> str:
+    """People say what they want before or after what they paste."""
+    return text if len(text) <= 2 * _EDGE else f"{text[:_EDGE]} … {text[-_EDGE:]}"
