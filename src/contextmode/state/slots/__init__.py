@@ -5,7 +5,7 @@ be asked for and `truncate` undoes exactly. Time comes from the records alone.
 """
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from contextmode.formats.view import View
 from contextmode.policy import Policy
@@ -34,10 +34,13 @@ class Slots:
         self._talk.add(record, view)
         if view.role == "user":
             self._hear(position, view.text)
+        if self._ledger.next_expiry:
+            forgetting.expire(self._memory, self._talk.moment(position + 1))
 
     def apply(self, record: Record, at: int, source: int | None) -> None:
         """Carry out a fact record. `source` is the position of the message that it was taken from."""
         records.apply(self._memory, record, at, source)
+        forgetting.expire(self._memory, self._talk.moment(at))
 
     def truncate(self, length: int) -> None:
         """Undo all that happened after the conversation had `length` messages."""
@@ -109,7 +112,7 @@ class Slots:
 
     def task_messages(self, at: int) -> dict[int, float]:
         """The positions of the messages that make up live tasks, each with a weight from 0 to 1."""
-        return episodes.task_messages(self._talk, at)
+        return episodes.task_messages(self._memory, at)
 
     def _hear(self, position: int, text: str) -> None:
         talk = self._talk
@@ -117,7 +120,7 @@ class Slots:
         low = lowered(words)
         ended = talk.turns and talk.turns[-1].task != talk.task
         engaged = talk.turns[-1].engaged if talk.turns and not ended else NEVER
-        turn = Turn(position, words, talk.task, engaged, pull=0.5 if has("asking", low) else 0.0)
+        turn = Turn(position, words, talk.task, engaged, pull=0.4 if has("asking", low) else 0.0)
         talk.turns.append(turn)
         for entry in self._ledger.mentioned(low):
             self._ledger.note(entry, "used", talk.moment(position + 1))
@@ -126,6 +129,8 @@ class Slots:
             self._masks.lift(words, position)
         if found or self._policy.slots or len(talk.turns) - engaged <= 3:
             Listener(self._memory, turn, low).hear(found)
+        if turn.pull:
+            talk.pulling.append(len(talk.turns))
 
     def _value(self, entry: Entry) -> str:
         return self.masked(entry.item.value, entry.item.position)

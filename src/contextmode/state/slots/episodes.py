@@ -1,8 +1,84 @@
-"""Which messages make up the live tasks: those where requests and values cluster."""
+"""Which messages make up the live tasks.
 
-from contextmode.state.slots.talk import Talk
+One "can you…" turns up in any small talk. A task shows as an episode: a run of turns that ask, constrain
+and answer. A message's weight is the strength of its episode times how much the message itself settles.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from math import exp
+
+from contextmode.state.slots.memory import Memory, topic
+from contextmode.state.slots.talk import Talk, Turn
+from contextmode.text.statements import names, values
+
+LATEST = 200
+"""This many of the latest turns that ask for something are looked at, and those that hold an open item."""
+
+_GAP = 3
+_AFTER = 2
+_MOST_EPISODES = 4
+_MOST_TURNS = 40
+_LONGEST_READ = 400
 
 
-def task_messages(talk: Talk, at: int) -> dict[int, float]:
-    turns = talk.turns[: talk.moment(at).turn][-300:]
-    return {turn.position: turn.pull for turn in turns if turn.pull}
+def task_messages(memory: Memory, at: int) -> dict[int, float]:
+    talk = memory.talk
+    now = talk.moment(at).turn
+    known = bisect_right(talk.pulling, now)
+    holding = (event.entry for event in memory.ledger.open_at(at) if event.entry.task is not None)
+    anchors = {
+        *talk.pulling[max(known - LATEST, 0) : known],
+        *(talk.turn_of(e.item.position) for e in holding),
+    }
+
+    def is_live(number: int) -> bool:
+        turn = talk.turns[number - 1]
+        return not talk.has_ended(turn.task, at) and turn.position not in memory.masks.whole
+
+    episodes = [(_strength(talk, run, now), run) for run in _runs(sorted(filter(is_live, anchors - {0})))]
+    episodes = sorted(episodes, reverse=True)[:_MOST_EPISODES]
+    weights: dict[int, float] = {}
+    for strength, run in episodes:
+        numbers = list(filter(is_live, range(run[0], min(run[-1] + _AFTER, now) + 1)[-10 * _MOST_TURNS :]))
+        numbers[_MOST_TURNS // 2 : -_MOST_TURNS // 2] = []
+        standing = strength * strength / episodes[0][0] if strength else 0
+        for position, weight in _weights(talk, numbers, run[-1]):
+            weights[position] = round(standing * weight, 4)
+    return weights
+
+
+def _runs(numbers: list[int]) -> list[list[int]]:
+    runs: list[list[int]] = []
+    for number in numbers:
+        if not runs or number - runs[-1][-1] > _GAP:
+            runs.append([])
+        runs[-1].append(number)
+    return runs
+
+
+def _strength(talk: Talk, run: list[int], now: int) -> float:
+    pull = sum(talk.turns[number - 1].pull for number in run)
+    return (1 - exp(-pull / 1.5)) * (0.7 + 0.3 * exp((run[-1] - now) / 100))
+
+
+def _weights(talk: Talk, numbers: list[int], last: int) -> Iterator[tuple[int, float]]:
+    seen: set[str] = set()
+    for number in numbers:
+        turn = talk.turns[number - 1]
+        given, words = _content(turn)
+        settles = len(given - seen) + 0.25 * min(len(words - seen), 4)
+        seen |= given | words
+        asks = 0.6 + 0.4 * turn.pull if number <= last else 0.5
+        yield turn.position, asks * (1 - 0.9 * exp(-settles / 1.2))
+        if turn.offer is not None:
+            yield turn.offer, 0.2
+
+
+def _content(turn: Turn) -> tuple[frozenset[str], frozenset[str]]:
+    """Its values and names, and its other terms."""
+    if turn.content is None:
+        text = turn.words[:_LONGEST_READ]
+        given = {each.same for each in values(text)} | {name.lower() for name in names(text)}
+        turn.content = frozenset(given), frozenset(topic(text))
+    return turn.content

@@ -9,6 +9,7 @@ from contextmode.state.slots.masks import Mask
 from contextmode.state.slots.memory import Memory, topic
 from contextmode.text.entities import entities
 from contextmode.text.statements import has, is_all, lowered, name_of, sole_value, squashed
+from contextmode.text.statements.grammar import cue
 
 EVERYTHING = "*"
 SEARCHED = 2000
@@ -94,10 +95,13 @@ def forget_messages(memory: Memory, positions: Iterable[int], moment: Moment, ke
     _forget(memory, moment, key, entries, given)
 
 
-def expire(memory: Memory, entry: Entry, moment: Moment) -> None:
-    if any(other.same == entry.same and other is not entry for other in memory.rivals(entry)):
-        return  # It was set again, with a later expiry or none.
-    _forget(memory, moment, "", [entry], [])
+def expire(memory: Memory, moment: Moment) -> None:
+    """Forget what the log's time has overtaken."""
+    for entry in memory.ledger.due(moment.time) if moment.time else ():
+        if any(other.same == entry.same and other is not entry for other in memory.rivals(entry)):
+            memory.ledger.note(entry, "forgotten", moment)  # The value was set again, so it needs no mask.
+        else:
+            _forget(memory, moment, "", [entry], [])
 
 
 def _forget(memory: Memory, moment: Moment, key: str, entries: list[Entry], given: list[str]) -> None:
@@ -160,8 +164,6 @@ def _is_attribute(low: str, name: str) -> bool:
 
 
 def _without_former(low: str) -> str:
-    from contextmode.text.statements.grammar import cue
-
     return cue("zh", "former").sub("", cue("en", "former").sub("", low))
 
 

@@ -68,6 +68,9 @@ class Ledger:
         self.entries: list[Entry] = []
         self.events: list[Event] = []
         self.replacements: list[Event] = []
+        self.next_expiry: datetime | None = None
+        """Nothing expires before this."""
+        self._expiring: list[Entry] = []
         self._open: dict[Entry, None] = {}
         self._named: dict[str, list[Entry]] = {}
         self._replaced_in: dict[int, list[Event]] = {}
@@ -77,6 +80,9 @@ class Ledger:
         self.entries.append(entry)
         self._named.setdefault(entry.name, []).append(entry)
         self.note(entry, "set", moment)
+        if expiry := entry.item.expires_at:
+            self._expiring.append(entry)
+            self.next_expiry = min(expiry, self.next_expiry or expiry)
         if len(self._open) > MOST_OPEN:
             found = [other for other in self._open if other.item.by != "application"]
             if len(found) > MOST_OPEN:
@@ -103,6 +109,20 @@ class Ledger:
                 self._named[entry.name].pop()
             entry.events.pop()
             self._file(entry)
+        self._expiring = [entry for entry in self._expiring if entry.events]
+        self.next_expiry = min(
+            (entry.item.expires_at for entry in self._expiring if entry.item.expires_at), default=None
+        )
+
+    def due(self, time: datetime) -> list[Entry]:
+        """The entries whose expiry has passed and that are not forgotten yet."""
+        if self.next_expiry is None or time < self.next_expiry:
+            return []
+        waiting = [
+            (e.item.expires_at or time, e) for e in self._expiring if e.events[-1].happening != "forgotten"
+        ]
+        self.next_expiry = min((expiry for expiry, _ in waiting if expiry > time), default=None)
+        return [entry for expiry, entry in waiting if expiry <= time]
 
     def open(self) -> list[Entry]:
         """The entries shown now, oldest first."""

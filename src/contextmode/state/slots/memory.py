@@ -1,5 +1,6 @@
 """The writes that rules, the application and a model have in common: set, replace, finish."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, tzinfo
@@ -38,6 +39,7 @@ class Memory:
             speaker=view.name if view.role == "user" else None,
             priority=record.priority or ("high" if slot == "task" and key != GOAL else "normal"),
             created_at=record.created_at or time,
+            expires_at=record.expires_at,
         )
 
     def entry(self, item: Item, typed: Value | None = None, *, generic: bool = False) -> Entry:
@@ -76,21 +78,16 @@ class Memory:
 
     def finish(self, task: int | None, moment: Moment) -> None:
         """End one task, or with None all of them."""
-        for entry in reversed(self.ledger.entries):
-            if entry.task is None:
-                continue
-            if entry.events[0].at < self._began(task):
-                break
-            if entry.active and task in (None, entry.task):
+        talk = self.talk
+        tasks = [each for each in (range(talk.task + 1) if task is None else [task]) if each not in talk.ends]
+        began = talk.starts[tasks[0] - 1] if tasks and tasks[0] else 0
+        talk.ends |= dict.fromkeys(tasks, moment.at)
+        first = bisect_left(self.ledger.entries, began, key=lambda entry: entry.events[0].at)
+        for entry in self.ledger.entries[first:]:
+            if entry.active and entry.task in talk.ends:
                 self.ledger.note(entry, "finished", moment)
-        self.talk.ends.append((moment.at, task))
-        if task in (None, self.talk.task):
-            self.talk.starts.append(moment.at)
-
-    def _began(self, task: int | None) -> int:
-        if task is None:
-            return next((at for at, ended in reversed(self.talk.ends) if ended is None), 0)
-        return self.talk.starts[task - 1] if task else 0
+        if talk.task in talk.ends:
+            talk.starts.append(moment.at)
 
     def _retire(self, entry: Entry, moment: Moment) -> None:
         # A model may have filed the same words under another key.
@@ -112,7 +109,10 @@ def topic(text: str) -> set[str]:
 
 def _repeats(entry: Entry, other: Entry) -> bool:
     same = entry.same == other.same and entry.item.said_on == other.item.said_on
-    return same and entry.task == other.task and entry.item.expires_at in (None, other.item.expires_at)
+    if entry.item.by == "application":  # It vouches for the value, and may have a new expiry for it.
+        same = entry.item.value == other.item.value and other.item.by == "application"
+        same = same and entry.item.expires_at == other.item.expires_at
+    return same and (entry.task == other.task or (entry.item.by == "model" and entry.name not in UNKEYED))
 
 
 def _needles(name: str, value: str, generic: bool) -> tuple[str, ...]:

@@ -4,14 +4,13 @@ from dataclasses import replace
 
 from contextmode.records import Record
 from contextmode.state.slots import forgetting
-from contextmode.state.slots.items import GOAL, UNKEYED, Item, SlotName
+from contextmode.state.slots.items import GOAL, PROGRESS, UNKEYED, Item, SlotName
 from contextmode.state.slots.ledger import Entry, Moment
 from contextmode.state.slots.memory import Memory
-from contextmode.text.statements import name_of
+from contextmode.text.statements import has, lowered, name_of
 
 
-def apply(memory: Memory, record: Record, at: int, source: int | None) -> Entry | None:
-    """Carry out a record. The entry that it made, if any, is returned."""
+def apply(memory: Memory, record: Record, at: int, source: int | None) -> None:
     fields = record.metadata
     moment = memory.talk.moment(at, record.id)
     moment = moment._replace(time=record.created_at or moment.time)
@@ -25,8 +24,7 @@ def apply(memory: Memory, record: Record, at: int, source: int | None) -> Entry 
     elif operation == "finish":
         memory.finish(None, moment)
     elif operation == "set":
-        return _set(memory, memory.entry(_item(memory, record, moment, source)), moment)
-    return None
+        _set(memory, memory.entry(_item(memory, record, moment, source)), moment)
 
 
 def _item(memory: Memory, record: Record, moment: Moment, source: int | None) -> Item:
@@ -45,34 +43,27 @@ def _item(memory: Memory, record: Record, moment: Moment, source: int | None) ->
         )
     else:
         item = memory.item(slot, key, value, source)
-    return replace(item, by=by, priority=record.priority or item.priority, expires_at=record.expires_at)
+    expiry = record.expires_at or item.expires_at
+    return replace(item, by=by, priority=record.priority or item.priority, expires_at=expiry)
 
 
-def _set(memory: Memory, entry: Entry, moment: Moment) -> Entry | None:
-    item = entry.item
-    rivals = [other for other in memory.rivals(entry) if item.by == "model" or other.item.slot == item.slot]
-    if entry.name in UNKEYED and entry.name != GOAL and item.by == "model":
-        rivals = []
-    elif entry.name in UNKEYED:
-        rivals = [
-            other
-            for other in rivals
-            if other.item.by != "rules" or (other.task == entry.task and entry.name == GOAL)
-        ]
-    if item.by == "model" and _is_overtaken(memory, entry, rivals):
-        return None
-    if item.by == "application":  # What it set itself is never shelved, though the user said it first.
-        rivals = rivals
-    memory.put(entry, moment, rivals)
-    return entry if entry.events else None
-
-
-def _is_overtaken(memory: Memory, entry: Entry, rivals: list[Entry]) -> bool:
-    """A model answers late: by then the value may be corrected, forgotten or of a finished task."""
-    item = entry.item
-    ended = entry.task is not None and any(at > item.position + 1 for at, _ in memory.talk.ends[-1:])
-    return (
-        ended
-        or any(other.item.position > item.position for other in rivals)
-        or memory.masks.masked(item.value, item.position) != item.value
-    )
+def _set(memory: Memory, entry: Entry, moment: Moment) -> None:
+    item, talk = entry.item, memory.talk
+    rivals = memory.rivals(entry)
+    if item.by == "application":
+        # Its "goal" or "progress" is one value, but leaves the user's own words of that kind alone.
+        rivals = [other for other in rivals if other.item.slot == item.slot]
+        rivals = [other for other in rivals if entry.name not in UNKEYED or other.item.by == "application"]
+        memory.put(entry, moment, rivals)
+        return
+    if entry.task is not None and (turn := talk.turn_of(item.position)):
+        entry.task = talk.turns[turn - 1].task
+    rivals = [other for other in rivals if other.task in (None, entry.task) or other.item.by != "rules"]
+    if entry.name in UNKEYED or has("many", lowered(item.key)):
+        single = entry.name in (GOAL, PROGRESS)
+        rivals = [other for other in rivals if single and other.item.by == "model"]
+    # A model answers late: by then the value may be corrected, forgotten or of a finished task.
+    overtaken = entry.task in talk.ends or any(other.item.position > item.position for other in rivals)
+    read = any(other.item.position == item.position and other.item.by == "rules" for other in rivals)
+    if not (overtaken or read) and memory.masks.masked(item.value, item.position) == item.value:
+        memory.put(entry, moment, rivals)

@@ -33,17 +33,20 @@ class Turn:
     stated: bool = False
     offer: int | None = None
     """The position of the assistant's offer that it confirmed."""
-    weight: tuple[int, ...] | None = None
+    content: tuple[frozenset[str], frozenset[str]] | None = None
+    """Worked out when a weight is first asked for."""
 
 
 class Talk:
     def __init__(self) -> None:
         self.said: list[Said] = []
         self.turns: list[Turn] = []
+        self.pulling: list[int] = []
+        """The turns that have a pull."""
         self.starts: list[int] = []
         """The `at` at which each task after the first began."""
-        self.ends: list[tuple[int, int | None]] = []
-        """When a task ended, and which. None stands for all until then."""
+        self.ends: dict[int, int] = {}
+        """The `at` at which each finished task ended."""
         self._first: dict[str, int] = {}
 
     @property
@@ -63,10 +66,12 @@ class Talk:
     def truncate(self, length: int) -> None:
         del self.said[length:]
         del self.turns[self.said[-1].turn if self.said else 0 :]
+        while self.pulling and self.pulling[-1] > len(self.turns):
+            self.pulling.pop()
         while self.starts and self.starts[-1] > length:
             self.starts.pop()
-        while self.ends and self.ends[-1][0] > length:
-            self.ends.pop()
+        while self.ends and next(reversed(self.ends.values())) > length:
+            self.ends.popitem()
         while self._first and next(reversed(self._first.values())) >= length:
             self._first.popitem()
 
@@ -78,6 +83,9 @@ class Talk:
 
     def turn_of(self, position: int) -> int:
         return self.moment(position + 1).turn
+
+    def has_ended(self, task: int, at: int) -> bool:
+        return self.ends.get(task, at + 1) <= at
 
     def is_repeat(self, position: int) -> bool:
         view = self.said[position].view

@@ -2,6 +2,7 @@
 
 import re
 
+from contextmode.text.quoting import without_blocks
 from contextmode.text.statements.grammar import cue, languages, lowered
 
 EDGE = 1500
@@ -16,14 +17,11 @@ _QUOTED = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _IN_MARKS = re.compile(r'"[^"]*"|“[^“”]*”|「[^「」]*」|『[^『』]*』|`[^`]*`|(?<!\w)\'[^\'\n]{8,300}\'(?!\w)')
-_BLOCK_END = "\n</context>"
 
 
 def own_words(text: str) -> str:
     """The text with a line break in place of each stretch that someone else wrote."""
-    if text.startswith("<context>"):
-        end = text.rfind(_BLOCK_END)
-        text = text[end + len(_BLOCK_END) :] if end >= 0 else ""
+    text = without_blocks(text)
     if len(text) > 2 * EDGE:
         text = _ends(text)
     if _MAY_QUOTE(text) or " '" in text:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from contextmode.text import cues
-from contextmode.text.statements.grammar import cue, expanded, languages, lowered
+from contextmode.text.statements.grammar import cue, expanded, has, languages, lowered
 
 _GROUP = re.compile(r"\(\?P<(key|value|old)>")
 _SENTENCE_END = re.compile(r"[。！？；!?\n]|\.(?!\S)(?<!\b(?:mr|ms|dr|st|no|rd)\.)|\Z")
@@ -13,7 +13,7 @@ _CLAUSE_END = re.compile(r"[,，;]\s*")
 _AROUND = " \t\r.,;:!?。，；：！？、~～…\"'“”「」"
 _LONGEST = 200
 # Only these may be put as a question: "could you change it to Friday?"
-_NEVER_ASKED = ("fact", "note", "progress", "finish", "confirm", "swap")
+_NEVER_ASKED = ("fact", "fact_name", "note", "progress", "finish", "confirm", "swap")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,21 +80,26 @@ def _sentence_end(low: str, index: int) -> int:
     return found.start() if found else len(low)
 
 
+def is_stated(low: str, start: int, end: int) -> bool:
+    """Whether some words of a message are said as so, or asked for; not supposed or asked about."""
+    opens = _sentence_start(low, start)
+    asked = has("asked_later", low[end : _sentence_end(low, end) + 1]) and not has("asking", low[opens:end])
+    return not asked and not has("unreal", low[opens:start])
+
+
+def _sentence_start(low: str, index: int) -> int:
+    floor = max(index - _LONGEST, 0)
+    ends = (found.end() for found in _SENTENCE_END.finditer(low, floor, index + 1))
+    return max((end for end in ends if end <= index), default=floor)
+
+
 def _is_meant(statement: Statement, low: str, language: str) -> bool:
-    start = max(statement.start - _LONGEST, 0)
-    start = max((found.end() for found in _SENTENCE_END.finditer(low[: statement.start + 1], start)
-                 if found.end() <= statement.start), default=start)  # fmt: skip
-    end = low.find(lowered(statement.words), statement.start) + len(statement.words)
-    if cue(language, "unreal").search(low, start, statement.start):
+    act, start = statement.act, statement.start
+    opens, end = _sentence_start(low, start), low.find(lowered(statement.words), start) + len(statement.words)
+    if cue(language, "unreal").search(low[opens:start]):
         # A condition may govern a request ("if it rains, book a taxi"), but states no fact.
-        return statement.act in ("request", "standing") and not cue(language, "report").search(
-            low, start, end
-        )
-    if statement.act.startswith("forget") or statement.act in _NEVER_ASKED:
-        asked = cue(language, "asked").match(low, end) or cue(language, "unknown").search(
-            low, statement.start, end
-        )
-        return not asked or (
-            statement.act.startswith("forget") and bool(cue(language, "polite").search(low, start, end))
-        )
-    return True
+        return act in ("request", "standing") and not cue(language, "report").search(low, opens, end)
+    asked = cue(language, "asked").match(low, end) or cue(language, "unknown").search(low, start, end)
+    if act.startswith("forget"):
+        return not asked or bool(cue(language, "polite").search(low, opens, end))
+    return not asked or act not in _NEVER_ASKED
