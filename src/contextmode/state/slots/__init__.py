@@ -11,12 +11,11 @@ from contextmode.formats.view import View
 from contextmode.policy import Policy
 from contextmode.records import Priority, Record
 from contextmode.state.slots import episodes, forgetting, marks, records
-from contextmode.state.slots.items import GOAL, UNKEYED, Change, Forgetting, Item, Status
+from contextmode.state.slots.items import GOAL, INSTRUCTION, UNKEYED, Change, Forgetting, Item, Status
 from contextmode.state.slots.ledger import Entry, Event, Moment
-from contextmode.state.slots.listener import Listener
+from contextmode.state.slots.listener import hear
 from contextmode.state.slots.memory import Memory
-from contextmode.state.slots.talk import NEVER, Turn
-from contextmode.text.statements import has, lowered, own_words, statements
+from contextmode.text.intents import is_pleasantry
 
 __all__ = ["Change", "Forgetting", "Item", "Slots"]
 
@@ -33,7 +32,7 @@ class Slots:
         """Read the conversation's next message."""
         self._talk.add(record, view)
         if view.role == "user":
-            self._hear(position, view.text)
+            hear(self._memory, position, view.text)
         if self._ledger.next_expiry:
             forgetting.expire(self._memory, self._talk.moment(position + 1))
 
@@ -50,19 +49,30 @@ class Slots:
     def items(self, at: int) -> list[Item]:
         """The active items, in time order. Nothing that has been forgotten since is among them."""
         events = [e for e in self._ledger.open_at(at) if e.entry.events[-1].happening != "forgotten"]
-        in_task = {(e.entry.name, e.entry.item.speaker) for e in events if e.entry.task is not None}
+        entries = [event.entry for event in events]
+        overruled = {(e.name, e.item.speaker) for e in entries if e.task is not None and not e.generic}
+        constrained = {entry.task for entry in entries if entry.name != GOAL}
+        quoted = [entry.item for entry in entries if entry.name in UNKEYED]
         now = self._talk.moment(at)
-        found = [
-            self._shown(event, now)
-            for event in events
-            if event.entry.task is not None or (event.entry.name, event.entry.item.speaker) not in in_task
-        ]
+        found = []
+        for event in events:
+            entry, item = event.entry, event.entry.item
+            if entry.task is None and (entry.name, item.speaker) in overruled:
+                continue
+            if entry.generic and item.version == 1 and any(_quotes(words, item) for words in quoted):
+                continue
+            found.append(
+                self._shown(event, now, can_idle=entry.task is None or entry.task not in constrained)
+            )
         return sorted(found, key=lambda item: item.position)
 
     def versions(self, at: int) -> list[Item]:
         """Every version that there had been, with its status then."""
         now = self._talk.moment(at)
-        return [self._shown(event, now) for entry in self._ledger.entries if (event := entry.event_at(at))]
+        events = [event for entry in self._ledger.entries if (event := entry.event_at(at))]
+        return [
+            self._shown(e, now, can_idle=e.entry.task is None and e.happening not in _STATUS) for e in events
+        ]
 
     def changes(self) -> list[Change]:
         return [
@@ -108,40 +118,21 @@ class Slots:
         turn = self._talk.turns[number - 1] if view.role == "user" else None
         if turn and (turn.stated or turn.offer is not None):
             return "high"
-        return "normal"
+        return "low" if view.text and not view.calls and is_pleasantry(view.text) else "normal"
 
     def task_messages(self, at: int) -> dict[int, float]:
         """The positions of the messages that make up live tasks, each with a weight from 0 to 1."""
         return episodes.task_messages(self._memory, at)
 
-    def _hear(self, position: int, text: str) -> None:
-        talk = self._talk
-        words = own_words(text)
-        low = lowered(words)
-        ended = talk.turns and talk.turns[-1].task != talk.task
-        engaged = talk.turns[-1].engaged if talk.turns and not ended else NEVER
-        turn = Turn(position, words, talk.task, engaged, pull=0.4 if has("asking", low) else 0.0)
-        talk.turns.append(turn)
-        for entry in self._ledger.mentioned(low):
-            self._ledger.note(entry, "used", talk.moment(position + 1))
-        found = statements(words)
-        if self._masks.values and not any(each.act.startswith("forget") for each in found):
-            self._masks.lift(words, position)
-        if found or self._policy.slots or len(talk.turns) - engaged <= 3:
-            Listener(self._memory, turn, low).hear(found)
-        if turn.pull:
-            talk.pulling.append(len(talk.turns))
-
     def _value(self, entry: Entry) -> str:
         return self.masked(entry.item.value, entry.item.position)
 
-    def _shown(self, event: Event, now: Moment) -> Item:
+    def _shown(self, event: Event, now: Moment, *, can_idle: bool) -> Item:
         entry, status = event.entry, _STATUS.get(event.happening, "active")
         value = self._value(entry)
         if entry.name in UNKEYED and status == "active":
             value = self.marked(value, entry.item.position, now.at)
-        can_idle = status == "active" and (entry.task is None or entry.name == GOAL)
-        idle = can_idle and self._is_idle(event.moment, now)
+        idle = can_idle and entry.name != INSTRUCTION and self._is_idle(event.moment, now)
         return replace(entry.item, value=value, status=status, used_at=event.moment.time, idle=idle)
 
     def _is_idle(self, used: Moment, now: Moment) -> bool:
@@ -149,3 +140,8 @@ class Slots:
         return now.turn - used.turn >= self._policy.idle_turns or waited >= timedelta(
             minutes=self._policy.idle_minutes
         )
+
+
+def _quotes(words: Item, value: Item) -> bool:
+    """Whether a goal or a constraint already shows a value, in the sentence that gave it."""
+    return words.position == value.position and value.value in words.value

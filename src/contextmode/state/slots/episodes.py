@@ -40,10 +40,12 @@ def task_messages(memory: Memory, at: int) -> dict[int, float]:
     episodes = sorted(episodes, reverse=True)[:_MOST_EPISODES]
     weights: dict[int, float] = {}
     for strength, run in episodes:
-        numbers = list(filter(is_live, range(run[0], min(run[-1] + _AFTER, now) + 1)[-10 * _MOST_TURNS :]))
+        numbers = list(
+            filter(is_live, range(max(run[0] - 1, 1), min(run[-1] + _AFTER, now) + 1)[-10 * _MOST_TURNS :])
+        )
         numbers[_MOST_TURNS // 2 : -_MOST_TURNS // 2] = []
         standing = strength * strength / episodes[0][0] if strength else 0
-        for position, weight in _weights(talk, numbers, run[-1]):
+        for position, weight in _weights(talk, numbers, run):
             weights[position] = round(standing * weight, 4)
     return weights
 
@@ -62,14 +64,14 @@ def _strength(talk: Talk, run: list[int], now: int) -> float:
     return (1 - exp(-pull / 1.5)) * (0.7 + 0.3 * exp((run[-1] - now) / 100))
 
 
-def _weights(talk: Talk, numbers: list[int], last: int) -> Iterator[tuple[int, float]]:
+def _weights(talk: Talk, numbers: list[int], run: list[int]) -> Iterator[tuple[int, float]]:
     seen: set[str] = set()
     for number in numbers:
         turn = talk.turns[number - 1]
         given, words = _content(turn)
         settles = len(given - seen) + 0.25 * min(len(words - seen), 4)
         seen |= given | words
-        asks = 0.6 + 0.4 * turn.pull if number <= last else 0.5
+        asks = 0.6 + 0.4 * turn.pull if run[0] <= number <= run[-1] else 0.5
         yield turn.position, asks * (1 - 0.9 * exp(-settles / 1.2))
         if turn.offer is not None:
             yield turn.offer, 0.2

@@ -8,8 +8,7 @@ from contextmode.state.slots.ledger import Entry, Moment
 from contextmode.state.slots.masks import Mask
 from contextmode.state.slots.memory import Memory, topic
 from contextmode.text.entities import entities
-from contextmode.text.statements import has, is_all, lowered, name_of, sole_value, squashed
-from contextmode.text.statements.grammar import cue
+from contextmode.text.statements import has, is_all, lowered, name_of, sole_value, squashed, without
 
 EVERYTHING = "*"
 SEARCHED = 2000
@@ -23,11 +22,15 @@ _PERSONAL = ("address", "phone", "email", "id")
 def forget_key(memory: Memory, key: str, moment: Moment, values: Iterable[str] = ()) -> None:
     """Every version of a key, and what the conversation gave for it in passing."""
     if key == EVERYTHING:
-        forget_messages(memory, range(moment.at), moment, key)
+        forget_everything(memory, moment, moment.at)
         return
     name = name_of(key) if key else ""
     found = [*values, *_in_passing(memory, name, moment.at)]
     _forget(memory, moment, key, _versions(memory, name), found)
+
+
+def forget_everything(memory: Memory, moment: Moment, before: int) -> None:
+    forget_messages(memory, range(before), moment, EVERYTHING)
 
 
 def forget_named(memory: Memory, words: str, moment: Moment) -> bool:
@@ -38,7 +41,7 @@ def forget_named(memory: Memory, words: str, moment: Moment) -> bool:
     if given or held:
         _forget(memory, moment, "", held, given)
     elif has("former", low):
-        old = [entry for entry in _versions(memory, name_of(_without_former(low))) if not entry.active]
+        old = [entry for entry in _versions(memory, name_of(without("former", low))) if not entry.active]
         _forget(memory, moment, "", old, [])
     elif _versions(memory, name) or _is_attribute(low, name):
         forget_key(memory, name, moment)
@@ -161,10 +164,6 @@ def _is_theirs(before: str, name: str, role: str) -> bool:
 
 def _is_attribute(low: str, name: str) -> bool:
     return is_all("known_key", low) and (has("mine", low) or name in _PERSONAL)
-
-
-def _without_former(low: str) -> str:
-    return cue("zh", "former").sub("", cue("en", "former").sub("", low))
 
 
 def _is_about(text: str, words: str, wanted: set[str]) -> bool:

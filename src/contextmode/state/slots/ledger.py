@@ -51,6 +51,8 @@ class Entry:
     """Whether its key is only the kind of its value, as with a date or a place in a request."""
     needles: tuple[str, ...]
     """Folded words whose mention counts as a use."""
+    lasting: bool = False
+    """Whether the application set or declared it. Such an entry is never shelved."""
     serial: int = 0
     events: list[Event] = field(default_factory=list)
 
@@ -84,7 +86,7 @@ class Ledger:
             self._expiring.append(entry)
             self.next_expiry = min(expiry, self.next_expiry or expiry)
         if len(self._open) > MOST_OPEN:
-            found = [other for other in self._open if other.item.by != "application"]
+            found = [other for other in self._open if not other.lasting]
             if len(found) > MOST_OPEN:
                 self.note(min(found, key=_worth), "shelved", moment)
 

@@ -64,9 +64,8 @@ def _stands_again(replaced: Entry, position: int, at: int, ledger: Ledger) -> bo
                 return other.task == replaced.task or position >= other.item.position
             if position == other.item.position != replaced.item.position:
                 return True
-        elif other.name == replaced.name and position >= other.item.position:
-            if not letters.isdigit() and letters in squashed(other.item.value):
-                return True
+        elif other.name == replaced.name and position >= other.item.position and letters in other.same:
+            return not any(map(str.isdigit, letters))
     return False
 
 

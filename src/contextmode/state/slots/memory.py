@@ -49,9 +49,18 @@ class Memory:
         if item.created_at and has_relative_date(item.value):
             item = replace(item, said_on=item.created_at.astimezone(self._zone).date())
         whole = typed and (generic or typed.kind in ("amount", "number", "phone"))
-        same = typed.same if typed and whole else squashed(item.value) or item.value
+        same = typed.same + typed.unit if typed and whole else squashed(item.value) or item.value
         task = self.talk.task if item.slot == "task" else None
-        return Entry(item, name, task, typed, same, generic, _needles(name, item.value, generic))
+        return Entry(
+            item,
+            name,
+            task,
+            typed,
+            same,
+            generic,
+            _needles(name, item.value, generic),
+            item.by == "application",
+        )
 
     def put(self, entry: Entry, moment: Moment, replaced: Iterable[Entry] = ()) -> None:
         """Set a value in place of others. Repeating one only counts as a use."""

@@ -1,7 +1,7 @@
 """Whether "my X is Y" gives a fact worth keeping, and the key and value to keep."""
 
 from contextmode.text import cues
-from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered
+from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered, without
 from contextmode.text.statements.keys import bare_key, name_of, squashed
 from contextmode.text.statements.rules import Statement
 from contextmode.text.statements.values import Value, sole_value, values
@@ -30,16 +30,18 @@ def fact_of(said: Statement, text: str, *, changes: bool = False) -> tuple[str, 
 def is_only(value: Value, words: str) -> bool:
     """Whether the words hold nothing of substance beside the value."""
     rest = lowered(words[: value.start] + " " + words[value.end :])
-    return not squashed(cue("zh", "filler").sub("", cue("en", "filler").sub("", rest)))
+    return not squashed(without("filler", rest))
 
 
 def role_key(value: Value, text: str) -> str:
     """The key for a value that names no attribute, in the language of its message."""
     keys = cues.table(languages(lowered(text))[0], "slots")["keys"]
-    found: str = (
-        keys.get(f"{value.role} {value.kind}") or keys.get(value.unit) or keys.get(value.kind, value.kind)
+    measure = next(
+        (name for name in ("duration", "rating") if value.unit and is_all(name, value.unit)), value.unit
     )
-    return found.format(unit=value.unit)
+    return str(
+        keys.get(f"{value.role} {value.kind}") or keys.get(measure) or keys.get(value.kind, value.kind)
+    )
 
 
 def _whole(said: Statement, text: str, name: str) -> str:

@@ -49,3 +49,9 @@ def has(name: str, low: str) -> bool:
 
 def is_all(name: str, low: str) -> bool:
     return any(cue(language, name).fullmatch(low) for language in languages(low))
+
+
+def without(name: str, low: str) -> str:
+    for language in languages(low):
+        low = cue(language, name).sub(" ", low)
+    return low

@@ -1,0 +1,171 @@
+"""Statements that give a value, or correct one."""
+
+from dataclasses import replace
+
+from contextmode.policy import Slot
+from contextmode.state.slots import matching, tasks
+from contextmode.state.slots.declared import allowed, declared_values
+from contextmode.state.slots.hearing import LONGEST_PINNED, SHORT, Hearing
+from contextmode.state.slots.items import CONSTRAINT, GOAL, INSTRUCTION, NOTE, SlotName
+from contextmode.text.statements import (
+    Statement,
+    Value,
+    fact_of,
+    has,
+    is_all,
+    is_only,
+    lowered,
+    name_of,
+    sole_value,
+    statements,
+    values,
+)
+
+_LEAD = 30
+
+
+def fact(now: Hearing, said: Statement, *, changes: bool = False) -> bool:
+    name = name_of(said.key)
+    if slot := next((slot for slot in now.memory.policy.slots if name_of(slot.name) == name), None):
+        if value := allowed(slot, said.value):
+            _fill(now, slot, value)
+        return True
+    found = fact_of(said, now.turn.words, changes=changes)
+    if found and name == GOAL:
+        tasks.request(now, replace(said, words=found[1]))
+    elif found:
+        slot_name: SlotName = "task" if is_all("task_key", found[0]) else "facts"
+        entry = now.memory.entry(now.memory.item(slot_name, *found, now.turn.position))
+        around = now.turn.words[max(said.start - _LEAD, 0) : said.start] + said.sentence
+        now.put(entry, matching.by_key(now.memory, entry, around, changes=changes))
+        now.taken.append(said.words)
+    return bool(found)
+
+
+def fact_name(now: Hearing, said: Statement) -> None:
+    """ "I'm Dana" gives a name only by its capital, and is too weak to replace one."""
+    known = now.speaker or now.ledger.current("name")
+    if said.value.istitle() and not known and not has("not_name", lowered(said.value)):
+        fact(now, said)
+
+
+def declared(now: Hearing) -> None:
+    for slot in now.memory.policy.slots:
+        found = declared_values(slot, now.turn.words)
+        if len(found) > 1:  # "From Basic to Pro" names the old value too.
+            held = {entry.item.value for entry in now.ledger.current(name_of(slot.name))}
+            found = [value for value in found if value not in held]
+        if len(found) == 1:
+            _fill(now, slot, found[0])
+
+
+def note(now: Hearing, said: Statement) -> None:
+    now.pin("facts", NOTE, said.words)
+
+
+def standing(now: Hearing, said: Statement) -> None:
+    """An instruction for every answer. Only one about the language replaces another."""
+    if now.chats:
+        return
+    item = now.memory.item("facts", INSTRUCTION, said.sentence, now.turn.position)
+    tongues = [each for each in values(said.sentence) if each.kind == "language" and each.role != "denied"]
+    entry = now.memory.entry(replace(item, priority="high"), tongues[0] if len(tongues) == 1 else None)
+    now.memory.put(entry, now.moment, [old for old in now.memory.rivals(entry) if old.typed and entry.typed])
+    now.taken.append(said.sentence)
+
+
+def confirm(now: Hearing, said: Statement) -> None:
+    if not now.reply or now.turn.offer is not None or said.start > _LEAD // 2 or has("objecting", now.low):
+        return
+    offered = statements(now.reply[-SHORT:], "offers")
+    if [offer for offer in offered if fact(now, offer)]:
+        now.turn.offer = now.turn.position - 1
+    else:
+        tasks.accept(now)
+
+
+def change(now: Hearing, said: Statement) -> None:
+    """ "Change X to Y", where X is an attribute, an old value, or the thing that is being arranged."""
+    held = now.ledger.current(name_of(said.key))
+    named = held or is_all("known_key", lowered(said.key)) or has("mine", lowered(said.words))
+    if named and not any(entry.generic for entry in held) and fact(now, said, changes=True):
+        return
+    old = held[0] if len(held) == 1 and held[0].generic else matching.by_value(now.memory, said.key)
+    if old:
+        now.succeed(old, said.value, sole_value(said.value))
+        now.taken.append(said.words)
+    else:
+        switch(now, said)
+
+
+def change_name(now: Hearing, said: Statement) -> None:
+    """ "I joined Globex" is about work only if there is an employer to replace."""
+    if said.value[:1].isupper() and now.ledger.current(name_of(said.key)):
+        fact(now, said, changes=True)
+
+
+def swap(now: Hearing, said: Statement) -> None:
+    """ "Not A, B"."""
+    typed, was = sole_value(said.value), sole_value(said.old)
+    old = matching.by_value(now.memory, said.old)
+    if old is None and was and _reread(now, was):
+        old = matching.by_value(now.memory, said.old)
+    if old and (typed or not old.generic):
+        now.succeed(old, said.value, typed)
+        now.taken.append(said.words)
+    elif said.key:
+        change(now, said)
+    elif now.in_task and len(now.low) < LONGEST_PINNED // 2 and not typed:
+        now.pin("task", CONSTRAINT, said.words)
+
+
+def switch(now: Hearing, said: Statement) -> None:
+    """ "Make it B". If nothing is sure to be the old value, the words are kept."""
+    typed = sole_value(said.value)
+    if not (typed and _correct(now, typed, said, explicit=True)) and now.in_task:
+        now.engage(0.8)
+        if not any(each.kind in tasks.ROLE_KINDS for each in values(said.value)):
+            now.pin("task", CONSTRAINT, said.words)
+
+
+def ellipsis(now: Hearing, said: Statement) -> None:
+    """ "What about B?" asks the last question again with one value changed."""
+    typed = sole_value(said.value)
+    if typed and is_only(typed, said.value) and not now.chats:
+        _correct(now, typed, said, explicit=False)
+
+
+def _fill(now: Hearing, slot: Slot, value: str) -> None:
+    item = now.memory.item("task" if slot.task else "facts", slot.name, value, now.turn.position)
+    entry = now.memory.entry(replace(item, priority="high"))
+    entry.lasting = True
+    now.put(entry, now.memory.rivals(entry))
+    now.taken.append(value)
+
+
+def _correct(now: Hearing, typed: Value, said: Statement, *, explicit: bool) -> bool:
+    found = []
+    if explicit or now.in_task:
+        found = matching.by_role(now.memory, typed, now.speaker, explicit=explicit)
+    if (not found or now.gap > matching.RECENT_TURNS) and _reread(now, typed):
+        found = matching.by_role(now.memory, typed, now.speaker, explicit=False)
+    for old in found:
+        now.succeed(old, said.value, typed)
+        now.taken.append(said.words)
+    return bool(found)
+
+
+def _reread(now: Hearing, typed: Value) -> bool:
+    """Make a task of the previous message, which a correction shows to have been a request."""
+    if len(now.talk.turns) < 2:
+        return False
+    before = now.talk.turns[-2]
+    if before.stated or len(before.words) > LONGEST_PINNED or before.position in now.memory.masks.whole:
+        return False
+    found = [each for each in values(before.words) if each.kind in tasks.ROLE_KINDS]
+    if sum(each.kind == typed.kind for each in found) != 1:
+        return False
+    now.begin(before.words, before.position)
+    for each in found:
+        now.file(each, before)
+    return True

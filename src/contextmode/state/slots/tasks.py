@@ -1,0 +1,148 @@
+"""Statements that open a task, constrain it, confirm a step of it or end it."""
+
+from contextmode.state.slots import matching
+from contextmode.state.slots.hearing import LONGEST_PINNED, SHORT, Hearing
+from contextmode.state.slots.items import CONFIRMED, CONSTRAINT, PROGRESS
+from contextmode.text.sentences import sentences
+from contextmode.text.statements import (
+    Statement,
+    Value,
+    has,
+    lowered,
+    name_of,
+    names,
+    sole_value,
+    values,
+    without,
+)
+from contextmode.text.terms import terms
+
+ROLE_KINDS = ("date", "time", "place", "count", "amount", "color", "size")
+
+
+def request(now: Hearing, said: Statement) -> None:
+    if now.chats:
+        return
+    low, goal = lowered(said.words), now.goal
+    goes_on = goal and now.in_task and (not has("opening", low) or has("amending", now.low) or now.gap == 0)
+    replaces = goal and has("replacing", now.low) and has("opening", low) and _is_other(low, goal.item.value)
+    now.engage(1.0)
+    if replaces and goal and goal.item.position < now.turn.position:
+        now.memory.finish(now.talk.task, now.moment)
+    elif goes_on or not _subject(low):
+        return
+    now.begin(said.words, now.turn.position)
+
+
+def constraint(now: Hearing, said: Statement) -> None:
+    # English commas also part adjectives, while a Chinese sentence runs on through many clauses.
+    words = said.sentence if said.sentence.isascii() else said.words
+    firm = has("firm", lowered(said.words)) and (now.goal or values(words))
+    if now.in_task or (not now.chats and (firm or now.moment.turn == 1)):
+        now.engage(0.8)
+        if not any(said.words in entry.item.value for entry in now.ledger.current(CONSTRAINT)[-1:]):
+            now.pin("task", CONSTRAINT, words)
+
+
+def progress(now: Hearing, said: Statement) -> None:
+    if now.in_task:
+        now.engage(0.6)
+        now.pin("task", PROGRESS, said.words)
+
+
+def bound(now: Hearing, said: Statement) -> None:
+    """Tie "cheaper" to the value that it is measured against: the one just offered, or the last stated."""
+    name = name_of(said.key)
+    kinds = {"budget": ("amount",), "time": ("time", "date")}.get(name, (name,))
+    stated = [
+        entry.item.value
+        for entry in sorted(now.ledger.open(), key=lambda entry: entry.task == now.talk.task)
+        if entry.name == name or (entry.generic and entry.typed and entry.typed.kind in kinds)
+    ]
+    if now.in_task or (stated and not now.chats):
+        now.engage(0.8)
+        offered = [each.text for each in values(now.reply[:SHORT]) if each.kind == kinds[0]]
+        limits = [] if sole_value(said.words) else offered if len(offered) == 1 else stated[-1:]
+        now.pin("task", CONSTRAINT, said.words + "".join(f" (relative to {limit})" for limit in limits))
+
+
+def accept(now: Hearing) -> None:
+    """Keep what the assistant offered, now that the user has said yes to it."""
+    last = sentences(now.reply[-2 * SHORT :])[-3:]
+    asked = [each for each in last if has("offering", lowered(each))]
+    picks = has("picking", now.low)
+    if not (picks or (asked and now.gap <= 1 and now.in_task)):
+        return
+    concrete = [each for each in (last if len(now.reply) <= SHORT else asked) if values(each) or names(each)]
+    offer = " ".join(concrete or (asked if picks else []))
+    if not offer and not (picks and len(now.reply) <= LONGEST_PINNED and now.in_task):
+        return
+    now.turn.offer = now.turn.position - 1
+    now.engage(0.6)
+    now.pin("task", CONFIRMED, offer or now.reply)
+    given = values(offer)
+    for each in given:
+        # Dates and places have too many spellings to tell a new one from the old.
+        if each.kind in ("time", "count") and _stands_alone(each, given):
+            for old in matching.by_role(now.memory, each, now.speaker, explicit=False):
+                now.succeed(old, each.text, each)
+
+
+def restart(now: Hearing, _: Statement) -> None:
+    now.memory.finish(None, now.moment)
+
+
+def finish(now: Hearing, said: Statement) -> None:
+    if said.key:
+        task = matching.task_named(now.memory, said.key)
+    else:
+        task = now.talk.task if now.in_task or has("whole_task", now.low) else None
+    if task is not None:
+        now.memory.finish(task, now.moment)
+        now.turn.pull = 0
+
+
+def cancel(now: Hearing, said: Statement) -> None:
+    # "Cancel my order" asks for something. It does not withdraw what was asked.
+    goal = now.goal.item.value if now.goal else ""
+    if has("cancelling", lowered(said.words)) and has("on_record", lowered(said.key or goal)):
+        request(now, said)
+    else:
+        finish(now, said)
+
+
+def file_values(now: Hearing) -> None:
+    """Keep the values of a turn that belongs to a task. After "no" or "actually", they replace their like."""
+    if len(now.low) > SHORT or not now.in_task:
+        return
+    corrects = has("correcting", now.low) and not has("adding", now.low)
+    answers = now.gap == 1 and (corrects or has("asked_later", now.reply.rstrip()))
+    if not (now.gap == 0 or now.turn.pull or answers):
+        return
+    found = [
+        each
+        for each in now.values
+        if each.kind in ROLE_KINDS and each.role != "denied" and not any(each.text in w for w in now.taken)
+    ]
+    for each in found:
+        sure = corrects and _stands_alone(each, found)
+        if sure and (old := matching.by_role(now.memory, each, now.speaker, explicit=False)):
+            now.succeed(old[0], each.text, each)
+        else:
+            now.file(each, now.turn)
+
+
+def _stands_alone(value: Value, among: list[Value]) -> bool:
+    return (
+        sum((each.kind, each.unit, each.role) == (value.kind, value.unit, value.role) for each in among) == 1
+    )
+
+
+def _subject(low: str) -> set[str]:
+    """What a request is for, without the words of requesting."""
+    return set(terms(without("requesting", low)))
+
+
+def _is_other(low: str, goal: str) -> bool:
+    """Whether a request is for another thing, rather than for the same with other values."""
+    return _subject(low).isdisjoint(_subject(lowered(goal))) and not values(low)
