@@ -59,7 +59,7 @@ class Anthropic:
                 reading.results.append(Result(block["tool_use_id"], reading.content(block.get("content"))))
                 reading.fields(block, ("type", "tool_use_id", "content"))
         reading.seams += max(0, len(reading.results) - 1)
-        thinks = any(block["type"] in content.THINKING for block in blocks)
+        thinks = content.thinks(said)
         return reading.view(
             "tool" if reading.results else role,
             text,

@@ -22,7 +22,7 @@ _ROLES: dict[str, Role] = {
 }
 _KNOWN = frozenset({"role", "content", "name", "tool_calls", "tool_call_id", "function_call", "refusal"})
 _PLAIN = content.UNCOUNTED | {"role", "content", "name"}
-_CALL_FIELDS = ("id", "type", "function", "custom", "index")
+_CALL_FIELDS = ("id", "type", "function", "custom")
 _REASONING = ("reasoning_content", "reasoning")
 _SIGNED_REASONING = ("reasoning_details", "thinking_blocks")
 
@@ -66,7 +66,8 @@ class Chat:
             text = ""
         elif isinstance(refusal := message.get("refusal"), str):
             text = "\n".join(filter(None, (text, refusal)))
-        return reading.view(role, text, name, flawed=self.mended(message) is not message)
+        opens = content.thinks(said) or bool(message.get("thinking_blocks"))
+        return reading.view(role, text, name, flawed=self.mended(message) is not message, opens=opens)
 
     def canonical(self, message: Message) -> Any:
         return content.canonical(message)

@@ -7,7 +7,7 @@ from typing import Any
 
 from contextmode.formats.checks import valid_arguments
 from contextmode.formats.fields import OWN_FIELDS
-from contextmode.formats.media import media_in
+from contextmode.formats.media import kind_of, media_in
 from contextmode.formats.view import Call, Edit, Media, Part, Result, Role, View
 from contextmode.records import Message
 
@@ -15,12 +15,12 @@ Block = dict[str, Any]
 Content = str | list[Block] | None
 
 MARKS = frozenset({"cache_control", "prompt_cache_breakpoint"})
-UNCOUNTED = OWN_FIELDS | MARKS
+UNCOUNTED = OWN_FIELDS | MARKS | {"index"}
 THINKING = ("thinking", "redacted_thinking")
 
 _TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 _TEXT_FIELDS = frozenset({"type", "text", "refusal", "annotations", "logprobs"})
-_UNSAID = UNCOUNTED | {"annotations", "logprobs", "status", "parsed", "parsed_arguments", "index"}
+_UNSAID = UNCOUNTED | {"annotations", "logprobs", "status", "parsed", "parsed_arguments"}
 """Fields that clients keep or drop as they please when they resend a message."""
 
 compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -195,6 +195,10 @@ def without_empty(content: Content) -> Content:
     return [block for block in content if text_in(block) != ""]
 
 
+def thinks(content: Content) -> bool:
+    return isinstance(content, list) and any(block["type"] in THINKING for block in content)
+
+
 def has_substance(content: Content) -> bool:
     """Whether there is more than reasoning, which no provider takes as a message."""
     return any(block["type"] not in THINKING for block in blocks_of(content))
@@ -209,5 +213,4 @@ def _with_text(block: Block, text: str) -> Block | None:
 
 
 def _noted(block: Block, text_type: str) -> Block:
-    media = media_in(block)
-    return text_block(f"[{media.kind if media else block['type'][:40]} left out]", text_type)
+    return text_block(f"[{kind_of(block) or block['type'][:40]} left out]", text_type)

@@ -25,16 +25,16 @@ _BYTES_A_TOKEN = {"wav": 500, "audio": 125, "video": 125, "file": 16}
 _LEAST, _UNSEEN = 100, 3000
 
 
-def media_in(block: dict[str, Any]) -> Media | None:
-    """The media that a content block of any format holds. A document of plain text is none."""
+def kind_of(block: dict[str, Any]) -> str | None:
+    """Which kind of media a content block of any format holds. A document of plain text is none."""
     kind = _KINDS.get(block["type"])
-    if kind is None:
+    return None if kind is None or _fields(block)["type"] in ("text", "content") else kind
+
+
+def media_in(block: dict[str, Any]) -> Media | None:
+    if (kind := kind_of(block)) is None:
         return None
-    inner = block.get("source") or block.get(block["type"])
-    fields = block | (inner if isinstance(inner, dict) else {"url": inner or block.get("url")})
-    if fields["type"] in ("text", "content"):
-        return None
-    payload = _payload(fields)
+    fields, payload = _fields(block), payload_of(block)
     size = len(payload) * 3 // 4
     if kind != "image":
         return Media(kind, detail="wav" if fields.get("format") == "wav" else None, size=size)
@@ -51,8 +51,9 @@ def media_tokens(media: Media, model: str | None) -> int:
     return max(least, media.size // _BYTES_A_TOKEN[media.detail or media.kind])
 
 
-def _payload(fields: dict[str, Any]) -> str:
+def payload_of(block: dict[str, Any]) -> str:
     """The base64 text, or nothing for a link or a file id."""
+    fields = _fields(block)
     for key in ("data", "file_data", "base64", "url", "image_url"):
         if isinstance(value := fields.get(key), str):
             if value.startswith("data:"):
@@ -60,6 +61,11 @@ def _payload(fields: dict[str, Any]) -> str:
             if not key.endswith("url"):
                 return value
     return ""
+
+
+def _fields(block: dict[str, Any]) -> dict[str, Any]:
+    inner = block.get("source") or block.get(block["type"])
+    return block | (inner if isinstance(inner, dict) else {"url": inner or block.get("url")})
 
 
 def _pixels(payload: str) -> tuple[int, int] | tuple[None, None]:

@@ -10,7 +10,6 @@ from typing import Any
 from contextmode.errors import InvalidMessage
 from contextmode.formats import checks, content, marks
 from contextmode.formats.content import Block, Reading
-from contextmode.formats.media import media_in
 from contextmode.formats.view import Call, Edit, Result, Role, View
 from contextmode.policy import Policy
 from contextmode.records import Message
@@ -217,7 +216,7 @@ def _changes(item: Message, edit: Edit, media: bool) -> Block:
             if item.get(key) and not content.is_kept(edit, item[key])
         }
     if kind == "computer_call_output":
-        return {} if media or not media_in(item["output"]) else {"output": dict(_BLANK_SCREEN)}
+        return {} if media else {"output": dict(_BLANK_SCREEN)}
     if kind == "shell_call_output":
         streams = ("stdout", "stderr")
         return {

@@ -1,0 +1,1 @@
+"""Hooks for agent frameworks, one module each. They change only the outgoing request."""
