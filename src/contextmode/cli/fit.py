@@ -1,0 +1,78 @@
+"""`contextmode fit`."""
+
+import json
+import re
+import sys
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+import contextmode
+from contextmode.cli.options import Budget, Mode, Model, PolicyFile, policy_from, read_bytes
+from contextmode.compose.prompt import headline
+from contextmode.formats.files import read_conversation
+
+_COLOURS = {
+    "kept": "green",
+    "shortened": "yellow",
+    "summarised": "blue",
+    "recalled": "cyan",
+    "left out": "dim",
+}
+# What JSON lets stand, but a terminal would obey or UTF-8 cannot hold.
+_UNSAFE = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def fit(
+    file: Annotated[
+        str, typer.Argument(help="JSON messages, a request body, JSON Lines or ShareGPT; - reads stdin.")
+    ],
+    budget: Budget = None,
+    model: Model = None,
+    mode: Mode = None,
+    policy: PolicyFile = None,
+    ask: Annotated[str | None, typer.Option(help="A user message to add at the end.")] = None,
+    knowledge: Annotated[Path | None, typer.Option(help="A file or folder of documents to search.")] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show each message's fate on stderr.")] = False,
+) -> None:
+    """Print the prompt for a conversation's next reply, as a JSON array of messages."""
+    talk = read_conversation(read_bytes(file), "standard input" if file == "-" else file)
+    settings = policy_from(policy, budget=budget, model=model, mode=mode)
+    prompt = contextmode.fit(
+        [*talk.messages, ask] if ask else talk.messages,
+        model=settings.model or talk.model,
+        system=talk.system,
+        tools=talk.tools,
+        knowledge=knowledge and contextmode.Knowledge.from_files(knowledge),
+        format=talk.format,
+        policy=settings,
+    )
+    system = [] if prompt.system is None else [{"role": "system", "content": prompt.system}]
+    text = json.dumps([*system, *prompt.messages], ensure_ascii=False, indent=2)
+    sys.stdout.buffer.write(_UNSAFE.sub(lambda char: f"\\u{ord(char[0]):04x}", f"{text}\n").encode())
+    sys.stdout.flush()
+    if explain:
+        _show(prompt.explain(data=True))
+
+
+def _show(explanation: dict[str, Any]) -> None:
+    table = Table("#", "Role", "Tokens", "Fate", "Why", "Text", box=None, pad_edge=False)
+    table.columns[0].justify = table.columns[2].justify = "right"
+    for (fate, reason), group in groupby(explanation["messages"], lambda m: (m["fate"], m["reason"])):
+        run = list(group)
+        if fate == "left out" and len(run) > 2:
+            span, tokens = f"{run[0]['index']}-{run[-1]['index']}", sum(m["tokens"] for m in run)
+            rows = [(span, "", tokens, f"{len(run)} messages")]
+        else:
+            rows = [(str(m["index"]), m["role"], m["tokens"], m["preview"]) for m in run]
+        for index, role, tokens, text in rows:
+            preview = Text(text, no_wrap=True, overflow="ellipsis")
+            table.add_row(index, role, f"{tokens:,}", Text(fate, _COLOURS[fate]), Text(reason), preview)
+    console = Console(stderr=True, highlight=False)
+    console.print(table)
+    console.print(Text("\n" + "\n".join(headline(explanation))))

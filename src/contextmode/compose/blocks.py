@@ -1,0 +1,137 @@
+"""A quoted block: its lines, what they cost with their framing, and its text."""
+
+from collections import Counter as Tally
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, tzinfo
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from contextmode.state.fold import Fold
+from contextmode.text.counting import Counter
+from contextmode.text.quoting import CLOSE, HEADINGS, OPEN, label, quoted
+
+_ROLES = ("system", "developer", "user", "assistant", "tool")
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+
+
+class Line(NamedTuple):
+    part: str
+    """One of `HEADINGS`."""
+    opening: str
+    """Ours: a speaker, a source or a dash."""
+    words: str
+    """Theirs."""
+    order: float
+    """Its place within the part."""
+    position: int | None = None
+    day: date | None = None
+    score: float | None = None
+
+    @property
+    def text(self) -> str:
+        return f"{self.opening} {quoted(self.words)}\n"
+
+
+class Block:
+    def __init__(self, counter: Counter) -> None:
+        self._counter = counter
+        self._frames: Tally[str | tuple[str, date]] = Tally()
+        self.lines: dict[Line, int] = {}
+        self.tokens = 0
+
+    def add(self, line: Line, room: int) -> bool:
+        """Add the line if the whole block then takes no more than `room`."""
+        if line in self.lines or self.tokens >= room:
+            return False
+        own = self._counter.count(line.text)
+        frames = _frames(line)
+        cost = own + sum(self._frame_tokens(frame) for frame in frames if not self._frames[frame])
+        if self.tokens + cost > room:
+            return False
+        self.lines[line] = own
+        self._frames.update(frames)
+        self.tokens += cost
+        return True
+
+    def fill(self, lines: Iterable[Line], room: int) -> None:
+        for line in lines:
+            if room - self.tokens < 4:
+                break
+            self.add(line, room)
+
+    def remove(self, line: Line) -> None:
+        frames = _frames(line)
+        self._frames.subtract(frames)
+        self.tokens -= self.lines.pop(line) + sum(
+            self._frame_tokens(f) for f in frames if not self._frames[f]
+        )
+
+    def _frame_tokens(self, frame: str | tuple[str, date]) -> int:
+        if isinstance(frame, tuple):
+            return _framing_tokens(self._counter, _dateline(frame[1]))
+        return _framing_tokens(self._counter, f"{HEADINGS[frame]}\n" if frame else f"{OPEN}\n{CLOSE}\n\n")
+
+
+def rendered(lines: Iterable[Line]) -> str:
+    """One block of the lines, or nothing if there are none."""
+    parts = list(HEADINGS)
+    texts = []
+    for part, group in groupby(sorted(lines, key=lambda x: (parts.index(x.part), x.order)), lambda x: x.part):
+        texts.append(f"{HEADINGS[part]}\n")
+        day = None
+        for line in group:
+            if line.day and line.day != day:
+                texts.append(_dateline(day := line.day))
+            texts.append(line.text)
+    return f"{OPEN}\n{''.join(texts)}{CLOSE}" if texts else ""
+
+
+class Quoter:
+    """Turns what was said into lines, as things stood at one length of the conversation."""
+
+    def __init__(self, fold: Fold, at: int, timezone: str) -> None:
+        self.fold = fold
+        self.at = at
+        self._zone: tzinfo = UTC if timezone == "UTC" else ZoneInfo(timezone)
+
+    def day(self, time: datetime | None) -> date | None:
+        return time.astimezone(self._zone).date() if time else None
+
+    def safe(self, words: str, position: int) -> str:
+        """The words, with replaced values marked and forgotten ones masked."""
+        return self.fold.slots.marked(self.fold.slots.masked(words, position), position, self.at)
+
+    def line(self, part: str, position: int, words: str | None = None, score: float | None = None) -> Line:
+        """A message, or some words of it that are already safe, with its speaker and day."""
+        entry = self.fold.entries[position]
+        if words is None:
+            words = self.safe(entry.text, position)
+        opening = speaker(entry.view.role, entry.view.name)
+        return Line(part, opening, words, position, position, self.day(entry.record.created_at), score)
+
+    def shows(self, position: int) -> bool:
+        return not self.fold.expired(position, len(self.fold.entries))
+
+
+@lru_cache(maxsize=1024)
+def speaker(role: str, name: str | None = None) -> str:
+    """How an entry opens. No name can pass for a role."""
+    name = label(name or "")
+    if role == "tool":
+        return f"tool {name}:" if name else "tool:"
+    return f"{name if name and name.casefold().split()[0] not in _ROLES else role}:"
+
+
+def _frames(line: Line) -> list[str | tuple[str, date]]:
+    return ["", line.part, (line.part, line.day)] if line.day else ["", line.part]
+
+
+def _dateline(day: date) -> str:
+    return f"[{day} {_WEEKDAYS[day.weekday()]}]\n"
+
+
+@lru_cache(maxsize=4096)
+def _framing_tokens(counter: Counter, text: str) -> int:
+    return counter.count(text)

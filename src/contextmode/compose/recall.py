@@ -1,0 +1,87 @@
+"""Ranks the history against a question: the signs of `evidence.py`, weighed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import exp, log
+from typing import NamedTuple
+
+from contextmode.compose.evidence import Evidence
+from contextmode.state.fold import Fold
+from contextmode.text.query import read_query
+
+WEIGHTS = {
+    "match": 2.0,
+    "any_match": 2.3,
+    "answers_match": 1.2,
+    "follows_match": 0.9,
+    "leads_to_match": 0.8,
+    "match_around": 1.0,
+    "passage": 1.1,
+    "hop": 2.1,
+    "hop_and_match": -2.0,
+    "named": 2.3,
+    "new_words": 2.0,
+    "asks": -0.4,
+    "personal": 0.4,
+    "lasting": 1.7,
+    "long": -0.5,
+    "opens_sitting": 0.2,
+    "gives_a_time": 1.3,
+    "said_then": 2.3,
+    "said_soon_after": 1.3,
+    "speaks_of_then": 1.3,
+    "user": 2.3,
+    "user_hop": 1.2,
+    "reply_asked_for": 0.6,
+}
+"""What each sign adds to the log of a message's odds. `benchmarks/weights.py` fits them."""
+
+_SPREAD = 3
+"""Scores are the odds' cube root, which keeps the lesser candidates readable."""
+_CERTAIN = 0.9
+"""How many words found nowhere else make it likely (63%) that a message is the one asked about."""
+
+
+class Hit(NamedTuple):
+    position: int
+    score: float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    scores: Mapping[int, float] = field(default_factory=dict)
+    """By position, with 1 for the best."""
+    match: float = 0.0
+    """How surely the best message answers the question, from 0 to 1."""
+    weights: Mapping[str, float] = field(default_factory=dict)
+    """The question's terms."""
+
+
+def search(fold: Fold, question: str) -> list[Hit]:
+    """The messages that bear on a question from outside the conversation, best first."""
+    ranking = rank(fold, question, len(fold.entries))
+    hits = (Hit(position, score * ranking.match) for position, score in ranking.scores.items())
+    return sorted((hit for hit in hits if hit.score >= 0.2), key=lambda hit: -hit.score)
+
+
+def rank(
+    fold: Fold, question: str, at: int, previous: str = "", close: Mapping[int, float] | None = None
+) -> Ranking:
+    """Score the first `at` messages."""
+    if not at:
+        return Ranking()
+    evidence = Evidence(fold, read_query(question, previous), at, close or {})
+    positions, signs = evidence.signs()
+    if not positions:
+        return Ranking()
+    odds = [0.0] * len(positions)
+    for name, values in signs.items():
+        weight = WEIGHTS.get(name, 0)
+        odds = [total + weight * value for total, value in zip(odds, values, strict=True)]
+    best = max(odds)
+    scores = {
+        position: exp((total - best) / _SPREAD) for position, total in zip(positions, odds, strict=True)
+    }
+    words = max(evidence.raw.values(), default=0) / log(at + 1)
+    words += max(signs.get("said_then", [0])) + max(signs.get("meaning", [0])) + ("named" in signs)
+    return Ranking(scores, 1 - exp(-words / _CERTAIN), evidence.weights)

@@ -1,0 +1,49 @@
+"""Everything that a prompt depends on, beside the conversation itself."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from contextmode.compose.system import System
+from contextmode.passages import Passage
+from contextmode.policy import Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Remembered:
+    """Something from another of the user's sessions."""
+
+    text: str
+    speaker: str = ""
+    created_at: datetime | None = None
+    score: float = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    facts: Sequence[Remembered] = ()
+    """They ride along in every prompt, the most wanted first."""
+    messages: Sequence[Remembered] = ()
+    """They were found for this turn."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    policy: Policy
+    budget: int
+    fixed: int
+    """What the system prompt, the tools and the request itself take of the budget."""
+    system: System
+    tools: int = 0
+    """What the tool schemas take."""
+    context: str | None = None
+    passages: Sequence[Passage] = ()
+    memory: Memory | None = None
+    readable: Collection[str] | None = None
+    """The slots that may be shown, or None for all."""
+    changed: str | None = None
+    """What differs from the previous request, if the caller knows: system prompt, tools or policy."""
+    intent: str | None = None
+    """What a classifier made of the current message."""
+    close: Mapping[int, float] = field(default_factory=dict)
+    """How much closer than usual each message is to the question by an embedder, by position."""

@@ -1,0 +1,168 @@
+"""The block that opens a prompt: what stands from the messages that have left the window."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from contextmode.compose.blocks import Block, Line, Quoter
+from contextmode.compose.request import Request
+from contextmode.compose.stubs import stubs
+from contextmode.records import Priority
+from contextmode.state.entry import handle
+from contextmode.state.fold import Fold
+from contextmode.state.slots import Item
+from contextmode.text.quoting import without_blocks
+from contextmode.text.shorten import shorten
+from contextmode.text.terms import folded
+from contextmode.text.times import has_relative_date
+
+_PRIORITIES = {"high": 0, "normal": 1, "low": 2}
+_MOST_PINNED = 100
+# What identifies something comes before what only describes it, and the user's words before the assistant's.
+_MAJOR = (*(("user", kind) for kind in ("id", "address", "phone", "email", "amount")), ("assistant", "id"))
+_MINOR = (
+    *(("user", kind) for kind in ("date", "url")),
+    *(("assistant", kind) for kind in ("address", "phone", "email", "amount", "date")),
+)
+
+
+class Cut(NamedTuple):
+    """What the block stands for: the messages before `start` but those `kept`, as of length `at`."""
+
+    start: int
+    at: int
+    kept: frozenset[int] = frozenset()
+    all_slots: bool = False
+    """Whether to list even the slots that are plain to see in the window."""
+
+
+def keeping_order(idle: bool, priority: Priority, last_use: int) -> tuple[bool, int, int]:
+    """Sorts last what gives way first: the idle, then low priority, then the least recently referenced."""
+    return idle, _PRIORITIES[priority], -last_use
+
+
+class Standing:
+    def __init__(self, fold: Fold, request: Request, cut: Cut) -> None:
+        self._fold = fold
+        self._request = request
+        self._cut = cut
+        self._quoter = Quoter(fold, cut.at, request.policy.timezone)
+        self._block = Block(fold.counter)
+        self._items = fold.slots.items(cut.at)
+
+    def block(self, shares: Mapping[str, int], room: int, *, borrow: bool) -> Block:
+        """Each section takes its share, in the order in which they would last give way.
+
+        With `borrow`, what is left of the room then flows to all but the summary, which could take any amount.
+        """
+        sections: dict[str, Callable[[int], Iterator[Line]]] = {
+            "task": lambda _: self._slots("task"),
+            "facts": lambda _: self._slots("facts"),
+            "memory": lambda _: self._memory(),
+            "pinned": self._pinned,
+            "entities": lambda _: self._entities(_MAJOR),
+            "tools": lambda tokens: stubs(self._quoter, self._cut.start, self._cut.kept, tokens),
+            "summary": self._summary,
+        }
+        block = self._block
+        for name, lines in sections.items():
+            if share := shares.get(name):
+                limit = min(room, block.tokens + share + (0 if block.lines else _FRAME))
+                if not (borrow and name == "tools"):
+                    block.fill(lines(share), limit)
+                if name == "entities":
+                    block.fill(self._entities(_MINOR) if borrow else (), limit)
+        if borrow:
+            for name, lines in sections.items():
+                if shares.get(name) and name != "summary":
+                    block.fill(lines(room - block.tokens), room)
+        return block
+
+    def _gone(self, position: int) -> bool:
+        return position < self._cut.start and position not in self._cut.kept and self._quoter.shows(position)
+
+    def _shown(self, value: str) -> bool:
+        value = folded(value)
+        return any(value in folded(line.words) for line in self._block.lines)
+
+    def _slots(self, slot: str) -> Iterator[Line]:
+        readable = self._request.readable
+        items = [
+            (order, item)
+            for order, item in enumerate(self._items)
+            if item.slot == slot and (readable is None or item.key in readable) and self._needed(item)
+        ]
+        for order, item in sorted(items, key=lambda p: keeping_order(p[1].idle, p[1].priority, p[0])):
+            yield Line(slot, "-", item.line, order)
+
+    def _needed(self, item: Item) -> bool:
+        if item.by == "application":
+            return item.position < self._cut.at - 1  # Later ones are in the turn's block.
+        shown = self._cut.all_slots or item.version > 1 or self._gone(item.position)
+        return shown and self._quoter.shows(item.position)
+
+    def _memory(self) -> Iterator[Line]:
+        for order, fact in enumerate(self._request.memory.facts if self._request.memory else ()):
+            day = self._quoter.day(fact.created_at)
+            yield Line("memory", f"- ({day})" if day else "-", fact.text, order)
+
+    def _pinned(self, tokens: int) -> Iterator[Line]:
+        pinned = self._fold.pinned
+        end = bisect_left(pinned, self._cut.start)
+        for position in filter(self._gone, reversed(pinned[max(0, end - _MOST_PINNED) : end])):
+            line = self._quoter.line("pinned", position)
+            if not any(shown.position == position for shown in self._block.lines if shown.part == "pinned"):
+                yield line
+                if line not in self._block.lines and tokens > _EXCERPT:
+                    yield line._replace(
+                        words=shorten(line.words, tokens // 2, self._fold.counter, handle(position))
+                    )
+
+    def _entities(self, kinds: tuple[tuple[str, str], ...]) -> Iterator[Line]:
+        fold, at, mentions = self._fold, self._cut.at, self._fold.mentions
+        ranked = []
+        for role, kind in kinds:
+            for position, entity in mentions.before(self._cut.start, role, kind):
+                if self._gone(position):
+                    last_use = mentions.last_use(entity, at)
+                    priority = fold.slots.priority(position) if role == "user" else "low"
+                    ranked.append((keeping_order(self._idle(last_use), priority, last_use), position, entity))
+        for _, position, entity in sorted(ranked, key=lambda row: row[:2]):
+            if self._quoter.safe(entity.phrase, position) == entity.phrase and not self._shown(entity.value):
+                yield self._sentence("entities", position, entity.phrase, entity.start / 1e6)
+
+    def _idle(self, position: int) -> bool:
+        then, now, policy = (
+            self._fold.entries[position],
+            self._fold.entries[self._cut.at - 1],
+            self._request.policy,
+        )
+        return now.turn - then.turn >= policy.idle_turns or now.time - then.time >= 60 * policy.idle_minutes
+
+    def _summary(self, tokens: int) -> Iterator[Line]:
+        if not self._cut.start:
+            return
+        fold, covered = self._fold, 0
+        # A model's summary waits for the next compaction, and lapses when something in it may be forgotten.
+        written = next((summary for summary in reversed(fold.summaries) if summary.at < self._cut.at), None)
+        if written and written.at >= fold.slots.forgotten_at and all(map(self._quoter.shows, fold.expiring)):
+            text = self._quoter.safe(without_blocks(written.text), written.covers - 1)
+            most = tokens - _FRAME if written.covers >= self._cut.start else 2 * tokens // 3
+            line = Line("summary", "-", shorten(text, most, fold.counter), -written.covers)
+            yield line
+            covered = written.covers if line in self._block.lines else 0
+        for sentence in fold.key_sentences.before(self._cut.start, fold.entries):
+            if sentence.position >= covered and self._gone(sentence.position):
+                words = self._quoter.safe(sentence.text, sentence.position)
+                if words == sentence.text and not self._shown(words):
+                    yield self._sentence("summary", sentence.position, words, sentence.place / 1e3)
+
+    def _sentence(self, part: str, position: int, words: str, place: float) -> Line:
+        line = self._quoter.line(part, position, words)
+        if line.day and has_relative_date(words):
+            line = line._replace(opening=f"{line.opening[:-1]} on {line.day}:")
+        return line._replace(day=None, order=position + place)
+
+
+_FRAME = 12
+_EXCERPT = 60

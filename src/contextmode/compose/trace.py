@@ -1,0 +1,105 @@
+"""Why each message is in or out. A build notes only what it touched; fates are worked out on request."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from contextmode.compose.blocks import Line
+from contextmode.state.entry import Entry
+
+_PREVIEW = 48
+_QUOTED = {
+    "recall": ("recalled", "it bears on the current message"),
+    "pinned": ("recalled", "it has high priority"),
+    "tools": ("summarised", "its call is listed with its key values"),
+    "summary": ("summarised", "a sentence of it is in the summary"),
+    "entities": ("summarised", "a detail of it is listed"),
+    "task": ("summarised", "it is a source of the task"),
+    "facts": ("summarised", "it is the source of a fact"),
+}
+
+
+class Fate(NamedTuple):
+    index: int  # type: ignore[assignment]
+    id: str | None
+    role: str
+    tokens: int
+    fate: str
+    """kept, shortened, summarised, recalled or left out."""
+    reason: str
+    score: float | None
+    preview: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace:
+    entries: Sequence[Entry]
+    """A list that may grow later, but whose first `length` entries never change."""
+    length: int
+    inline: Mapping[int, int]
+    """The index and tokens of each system message that stood among the messages."""
+    reason: str
+    sections: Mapping[str, int]
+    shown: Mapping[int, bool]
+    """The window's positions, and whether each was shortened."""
+    notes: Mapping[int, str]
+    lines: Sequence[Line] = ()
+    scores: Mapping[int, float] = field(default_factory=dict)
+    """The messages that recall wanted, whether or not there was room."""
+    searched: bool = False
+    summarised: int = 0
+    """How many leading messages a model's summary stands for."""
+    summary_wanted: int = 0
+    """How many leading messages a model's summary should cover, or 0."""
+    cache_break: str | None = None
+
+    def fates(self) -> Iterator[Fate]:
+        parts = list(_QUOTED)
+        lines = [line for line in self.lines if line.position is not None and line.part in _QUOTED]
+        quoted = {line.position: line.part for line in sorted(lines, key=lambda x: -parts.index(x.part))}
+        position = 0
+        for index in range(self.length + len(self.inline)):
+            if index in self.inline:
+                yield Fate(index, None, "system", self.inline[index], "kept", "the system prompt", None, "")
+                continue
+            entry, score = self.entries[position], self.scores.get(position)
+            fate, reason = self._fate(position, quoted.get(position))
+            reason = f"{reason}; {self.notes[position]}" if position in self.notes else reason
+            text = "" if position in self.notes else preview(entry.text)
+            yield Fate(
+                index,
+                entry.record.id,
+                entry.view.role,
+                entry.tokens,
+                fate,
+                reason,
+                score and round(score, 3),
+                text,
+            )
+            position += 1
+
+    def _fate(self, position: int, part: str | None) -> tuple[str, str]:
+        if position in self.shown:
+            if self.shown[position]:
+                return "shortened", "it is too long for the room left"
+            in_turn = self.entries[position].turn == self.entries[self.length - 1].turn
+            return "kept", "it is in the current turn" if in_turn else "it is in the window"
+        if part:
+            return _QUOTED[part]
+        if position < self.summarised:
+            return "summarised", "the model's summary covers it"
+        if position in self.notes:
+            return "left out", "it cannot be sent as it is"
+        if position in self.scores:
+            return "left out", "it matches, but better matches took the room"
+        return (
+            "left out",
+            "it is outside the window" + " and does not match the current message" * self.searched,
+        )
+
+
+def preview(text: str, length: int = _PREVIEW) -> str:
+    """The start of a text on one line, with nothing that a terminal would obey."""
+    start = "".join(char if char.isprintable() else " " for char in text[: 2 * length])
+    start = " ".join(start.split())
+    return start if len(start) <= length and len(text) <= 2 * length else f"{start[: length - 1]}…"

@@ -1,0 +1,149 @@
+"""The messages that are sent as messages: repaired, masked and, where they must be, shortened."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from contextmode.formats.repair import repaired
+from contextmode.formats.size import message_tokens
+from contextmode.formats.view import Part, View
+from contextmode.records import Message
+from contextmode.state.entry import handle
+from contextmode.state.fold import Fold
+from contextmode.text.shorten import shorten, shorten_arguments
+
+_LEAST_TEXT = 16
+"""Below this a shortened text would be nothing but its marker."""
+
+
+class Piece(NamedTuple):
+    position: int | None
+    """None for a message that a repair or the layout made."""
+    message: Message
+    view: View
+    tokens: int
+    shortened: bool = False
+
+
+def total(pieces: Iterable[Piece]) -> int:
+    return sum(piece.tokens for piece in pieces)
+
+
+def level(sizes: Sequence[int], room: int) -> int:
+    """The highest cap at which the sizes together fit the room."""
+    for done, size in enumerate(sorted(sizes)):
+        if size * (len(sizes) - done) > room:
+            return room // (len(sizes) - done)
+        room -= size
+    return max(sizes, default=0)
+
+
+class Window:
+    """Makes pieces of one conversation's messages, and notes what it had to do to them."""
+
+    def __init__(self, fold: Fold, at: int, model: str | None) -> None:
+        self._fold = fold
+        self._model = model
+        self._at = at
+        self._opener = fold.opener(self._at)
+        self.notes: dict[int, str] = {}
+
+    def piece(self, position: int | None, message: Message) -> Piece:
+        view = self._fold.format.view(message)
+        return Piece(position, message, view, message_tokens(view, self._fold.counter, self._model))
+
+    def between(self, start: int, stop: int) -> list[Piece]:
+        """The pieces of the units from one position to another."""
+        pieces: list[Piece] = []
+        while start < stop:
+            unit = self._fold.unit(start)
+            pieces += self._unit(unit)
+            start = unit.stop
+        if self._fold.slots.forgotten_at or self._fold.expiring:
+            return [self._masked(piece) for piece in pieces]
+        return pieces
+
+    def squeezed(self, pieces: list[Piece], room: int, floor: int) -> list[Piece]:
+        """The pieces, shortened to fit if they can be. The current user message stays whole.
+
+        All are cut to `floor` before any goes below it, and what is left then goes to the newest first.
+        """
+        if total(pieces) <= room:
+            return pieces
+        room -= total(piece for piece in pieces if self._is_opener(piece))
+        sizes = [0 if self._is_opener(piece) else piece.tokens for piece in pieces]
+        cap = min(floor, level(sizes, room))
+        given = pieces
+        pieces = [piece if self._is_opener(piece) else self._shortened(piece, cap) for piece in given]
+        spare = room - total(piece for piece in pieces if not self._is_opener(piece))
+        newest = self._fold.unit(self._at - 1).start
+        for is_newest in (True, False):
+            group = [
+                i for i, p in enumerate(pieces) if p.shortened and ((p.position or 0) >= newest) == is_newest
+            ]
+            if spare < _LEAST_TEXT or not group:
+                continue
+            held = sum(pieces[i].tokens for i in group)
+            cap = level([sizes[i] for i in group], held + spare)
+            for i in group:
+                pieces[i] = self._shortened(given[i], cap)
+            spare -= sum(pieces[i].tokens for i in group) - held
+        return pieces
+
+    def _is_opener(self, piece: Piece) -> bool:
+        return piece.position is not None and piece.position == self._opener
+
+    def _unit(self, unit: range) -> list[Piece]:
+        entries = self._fold.entries
+        pieces = [Piece(p, entries[p].message, entries[p].view, entries[p].tokens) for p in unit]
+        if not self._fold.needs_repair(unit):
+            return pieces
+        before_user = unit.stop < len(entries) and entries[unit.stop].view.role == "user"
+        repair = repaired(self._fold.format, [piece.message for piece in pieces], before_user=before_user)
+        self.notes |= {unit[index]: f"repaired: {note}" for index, note in repair.notes.items()}
+        return [self.piece(None if index is None else unit[index], made) for index, made in repair.messages]
+
+    def _masked(self, piece: Piece) -> Piece:
+        position = piece.position
+        if position is None or position == self._opener:
+            return piece
+        expired = self._fold.expired(position, self._at)
+
+        def mask(part: Part, text: str) -> str:
+            if expired:
+                return "{}" if part == "arguments" else "[expired]"
+            return self._fold.slots.masked(text, position)
+
+        message = self._fold.format.edited(piece.message, mask, media=not expired)
+        if message == piece.message:
+            return piece
+        self.notes[position] = "its content has expired" if expired else "a forgotten value is masked"
+        return self.piece(position, message)
+
+    def _shortened(self, piece: Piece, tokens: int) -> Piece:
+        if piece.tokens <= tokens or piece.position is None:
+            return piece
+        counter, name = self._fold.counter, handle(piece.position)
+        # Words that arrive with the newest results are the user's, and stay whole.
+        keeps_text = piece.view.role == "tool" and piece.position == self._at - 1
+        sizes: dict[str, int] = {}
+        parts: list[int] = []
+
+        def measure(part: Part, text: str) -> str:
+            if part != "reasoning" and not (keeps_text and part == "text"):
+                parts.append(sizes.setdefault(text, counter.count(text)))
+            return text
+
+        def cut(part: Part, text: str) -> str:
+            if part == "reasoning" or sizes.get(text, 0) <= cap:
+                return text
+            return (shorten_arguments if part == "arguments" else shorten)(text, cap, counter, name)
+
+        self._fold.format.edited(piece.message, measure)
+        bare = piece.tokens - sum(parts)
+        if piece.view.media and bare + min(sum(parts), tokens // 2) > tokens:
+            without = self._fold.format.edited(piece.message, lambda _, text: text, media=False)
+            if (lighter := self.piece(piece.position, without)).tokens < piece.tokens:
+                return self._shortened(lighter, tokens)._replace(shortened=True)
+        cap = max(_LEAST_TEXT, level(parts, tokens - bare))
+        shorter = self.piece(piece.position, self._fold.format.edited(piece.message, cut))
+        return shorter._replace(shortened=True) if shorter.tokens < piece.tokens else piece

@@ -1,0 +1,117 @@
+"""Gathers what a prompt depends on, from models and documents too, and hands it to the pure builder."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from contextmode.compose.builder import build
+from contextmode.compose.prompt import Prompt
+from contextmode.compose.request import Memory, Request
+from contextmode.compose.router import undecided
+from contextmode.compose.system import System
+from contextmode.errors import BudgetTooSmall, ContextModeError, InvalidMessage
+from contextmode.formats.fields import plain
+from contextmode.formats.size import REQUEST_TOKENS, tools_tokens
+from contextmode.helpers.classifier import classify
+from contextmode.knowledge import as_knowledge
+from contextmode.policy import Policy
+from contextmode.records import Message
+from contextmode.state.fold import Fold
+from contextmode.text.models import context_window
+
+_USABLE = 0.85
+"""Of a model's window. The rest is margin for what a provider adds and we cannot count."""
+_STRICT_WINDOW = 8192
+_QUERY_MESSAGES = 12
+
+
+def prompt_for(
+    fold: Fold,
+    policy: Policy,
+    *,
+    system: Sequence[Message] = (),
+    inline: Sequence[tuple[int, Message]] = (),
+    tools: Sequence[Any] | None = None,
+    context: str | None = None,
+    knowledge: Any = None,
+    memory: Memory | None = None,
+    readable: Collection[str] | None = None,
+    changed: str | None = None,
+) -> Prompt:
+    """`changed` names what differs from the previous prompt's request: system prompt, tools or policy."""
+    if not isinstance(context, str | None):
+        raise ContextModeError(f"context must be text, not {type(context).__name__}.")
+    prompt = System(fold, policy.model, system, inline)
+    schemas = tools_tokens(_schemas(tools), fold.counter)
+    fixed = prompt.tokens + schemas + REQUEST_TOKENS
+    budget = _budget(policy, fixed)
+    opener = fold.opener(len(fold.entries))
+    _check_shares(
+        policy, budget, prompt.tokens, schemas, 0 if opener is None else fold.entries[opener].tokens
+    )
+
+    source = as_knowledge(knowledge)
+    retrieves = source is not None and policy.mode not in ("window", "summary") and opener is not None
+    outgrown = fixed + fold.totals[-1] > budget
+    classifies = policy.classifier and policy.mode == "auto" and outgrown and undecided(fold)
+    request = Request(
+        policy=policy,
+        budget=budget,
+        fixed=fixed,
+        system=prompt,
+        tools=schemas,
+        context=context,
+        passages=source.passages_for(_latest(fold), policy.passages) if source and retrieves else (),
+        memory=memory or None if policy.mode in ("auto", "layered") else None,
+        readable=readable,
+        intent=classify(policy, _latest(fold)) if classifies else None,
+        changed=changed,
+    )
+    return build(fold, request)
+
+
+def _schemas(tools: Sequence[Any] | None) -> list[Any]:
+    if not isinstance(tools, list | tuple | None):
+        raise ContextModeError(f"tools must be a list of tool schemas, not {type(tools).__name__}.")
+    try:
+        return [plain(tool) for tool in tools or ()]
+    except InvalidMessage as error:
+        raise ContextModeError(f"A tool's schema cannot be read. {error}") from None
+
+
+def _budget(policy: Policy, fixed: int) -> int:
+    if policy.budget:
+        return policy.budget
+    if policy.history_budget:
+        return fixed + policy.history_budget
+    known = policy.model or policy.context_window
+    if policy.allocation == "strict":  # Its shares are of the whole window, and leave their own buffer.
+        return context_window(policy) if known else _STRICT_WINDOW
+    if not known:
+        raise ContextModeError("Give a budget in tokens, or a model whose context window sets one.")
+    window = context_window(policy)
+    return int(_USABLE * window) - min(policy.reply_tokens, window // 4)
+
+
+def _check_shares(policy: Policy, budget: int, system: int, schemas: int, current: int) -> None:
+    """Under a fixed allocation nothing borrows, and these parts cannot be cut to their share."""
+    limits = {
+        "flexible": [],
+        "slots": [("system prompt", system, 300)],
+        "strict": [
+            ("system prompt", system, budget // 10),
+            ("tool schemas", schemas, budget // 20),
+            ("current message", current, budget // 4),
+        ],
+    }
+    for name, needed, allowed in limits[policy.allocation]:
+        if needed > allowed:
+            remedy = f"That is the {policy.allocation} allocation's share for the {name}."
+            raise BudgetTooSmall(needed, allowed, f"{remedy} Use less, or the flexible allocation.")
+
+
+def _latest(fold: Fold) -> list[tuple[str, str]]:
+    """What was last said, up to the current user message, without anything forgotten."""
+    at, opener = len(fold.entries), fold.turns[-1]
+    views = ((p, fold.entries[p].view) for p in range(max(0, opener + 1 - _QUERY_MESSAGES), opener + 1))
+    said = ((p, view) for p, view in views if view.text and not fold.expired(p, at))
+    return [(view.role, fold.slots.masked(view.text, p)) for p, view in said]

@@ -1,0 +1,121 @@
+"""The stateless front door: the caller keeps the history."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from contextmode.compose.prompt import Prompt
+from contextmode.engine import prompt_for
+from contextmode.errors import ContextModeError, InvalidMessage
+from contextmode.formats import format_named
+from contextmode.formats.fields import described, own_fields, plain
+from contextmode.formats.view import Format
+from contextmode.policy import Policy
+from contextmode.records import Message
+from contextmode.state.cache import FoldCache, Folded
+from contextmode.state.fold import Fold, fold_key, message_record
+from contextmode.text.counting import counter_for
+
+MOST_MESSAGES = 1_000_000
+
+_folds = FoldCache(most_bytes=256 * 2**20)
+_DEFAULT = Policy()
+
+
+def fit(
+    messages: Iterable[Any],
+    *,
+    budget: int | None = None,
+    model: str | None = None,
+    mode: str | None = None,
+    turns: int | None = None,
+    system: Any = None,
+    tools: Sequence[Any] | None = None,
+    context: str | None = None,
+    knowledge: Any = None,
+    format: str = "chat",
+    policy: Policy | None = None,
+) -> Prompt:
+    """Build the smallest prompt that is enough for the conversation's next reply.
+
+    `budget`, `model`, `mode` and `turns` override the policy's. `system` is a system prompt given
+    apart from the messages. `context` is the application's text for this turn only.
+    """
+    policy = checked_policy(policy).replace(budget=budget, model=model, mode=mode, turns=turns)
+    shape = format_named(format)
+    try:
+        apart = shape.parse({"role": "system", "content": system}) if system else []
+    except InvalidMessage as error:
+        raise InvalidMessage(f"The system prompt: {error}") from None
+    with folded(messages, shape, policy) as (fold, inline):
+        return prompt_for(
+            fold, policy, system=apart, inline=inline, tools=tools, context=context, knowledge=knowledge
+        )
+
+
+async def afit(messages: Iterable[Any], **options: Any) -> Prompt:
+    """`fit`, off the event loop."""
+    from asyncio import to_thread  # Slow to import, and async callers have it already.
+
+    return await to_thread(fit, messages, **options)
+
+
+def checked_policy(policy: Any) -> Policy:
+    if not isinstance(policy, Policy | None):
+        raise ContextModeError(
+            f"policy must be a Policy, not {described(policy)}. See Policy.preset and Policy.load."
+        )
+    return policy or _DEFAULT
+
+
+@contextmanager
+def folded(
+    messages: Iterable[Any], format: Format, policy: Policy
+) -> Iterator[tuple[Fold, list[tuple[int, Message]]]]:
+    """The fold of the messages, and the system messages among them with their indexes."""
+    given = _listed(messages)
+    # The leading system prompt stays out of the cache: it often holds the time, and changes on every call.
+    leading: list[tuple[int, Message]] = []
+    for index, raw in enumerate(given):
+        parsed = _parsed(format, raw, index)
+        if not parsed or format.view(parsed[0][0]).role != "system":
+            break
+        leading.append((index, parsed[0][0]))
+    rest, counter = given[len(leading) :], counter_for(policy)
+    opening = [_parsed(format, raw, len(leading) + index) for index, raw in enumerate(rest[:1])]
+    key = fold_key(format, counter, policy), hash(repr(opening))
+    with _folds.borrow(key, rest, lambda: Fold(format, counter, policy)) as cached:
+        for index in range(len(cached.given), len(rest)):
+            _add(cached, rest[index], len(leading) + index)
+        yield cached.fold, [*leading, *((len(leading) + index, message) for index, message in cached.system)]
+
+
+def _listed(messages: Iterable[Any]) -> list[Any]:
+    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
+        raise InvalidMessage(f"messages must be a list of messages, not {described(messages)}.")
+    given = list(messages)
+    if not given:
+        raise InvalidMessage("There are no messages. Give at least the user's.")
+    if len(given) > MOST_MESSAGES:
+        raise InvalidMessage(f"There are {len(given):,} messages, and the limit is {MOST_MESSAGES:,}.")
+    return given
+
+
+def _parsed(format: Format, raw: Any, index: int) -> list[tuple[Message, Any, Any]]:
+    try:
+        return [own_fields(message) for message in format.parse(raw)]
+    except InvalidMessage as error:
+        raise InvalidMessage(f"messages[{index}]: {error}") from None
+
+
+def _add(cached: Folded, raw: Any, index: int) -> None:
+    fold = cached.fold
+    parsed = _parsed(fold.format, raw, index)
+    for message, created_at, priority in parsed:
+        record = message_record(fold.format, message, fold.head, created_at=created_at, priority=priority)
+        if record.role == "system":
+            cached.system.append((len(fold.entries) + len(cached.system), message))
+        else:
+            fold.add(record)
+    cached.given.append(parsed[0][0] if parsed and parsed[0][0] == raw else plain(raw))
+    cached.ends.append((len(fold.entries), len(cached.system)))

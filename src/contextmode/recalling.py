@@ -1,0 +1,42 @@
+"""A tool with which a model gets back what its prompt left out."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from contextmode.compose.lookup import TOOL_NAME, lookup
+from contextmode.fitting import checked_policy, folded
+from contextmode.formats import format_named
+from contextmode.policy import Policy
+
+_DESCRIPTION = (
+    "Get back earlier parts of this conversation that were shortened or left out. "
+    "Give a handle such as #12 to read that message in full, or words to search for."
+)
+
+
+def recall_tool(format: str = "chat") -> dict[str, Any]:
+    """The tool's schema, as the format's `tools` list takes it."""
+    format_named(format)
+    parameters = {
+        "type": "object",
+        "properties": {
+            "query": {"type": "string", "description": "A handle such as #12, or words to search for."},
+            "page": {"type": "integer", "description": "Which page of the answer, from 1."},
+        },
+        "required": ["query"],
+    }
+    named = {"name": TOOL_NAME, "description": _DESCRIPTION}
+    if format == "anthropic":
+        return named | {"input_schema": parameters}
+    if format == "responses":
+        return {"type": "function", **named, "parameters": parameters, "strict": False}
+    return {"type": "function", "function": named | {"parameters": parameters}}
+
+
+def recall(
+    messages: Iterable[Any], query: str, page: int = 1, *, format: str = "chat", policy: Policy | None = None
+) -> str:
+    """Answer a call of the recall tool from the whole history, as it is given to `fit`."""
+    policy = checked_policy(policy)
+    with folded(messages, format_named(format), policy) as (fold, _):
+        return lookup(fold, query, page, policy)

@@ -1,0 +1,75 @@
+"""An inverted index over the conversation, which answers as of any earlier length."""
+
+from array import array
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from math import log
+
+from contextmode.state.entry import Entry
+from contextmode.text.terms import terms
+
+_COUNT_BITS = 3
+_MOST_COUNT = 2**_COUNT_BITS - 1
+_MOST_POSTINGS = 400
+"""A term in more messages than this says little, so only its latest are read, whatever the history."""
+
+_SATURATION, _LENGTH_WEIGHT = 0.9, 0.4  # BM25's k1 and b.
+
+
+class Index:
+    def __init__(self) -> None:
+        self._postings: dict[str, array[int]] = {}  # Each packs a position with the term's count there.
+        self._totals = array("Q", [0])  # Terms in the messages before each position.
+        self._firsts = array("I")  # Terms that each message was the first to use.
+
+    def __len__(self) -> int:
+        return len(self._totals) - 1
+
+    def extend(self, entries: Sequence[Entry]) -> None:
+        """Index the entries that are not indexed yet."""
+        for position in range(len(self), len(entries)):
+            found = terms(entries[position].text)
+            packed, known = position << _COUNT_BITS, len(self._postings)
+            for term, count in Counter(found).items():
+                if (postings := self._postings.get(term)) is None:
+                    postings = self._postings[term] = array("I")
+                postings.append(packed + (count if count < _MOST_COUNT else _MOST_COUNT))
+            self._totals.append(self._totals[-1] + len(found))
+            self._firsts.append(len(self._postings) - known)
+
+    def truncate(self, length: int, entries: Sequence[Entry]) -> None:
+        for entry in entries[length : len(self)]:
+            for term in set(terms(entry.text)):
+                self._postings[term].pop()
+                if not self._postings[term]:
+                    del self._postings[term]
+        del self._totals[length + 1 :], self._firsts[length:]
+
+    def frequency(self, term: str, at: int) -> int:
+        """How many of the first `at` messages hold the term."""
+        return bisect_left(self._postings.get(term, ()), at << _COUNT_BITS)
+
+    def rarity(self, term: str, at: int) -> float:
+        """BM25's idf."""
+        frequency = self.frequency(term, at)
+        return log(1 + (at - frequency + 0.5) / (frequency + 0.5))
+
+    def novelty(self, position: int) -> float:
+        """The share of a message's terms that were new: a thing is told in full when it first comes up."""
+        return self._firsts[position] / (self._totals[position + 1] - self._totals[position] + 3)
+
+    def matches(self, term: str, at: int) -> dict[int, float]:
+        """The messages that hold the term, each with about 1 for one use in a message of usual length."""
+        end = self.frequency(term, at)
+        if not end:
+            return {}
+        totals = self._totals
+        base = _SATURATION * (1 - _LENGTH_WEIGHT)
+        per_term = _SATURATION * _LENGTH_WEIGHT * at / totals[at]
+        found = {}
+        for packed in self._postings[term][max(0, end - _MOST_POSTINGS) : end]:
+            position, count = packed >> _COUNT_BITS, packed & _MOST_COUNT
+            length = totals[position + 1] - totals[position]
+            found[position] = count * (_SATURATION + 1) / (count + base + per_term * length)
+        return found

@@ -1,0 +1,55 @@
+"""The entities that a conversation has mentioned, taken from the original messages."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from contextmode.state.entry import Entry
+from contextmode.text.entities import Entity, entities
+from contextmode.text.terms import folded
+
+# Beyond these lengths a message is a pasted document or an essay, whose details are left to recall.
+_READ = {"user": 20_000, "assistant": 800}
+_OPENING, _LATEST = 12, 36
+
+
+class Mention(NamedTuple):
+    position: int
+    entity: Entity
+
+
+class Mentions:
+    def __init__(self) -> None:
+        self._length = 0
+        self._lists: dict[tuple[str, str], list[Mention]] = defaultdict(list)  # By role and kind.
+        self._uses: dict[str, list[int]] = defaultdict(list)
+
+    def extend(self, entries: Sequence[Entry]) -> None:
+        for position in range(self._length, len(entries)):
+            view = entries[position].view
+            if view.role in _READ:
+                for entity in entities(view.text[: _READ[view.role]]):
+                    self._lists[view.role, entity.kind].append(Mention(position, entity))
+                    self._uses[folded(entity.value)].append(position)
+        self._length = len(entries)
+
+    def truncate(self, length: int) -> None:
+        for mentions in self._lists.values():
+            while mentions and mentions[-1].position >= length:
+                value = folded(mentions.pop().entity.value)
+                self._uses[value].pop()
+                if not self._uses[value]:
+                    del self._uses[value]
+        self._length = min(self._length, length)
+
+    def before(self, position: int, role: str, kind: str) -> Iterator[Mention]:
+        """The opening and the latest mentions: more than a prompt has room for, at a bounded cost."""
+        mentions = self._lists.get((role, kind), [])
+        end = bisect_left(mentions, position, key=lambda mention: mention.position)
+        yield from mentions[: min(end, _OPENING)]
+        yield from mentions[max(_OPENING, end - _LATEST) : end]
+
+    def last_use(self, entity: Entity, at: int) -> int:
+        uses = self._uses[folded(entity.value)]
+        return uses[bisect_left(uses, at) - 1]

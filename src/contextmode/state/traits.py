@@ -1,0 +1,35 @@
+"""What recall knows of a message whatever the question. Each part is worked out when first needed."""
+
+from datetime import date
+from functools import cached_property
+from math import log
+
+from contextmode.state.entry import Entry
+from contextmode.text import cues
+from contextmode.text.terms import is_character, terms
+from contextmode.text.times import Period, periods
+
+_READ = 600
+_USUAL_TOKENS = 80
+
+
+class Traits:
+    def __init__(self, entry: Entry) -> None:
+        self._entry = entry
+        view = entry.view
+        self._opening = view.text[:_READ]
+        self.asks = "?" in view.text or "？" in view.text
+        self.personal = min(3, len(cues.pattern("recall", "first_person").findall(self._opening))) / 3
+        self.lasting = view.role == "user" and bool(cues.pattern("recall", "lasting").search(self._opening))
+        self.length = max(0.0, log(entry.tokens / _USUAL_TOKENS))
+
+    @cached_property
+    def periods(self) -> list[Period]:
+        """The times that it speaks of."""
+        said = self._entry.record.created_at
+        return periods(self._opening, said.date() if said else date(2000, 1, 1))
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Its opening terms, with which a second search can start."""
+        return [term for term in dict.fromkeys(terms(self._entry.text[:_READ])) if not is_character(term)]
