@@ -8,6 +8,7 @@ in force until the labels give that slot another value, which is an overwrite.
 
 import argparse
 import json
+import re
 import time
 from collections import Counter
 from collections.abc import Hashable, Iterator
@@ -89,12 +90,13 @@ def read(texts: list[str]) -> Slots:
 
 def statuses(slots: Slots, case: Case, at: int) -> set[str]:
     """Of the items that the case's message gave for its value."""
+    holds = re.compile(rf"(?<!\d){re.escape(case.typed)}(?!\d)").search
     return {
         item.status
         for item in slots.versions(at)
         if item.position == case.position
         and item.key not in ("goal", "constraint", "confirmed")
-        and (case.typed in squashed(item.value) or squashed(item.value) in case.typed)
+        and (holds(squashed(item.value)) or squashed(item.value) in case.spellings)
     }
 
 

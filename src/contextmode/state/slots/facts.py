@@ -67,6 +67,9 @@ def standing(now: Hearing, said: Statement) -> None:
     """An instruction for every answer. Only one about the language replaces another."""
     if now.chats:
         return
+    if now.in_task and not has("lasting", lowered(said.sentence)):
+        tasks.constraint(now, said)
+        return
     item = now.memory.item("facts", INSTRUCTION, said.sentence, now.turn.position)
     tongues = [each for each in values(said.sentence) if each.kind == "language" and each.role != "denied"]
     entry = now.memory.entry(replace(item, priority="high"), tongues[0] if len(tongues) == 1 else None)
@@ -131,7 +134,9 @@ def switch(now: Hearing, said: Statement) -> None:
 def ellipsis(now: Hearing, said: Statement) -> None:
     """ "What about B?" asks the last question again with one value changed."""
     typed = sole_value(said.value)
-    if typed and is_only(typed, said.value) and not now.chats:
+    # A bare name after a question answers it: "Which restaurant?" "How about Cafe Jolie?"
+    answers = typed and typed.kind == "place" and typed.start == 0 and has("inquiring", lowered(now.reply))
+    if typed and is_only(typed, said.value) and not now.chats and not answers:
         _correct(now, typed, said, explicit=False)
 
 

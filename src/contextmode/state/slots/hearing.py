@@ -95,7 +95,8 @@ class Hearing:
         value = typed.text if typed and (old.generic or is_only(typed, words)) else words
         if typed and old.typed:
             kind = old.typed.kind if typed.kind == "number" else typed.kind
-            typed = replace(typed, kind=kind, unit=typed.unit or old.typed.unit, role=old.typed.role)
+            role = old.typed.role if old.typed.role in ("from", "to") else typed.role
+            typed = replace(typed, kind=kind, unit=typed.unit or old.typed.unit, role=role)
             value += f" {old.typed.unit}" if value.isdigit() and old.typed.unit not in ("", "people") else ""
         item = self.memory.item(old.item.slot, old.item.key, value, self.turn.position)
         self.put(self.memory.entry(item, typed, generic=old.generic), [old])

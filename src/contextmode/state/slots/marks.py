@@ -30,7 +30,7 @@ def marked(text: str, position: int, at: int, ledger: Ledger, talk: Talk) -> str
         ]
         if found and not _stands_again(entry, position, at, ledger):
             edits += [
-                (start, _with_currency(text, end))
+                (start, _with_trailing(text, end))
                 for echo in found
                 for start, end in echo.spans(text)
                 if _is_echo(echo, event, position, sentence_around(text, start, end), talk)
@@ -48,9 +48,9 @@ def _marks(text: str, spans: list[tuple[int, int]]) -> list[tuple[int, int, str]
     return [(end, end, MARK) for end in ends if not text.startswith(MARK, end)]
 
 
-def _with_currency(text: str, end: int) -> int:
+def _with_trailing(text: str, end: int) -> int:
     after = lowered(text[end : end + 12])
-    found = cue("en", "currency").match(after) or cue("zh", "currency").match(after)
+    found = cue("en", "trailing").match(after) or cue("zh", "trailing").match(after)
     return end + found.end() if found else end
 
 

@@ -14,6 +14,8 @@ def by_key(memory: Memory, entry: Entry, sentence: str, *, changes: bool) -> lis
     low = lowered(sentence)
     corrects = changes or has("correcting", low)
     rivals = [other for other in memory.rivals(entry) if _alike(entry, other, corrects)]
+    if corrects and not rivals and entry.task is not None:
+        return _qualified(memory, entry)
     if not rivals or (has("adding_key", low) and not changes):
         return []
     if has("many", lowered(entry.item.key)):
@@ -51,7 +53,11 @@ def by_role(memory: Memory, value: Value, speaker: str | None, *, explicit: bool
     own = [entry for entry in earlier if entry.task == memory.talk.task]
     pools = [own]
     if explicit:  # "Sorry, make that 139…" may correct a fact, and "make it Friday" an earlier task.
-        facts = [entry for entry in earlier if entry.task is None and _is_recent(memory, entry)]
+        facts = [
+            entry
+            for entry in earlier
+            if entry.task is None and (_is_recent(memory, entry) or entry.name == value.kind)
+        ]
         pools = [sorted(own + facts, key=lambda entry: entry.serial)]
         pools += [] if own else [[entry for entry in earlier if entry.task is not None]]
     for pool in pools:
@@ -72,6 +78,16 @@ def task_named(memory: Memory, words: str, among: set[int | None] | None = None)
     return task if most else None
 
 
+def _qualified(memory: Memory, entry: Entry) -> list[Entry]:
+    """ "The laptop budget" is the budget of the task about a laptop, and "the budget" is the only one."""
+    qualifier, _, head = entry.name.rpartition(" ")
+    found = [each for each in memory.ledger.open() if each.task is not None and each.name.endswith(head)]
+    if qualifier:
+        task = task_named(memory, qualifier)
+        found = [each for each in found if each.name == head and each.task == task]
+    return found if len(found) == 1 else []
+
+
 def _only(found: list[Entry], value: Value) -> list[Entry]:
     if value.role in ("from", "to"):
         same_role = [entry for entry in found if entry.typed and entry.typed.role == value.role]
@@ -86,7 +102,7 @@ def _only(found: list[Entry], value: Value) -> list[Entry]:
 
 def _fits(new: Value, old: Value) -> bool:
     if new.kind == old.kind:
-        return new.unit == old.unit
+        return new.unit == old.unit and (not new.role or (new.role == "at") == (old.role == "at"))
     kinds = {new.kind, old.kind}
     return "number" in kinds and (new.kind == "number" or "amount" in kinds) and kinds <= {*_NUMERIC}
 

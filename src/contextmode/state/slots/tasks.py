@@ -11,6 +11,7 @@ from contextmode.text.statements import (
     lowered,
     name_of,
     names,
+    satisfies,
     sole_value,
     values,
     without,
@@ -71,7 +72,8 @@ def accept(now: Hearing) -> None:
     last = sentences(now.reply[-2 * SHORT :])[-3:]
     asked = [each for each in last if has("offering", lowered(each))]
     picks = has("picking", now.low)
-    if not (picks or (asked and now.gap <= 1 and now.in_task)):
+    instead = has("refusing", lowered(now.reply[:SHORT]))
+    if not (picks or ((asked or instead) and now.gap <= 1 and now.in_task)):
         return
     concrete = [each for each in (last if len(now.reply) <= SHORT else asked) if values(each) or names(each)]
     offer = " ".join(concrete or (asked if picks else []))
@@ -83,9 +85,11 @@ def accept(now: Hearing) -> None:
     given = values(offer)
     for each in given:
         # Dates and places have too many spellings to tell a new one from the old.
-        if each.kind in ("time", "count") and _stands_alone(each, given):
+        comparable = each.kind in ("time", "count") or (instead and each.kind == "amount")
+        if comparable and _stands_alone(each, given):
             for old in matching.by_role(now.memory, each, now.speaker, explicit=False):
-                now.succeed(old, each.text, each)
+                if old.typed and not satisfies(each, old.typed):
+                    now.succeed(old, each.text, each)
 
 
 def restart(now: Hearing, _: Statement) -> None:
@@ -115,7 +119,7 @@ def file_values(now: Hearing) -> None:
     """Keep the values of a turn that belongs to a task. After "no" or "actually", they replace their like."""
     if len(now.low) > SHORT or not now.in_task:
         return
-    corrects = has("correcting", now.low) and not has("adding", now.low)
+    corrects = _corrects(now)
     answers = now.gap == 1 and (corrects or has("asked_later", now.reply.rstrip()))
     if not (now.gap == 0 or now.turn.pull or answers):
         return
@@ -130,6 +134,14 @@ def file_values(now: Hearing) -> None:
             now.succeed(old[0], each.text, each)
         else:
             now.file(each, now.turn)
+
+
+def _corrects(now: Hearing) -> bool:
+    if has("adding", now.low):
+        return False
+    # After a refusal, new values are a second try, unless they come with a request for something else.
+    retries = has("refusing", lowered(now.reply[:SHORT])) and not has("opening", now.low)
+    return retries or has("correcting", now.low) or has("retrying", now.low)
 
 
 def _stands_alone(value: Value, among: list[Value]) -> bool:

@@ -5,7 +5,7 @@ from contextmode.text.statements.grammar import has, is_all, lowered, without
 from contextmode.text.statements.keys import name_of, spellings, squashed
 from contextmode.text.statements.own_words import own_words
 from contextmode.text.statements.rules import Statement, is_stated, statements
-from contextmode.text.statements.values import Value, names, sole_value, values
+from contextmode.text.statements.values import Value, names, satisfies, sole_value, values
 
 __all__ = [
     "Statement",
@@ -20,6 +20,7 @@ __all__ = [
     "names",
     "own_words",
     "role_key",
+    "satisfies",
     "sole_value",
     "spellings",
     "squashed",

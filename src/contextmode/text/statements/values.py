@@ -30,7 +30,7 @@ class Value:
     """Equal for two spellings of one value, such as "6 pm" and "18:00"."""
     unit: str = ""
     role: str = ""
-    """`from`, `to`, `limit` (as in "under $50"), `denied` (as in "not Friday") or nothing."""
+    """`from`, `to`, `at`, `most` ("under $50"), `least` ("4 stars or more"), `denied` ("not Friday") or nothing."""
 
 
 def values(text: str) -> list[Value]:
@@ -39,8 +39,10 @@ def values(text: str) -> list[Value]:
     found: list[Value] = []
     for start, end, kind, unit in sorted(_spans(text, low), key=lambda span: (span[0], -span[1])):
         if not found or start >= found[-1].end:
-            same = _same(kind, low[start:end])
-            found.append(Value(kind, text[start:end], start, end, same, unit, _role(low, start)))
+            same, role = _same(kind, low[start:end]), _role(low, start)
+            if kind in ("amount", "count", "time"):
+                start, end, role = _bounded(low, start, end) or (start, end, role)
+            found.append(Value(kind, text[start:end], start, end, same, unit, role))
     return found
 
 
@@ -91,7 +93,19 @@ def _role(low: str, start: int) -> str:
     before = low[max(start - _REACH, 0) : start]
     if has("altered", before):  # In "change it to Friday", "to" marks no destination.
         return ""
-    return next((role for role in ("denied", "limit", "from", "to") if has(role, before)), "")
+    return next((role for role in ("denied", "from", "to", "at") if has(role, before)), "")
+
+
+def _bounded(low: str, start: int, end: int) -> tuple[int, int, str] | None:
+    """The span with the words that make it a limit, which are part of the value."""
+    for language in languages(low):
+        for role in ("most", "least"):
+            if before := cue(language, f"{role}_before").search(low, max(start - _REACH, 0), start):
+                return before.start(), end, role
+            after = cue(language, f"{role}_after").search(low, end - 2, end + 10)
+            if after and after.start() <= end:
+                return start, max(end, after.end()), role
+    return None
 
 
 def _same(kind: str, low: str) -> str:
@@ -131,3 +145,12 @@ def _minutes(low: str) -> str:
     elif "quarter" in low or "刻" in low:
         minute = -15 if " to " in low else 15
     return str((hour * 60 + minute) % 720)
+
+
+def satisfies(offer: Value, wish: Value) -> bool:
+    """Whether a number is the one wished for, or within its range or limit."""
+    try:
+        number, ends = float(offer.same), [float(end) for end in wish.same.split("-")]
+    except ValueError:
+        return True  # Not comparable, so no ground for replacing the wish.
+    return (wish.role == "most" or number >= min(ends)) and (wish.role == "least" or number <= max(ends))
