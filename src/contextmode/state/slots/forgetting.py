@@ -111,9 +111,9 @@ def _forget(memory: Memory, moment: Moment, key: str, entries: list[Entry], give
     letters = {squashed(value) for value in given}
     entries = [*entries, *(each for each in memory.ledger.open() if squashed(each.item.value) in letters)]
     values = dict.fromkeys(given)
+    masks, name = memory.masks.values, name_of(key)
     for value in values:
-        found = echoes(value, name_of(key), sole_value(value))
-        memory.masks.values.append(Mask(moment.at, found, name_of(key), range(0)))
+        masks += [Mask(moment.at, echo, name, range(0)) for echo in echoes(value, name, sole_value(value))]
     for entry in dict.fromkeys(entries):
         item = entry.item
         if entry.events[-1].happening != "forgotten":
@@ -122,9 +122,9 @@ def _forget(memory: Memory, moment: Moment, key: str, entries: list[Entry], give
         if not (item.position in memory.masks.whole and (entry.generic or entry.name in UNKEYED)):
             values[item.value] = None
             said = range(item.position, item.position + 2)
-            memory.masks.values.append(
-                Mask(moment.at, echoes(item.value, entry.name, entry.typed), entry.name, said)
-            )
+            masks += [
+                Mask(moment.at, e, entry.name, said) for e in echoes(item.value, entry.name, entry.typed)
+            ]
     memory.masks.forgettings.append(Forgetting(at=moment.at, time=moment.time, key=key, values=tuple(values)))
 
 

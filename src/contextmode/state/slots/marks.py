@@ -28,10 +28,12 @@ def marked(text: str, position: int, at: int, ledger: Ledger, talk: Talk) -> str
         found = [
             echo for echo in _echoes(entry.item.value, entry.name, entry.typed) if echo.letters in letters
         ]
-        if found and not _stands_again(entry, position, at, ledger):
+        if found:
+            standing = [each.entry for each in ledger.open_at(at)]
             edits += [
                 (start, _with_trailing(text, end))
                 for echo in found
+                if not any(_holds(other, entry, echo, position) for other in standing)
                 for start, end in echo.spans(text)
                 if _is_echo(echo, event, position, sentence_around(text, start, end), talk)
             ]
@@ -54,19 +56,15 @@ def _with_trailing(text: str, end: int) -> int:
     return end + found.end() if found else end
 
 
-def _stands_again(replaced: Entry, position: int, at: int, ledger: Ledger) -> bool:
-    """Whether the value is current once more, or is here another item's, or part of its successor."""
-    letters = squashed(replaced.item.value)
-    for event in ledger.open_at(at):
-        other = event.entry
-        if other.same == replaced.same:
-            if (other.name, other.item.speaker) == (replaced.name, replaced.item.speaker):
-                return other.task == replaced.task or position >= other.item.position
-            if position == other.item.position != replaced.item.position:
-                return True
-        elif other.name == replaced.name and position >= other.item.position and letters in other.same:
-            return not any(map(str.isdigit, letters))
-    return False
+def _holds(other: Entry, replaced: Entry, echo: Echo, position: int) -> bool:
+    """Whether an active item accounts for the words: the value is back, or shared, or part of the new one."""
+    same_key = (other.name, other.item.speaker) == (replaced.name, replaced.item.speaker)
+    if other.same == replaced.same:
+        if same_key and other.task == replaced.task:
+            return True
+        return position >= other.item.position > replaced.item.position or position == other.item.position
+    shares = same_key and position >= other.item.position and echo.letters in other.same
+    return shares and bool(echo.spans(other.item.value))
 
 
 def _is_echo(echo: Echo, replacement: Event, position: int, sentence: str, talk: Talk) -> bool:

@@ -17,7 +17,7 @@ _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 @dataclass(slots=True)
 class Mask:
     at: int
-    echoes: list[Echo]
+    echo: Echo
     name: str
     said: range
     """The messages in which it was given and answered, where even a small number means it."""
@@ -47,28 +47,25 @@ class Masks:
         """Make the forgotten values that a user's message states usable from there on."""
         letters = squashed(text)
         for mask in self.values:
-            if mask.until is None and mask.at <= position:
-                whole = [echo for echo in mask.echoes if echo.letters in letters]
-                if any(_spans(mask, echo, text, position) for echo in whole):
-                    mask.until = position
+            waiting = mask.until is None and mask.at <= position and mask.echo.letters in letters
+            if waiting and _spans(mask, text, position):
+                mask.until = position
 
     def masked(self, text: str, position: int) -> str:
         if position in self.whole:
             return _whole(text)
         letters = squashed(_ESCAPE.sub(_unescaped, text) if "\\" in text else text)
         found = [
-            (mask, echo)
+            mask
             for mask in self.values
-            if mask.until is None or position < mask.until
-            for echo in mask.echoes
-            if echo.letters in letters
+            if mask.echo.letters in letters and (mask.until is None or position < mask.until)
         ]
         return _masked(text, found, position) if found else text
 
 
-def _masked(text: str, found: list[tuple[Mask, Echo]], position: int, key: str = "") -> str:
+def _masked(text: str, found: list[Mask], position: int, key: str = "") -> str:
     if not _is_json(text):
-        spans = [span for mask, echo in found for span in _spans(mask, echo, text, position, key)]
+        spans = [span for mask in found for span in _spans(mask, text, position, key)]
         return rewritten(text, [(*span, MASK) for span in spans])
 
     def token(match: re.Match[str]) -> str:
@@ -82,7 +79,8 @@ def _masked(text: str, found: list[tuple[Mask, Echo]], position: int, key: str =
     return _JSON_TOKEN.sub(token, text)
 
 
-def _spans(mask: Mask, echo: Echo, text: str, position: int, key: str = "") -> list[tuple[int, int]]:
+def _spans(mask: Mask, text: str, position: int, key: str = "") -> list[tuple[int, int]]:
+    echo = mask.echo
     spans = echo.spans(text)
     if len(echo.letters) > (2 if echo.letters.isascii() else 1) or position in mask.said:
         return spans

@@ -1,6 +1,7 @@
 """What a user's message states, clause by clause, by the `[rules]` of the cue tables."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,10 +9,11 @@ from contextmode.text import cues
 from contextmode.text.statements.grammar import cue, expanded, has, languages, lowered
 
 _GROUP = re.compile(r"\(\?P<(key|value|old)>")
+_WORD = re.compile("[a-z]+")
 _SENTENCE_END = re.compile(r"[。！？；!?\n]|\.(?!\S)(?<!\b(?:mr|ms|dr|st|no|rd)\.)|\Z")
-_CLAUSE_END = re.compile(r"[,，;]\s*")
 _AROUND = " \t\r.,;:!?。，；：！？、~～…\"'“”「」"
 _LONGEST = 200
+_MOST_LEADS = 4
 # Only these may be put as a question: "could you change it to Friday?"
 _NEVER_ASKED = ("fact", "fact_name", "note", "progress", "finish", "confirm", "swap")
 
@@ -34,45 +36,67 @@ class Statement:
 def statements(text: str, grammar: str = "rules") -> list[Statement]:
     """The statements in a writer's own words, in order. Suppositions and reports of speech hold none."""
     low = lowered(text)
-    found = []
-    for language in languages(low):
-        pattern, acts = _compiled(language, grammar)
-        for match in pattern.finditer(f"\n{low}"):
-            statement = _statement(text, low, match, acts)
-            if grammar != "rules" or _is_meant(statement, low, language):
-                found.append(statement)
-    return sorted(found, key=lambda statement: statement.start) if len(found) > 1 else found
+    found = [
+        _statement(text, low, match, act)
+        for language in languages(low)
+        for act, match in _matches(low, language, grammar)
+        if grammar != "rules" or _is_meant(act, low, *match.span(), language)
+    ]
+    return sorted(found, key=lambda statement: statement.start)
+
+
+def _matches(low: str, language: str, grammar: str) -> Iterator[tuple[str, re.Match[str]]]:
+    tokens = set(low if language == "zh" else _WORD.findall(low))
+    acts = [act for act, needs in _acts(language, grammar) if not needs.isdisjoint(tokens)]
+    rules = [(act, _compiled(language, grammar, act).match) for act in acts]
+    done = 0
+    for start in _starts(low, language) if rules else ():
+        for act, matched in rules if start >= done else ():
+            if match := matched(low, start):
+                yield act, match
+                done = max(match.end(), start + 1)
+                break
+
+
+def _starts(low: str, language: str) -> Iterator[int]:
+    """Where a rule may begin: after all the lead-in of a clause ("oh, and please"), or else after less."""
+    lead = cue(language, "lead").match
+    for boundary in cue(language, "boundary").finditer(f"\n{low}"):
+        starts = [boundary.end() - 1]
+        while len(starts) <= _MOST_LEADS and (word := lead(low, starts[-1])):
+            starts.append(word.end())
+        yield from reversed(starts)
 
 
 @cache
-def _compiled(language: str, grammar: str) -> tuple[re.Pattern[str], list[str]]:
-    """All rules as one pattern, tried only where a clause starts. An empty group tells which matched."""
-    rules = [(act, rule) for act, listed in cues.table(language, "slots")[grammar].items() for rule in listed]
-    branches = [
-        _GROUP.sub(rf"(?P<\g<1>{number}>", expanded(language, rule)) + f"(?P<rule{number}>)"
-        for number, (_, rule) in enumerate(rules)
-    ]
-    opening = expanded(language, "{boundary}{lead}{0,4}")
-    return re.compile(f"{opening}(?P<clause>{'|'.join(branches)})", re.ASCII), [act for act, _ in rules]
+def _acts(language: str, grammar: str) -> list[tuple[str, frozenset[str]]]:
+    table = cues.table(language, "statements")[grammar]
+    return [(act, frozenset(row["needs"].split())) for act, row in table.items()]
 
 
-def _statement(text: str, low: str, match: re.Match[str], acts: list[str]) -> Statement:
-    number = next(n for n in range(len(acts)) if match.start(f"rule{n}") >= 0)
-    act, _, key = acts[number].partition(":")
+@cache
+def _compiled(language: str, grammar: str, act: str) -> re.Pattern[str]:
+    """An act's rules as one pattern, with their groups numbered apart."""
+    rules = cues.table(language, "statements")[grammar][act]["rules"]
+    branches = [_GROUP.sub(rf"(?P<\g<1>{n}>", expanded(language, rule)) for n, rule in enumerate(rules)]
+    return re.compile("|".join(branches), re.ASCII)
 
-    def span(name: str) -> tuple[int, int]:
-        """The pattern saw a line break in front of the text."""
-        start, end = match.span(name) if name in match.re.groupindex else (-1, -1)
-        return max(start - 1, 0), max(end - 1, 0)
 
-    def group(name: str) -> str:
-        return text[slice(*span(name))].strip(_AROUND)
-
-    start, end = span("clause")
-    sentence = text[start : min(_sentence_end(low, end), start + _LONGEST)].strip(_AROUND)
-    value, old = group(f"value{number}"), group(f"old{number}")
-    key = key or group(f"key{number}")
-    return Statement(act, key, value, old, group("clause"), sentence, start, span(f"value{number}")[0])
+def _statement(text: str, low: str, match: re.Match[str], act: str) -> Statement:
+    act, _, key = act.partition(":")
+    spans = {name.rstrip("0123456789"): match.span(name) for name, got in match.groupdict().items() if got}
+    said = {name: text[start:end].strip(_AROUND) for name, (start, end) in spans.items()}
+    start, end = match.span()
+    return Statement(
+        act=act,
+        key=key or said.get("key", ""),
+        value=said.get("value", ""),
+        old=said.get("old", ""),
+        words=text[start:end].strip(_AROUND),
+        sentence=text[start : min(_sentence_end(low, end), start + _LONGEST)].strip(_AROUND),
+        start=start,
+        value_start=spans.get("value", (0, 0))[0],
+    )
 
 
 def _sentence_end(low: str, index: int) -> int:
@@ -93,9 +117,8 @@ def _sentence_start(low: str, index: int) -> int:
     return max((end for end in ends if end <= index), default=floor)
 
 
-def _is_meant(statement: Statement, low: str, language: str) -> bool:
-    act, start = statement.act, statement.start
-    opens, end = _sentence_start(low, start), low.find(lowered(statement.words), start) + len(statement.words)
+def _is_meant(act: str, low: str, start: int, end: int, language: str) -> bool:
+    act, opens = act.partition(":")[0], _sentence_start(low, start)
     if cue(language, "unreal").search(low[opens:start]):
         # A condition may govern a request ("if it rains, book a taxi"), but states no fact.
         return act in ("request", "standing") and not cue(language, "report").search(low, opens, end)

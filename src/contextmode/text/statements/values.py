@@ -30,7 +30,7 @@ class Value:
     """Equal for two spellings of one value, such as "6 pm" and "18:00"."""
     unit: str = ""
     role: str = ""
-    """`from`, `to`, `at`, `most` ("under $50"), `least` ("4 stars or more"), `denied` ("not Friday") or nothing."""
+    """`from`, `to`, `at`, `most` ("under $50"), `least` ("4 or more"), `denied` ("not Friday") or none."""
 
 
 def values(text: str) -> list[Value]:
