@@ -1,19 +1,19 @@
 """Addresses, phones, ids, amounts, dates, emails and URLs, as verbatim spans with words that place them.
 
 The patterns are in the `entities` cue tables, and dates come from `times`. Where spans overlap the longer
-wins, and between equals the kind that comes first in `KINDS`. A rule of the kind "not" claims words that
-only look like an entity.
+wins, and between equals the kind that comes first in `_KINDS`. A rule of the kind "not" claims words that
+only look like an entity, and a "time" is given as a date.
 """
 
 import re
 from dataclasses import dataclass
 
 from contextmode.text import cues
-from contextmode.text.scanning import longest, scanner
+from contextmode.text.scanning import Scanned, longest, scanner
 from contextmode.text.terms import HAN
 from contextmode.text.times import mentions
 
-KINDS = ("url", "email", "address", "amount", "date", "phone", "not", "id")
+_KINDS = ("url", "email", "address", "amount", "date", "time", "phone", "not", "id")
 
 Span = tuple[int, int, str]
 
@@ -24,7 +24,7 @@ _WORD = re.compile(rf"[{HAN}]{{1,2}}|[^\W{HAN}][^\s{HAN}]*")
 _CLAUSE_END = re.compile(
     r"[，。！？；\n]|[,;!?](?!\d)|\.(?<!\b(?:No|no|Mr|Ms|Dr)\.)(?<!Mrs\.)(?=\s|$)| [-–—] "
 )
-_EDGE = " \t\r\n,，、;；:：()（）-–—"
+_EDGE = " \t\r\n,，、;；:：?？-–—"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,47 +41,54 @@ def entities(text: str) -> list[Entity]:
     """The text's entities in order. No two overlap."""
     spans = _spans(text)
     found = []
+    floor = 0
     for index, (start, end, kind) in enumerate(spans):
-        floor = spans[index - 1][1] if index else 0
         ceiling = spans[index + 1][0] if index + 1 < len(spans) else len(text)
-        found.append(Entity(kind, text[start:end], start, end, _phrase(text, spans[index], floor, ceiling)))
+        first, floor = _phrase(text, spans[index], floor, ceiling)
+        found.append(Entity(kind, text[start:end], start, end, text[first:floor]))
     return found
 
 
 def _spans(text: str) -> list[Span]:
-    ranked = [(KINDS.index("date"), mention.start, mention.end, "date") for mention in mentions(text)]
-    for rule, match in scanner("entities").matches(text):
+    scanned = Scanned(text)
+    ranked = [(_KINDS.index("date"), mention.start, mention.end, "date") for mention in mentions(scanned)]
+    for rule, match in scanner("entities").matches(scanned):
         # A label ("order number", "电话") says more about a value than its shape does.
         labelled = "value" in match.re.groupindex
         start, end = match.span("value" if labelled else 0)
-        ranked.append((-1 if labelled else KINDS.index(rule.kind), start, end, rule.kind))
+        ranked.append((-1 if labelled else _KINDS.index(rule.kind), start, end, rule.kind))
+    if not ranked:
+        return []
     spans: list[Span] = []
     for start, end, kind in longest(span[1:] for span in sorted(ranked)):
-        if spans and kind == spans[-1][2] == "date" and _joins(text, spans[-1], start):
-            spans[-1] = (spans[-1][0], end, kind)
+        if spans and _joins(scanned.cased, spans[-1], (start, end, kind)):
+            before = spans.pop()
+            spans.append((before[0], end, before[2] if kind == "time" else kind))
         elif kind != "not":
             spans.append((start, end, kind))
-    return spans
+    return [(start, end, "date" if kind == "time" else kind) for start, end, kind in spans]
 
 
-def _joins(text: str, before: Span, start: int) -> bool:
+def _joins(text: str, before: Span, after: Span) -> bool:
     """Whether a day and a time of day belong together, as in "tomorrow at 3pm"."""
-    joint = cues.pattern("entities", "joint").fullmatch(text, before[1], start)
-    return joint is not None and start - before[0] < _REACH
+    if {before[2], after[2]} not in ({"date", "time"}, {"time"}) or after[0] - before[0] > _REACH:
+        return False
+    return cues.pattern("entities", "joint").fullmatch(text, before[1], after[0]) is not None
 
 
-def _phrase(text: str, span: Span, floor: int, ceiling: int) -> str:
-    """The entity's clause, cut short at its neighbours, and widened if it says too little."""
+def _phrase(text: str, span: Span, floor: int, ceiling: int) -> tuple[int, int]:
+    """Where the entity's clause starts and ends, cut short at its neighbours, and widened if it says too little."""
     start, end, kind = span
     first, before = _lead(text, max(floor, start - _REACH), start)
     last, after = end, 0
     # What an amount or a date is for tends to follow it.
     if before < _ENOUGH_WORDS or kind in ("amount", "date"):
         last, after = _tail(text, end, ceiling)
-    if before + after < _ENOUGH_WORDS:
+    if before + after < _ENOUGH_WORDS:  # As in "Send it to my office, 12 Main Street".
         reach = max(floor, first - _REACH)
-        first = min(first, _lead(text, reach, reach + len(text[reach:first].rstrip(_EDGE + ".。?？!！")))[0])
-    return text[first:start].lstrip(_EDGE) + text[start:last]
+        earlier, words = _lead(text, reach, reach + len(text[reach:first].rstrip(_EDGE)))
+        first = earlier if words else first
+    return first, last
 
 
 def _lead(text: str, floor: int, start: int) -> tuple[int, int]:

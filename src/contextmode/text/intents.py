@@ -3,7 +3,7 @@
 import re
 
 from contextmode.text import cues
-from contextmode.text.scanning import narrowed, scanner
+from contextmode.text.scanning import Scanned, narrowed, scanner
 
 _EDGE = 400
 _LONGEST_PLEASANTRY = 120
@@ -37,7 +37,7 @@ def is_pleasantry(text: str) -> bool:
 
 def stated_intent(text: str) -> str | None:
     """The intent that the wording gives away: recap, writing or followup."""
-    return next((rule.kind for rule, _ in scanner("intents").matches(_edges(text))), None)
+    return next((rule.kind for rule, _ in scanner("intents").matches(Scanned(_edges(text)))), None)
 
 
 def _edges(text: str) -> str:

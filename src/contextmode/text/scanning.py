@@ -2,13 +2,15 @@
 
 A table has `parts` (pieces of pattern), `words` (alternatives, separated by `|`, each with a value) and
 `rules`. In a pattern, `{name}` stands for a part or a list of words, and `{=name}` also captures it.
-A rule's `needs` are lists of words or characters, and the text must hold one of each list.
+A rule's `needs` are lists of words or characters, and the text must hold one of each: put the rarest first.
 Patterns see the text in lower case, unless the rule is `cased`.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
+from string import ascii_lowercase
 from typing import Any, TypeVar
 
 from contextmode.text import cues
@@ -28,12 +30,27 @@ _NARROW = {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
     "\u2011": "-",
     "\u0130": "I",  # The one letter whose lower case is longer.
 }
-_LETTERS = bytes(code if chr(code).islower() else ord(" ") for code in range(256))
+_LETTERS = bytes(code if chr(code) in ascii_lowercase else ord(" ") for code in range(256))
+_NO_KEYS = f"{ascii_lowercase} ".encode()
 
 
 def narrowed(text: str) -> str:
     """The text with full-width forms made plain. Every character keeps its index, in lower case too."""
     return text if text.isascii() else _WIDE.sub(lambda match: _NARROW[match[0]], text)
+
+
+class Scanned:
+    """A text made ready for scanners. An index into either form holds in the original."""
+
+    __slots__ = ("cased", "keys", "lower", "original")
+
+    def __init__(self, text: str) -> None:
+        self.original = text
+        self.cased = narrowed(text)
+        self.lower = self.cased.lower()
+        # Byte tables split a text several times faster than a pattern does.
+        data = self.lower.encode("utf-8", "replace")
+        self.keys = {*data.translate(_LETTERS).decode().split(), *data.translate(None, _NO_KEYS).decode()}
 
 
 def longest(spans: Iterable[tuple[int, int, Found]]) -> list[tuple[int, int, Found]]:
@@ -90,18 +107,19 @@ class Scanner:
             table = cues.table(language, job)
             words = {name: _by_word(lists) for name, lists in table.get("words", {}).items()}
             self._rules += [Rule(row, table | {"words": words}) for row in table["rules"]]
-        self._first_keys = frozenset().union(*(rule.needs[0] for rule in self._rules))
+        self._by_key: dict[str, list[int]] = defaultdict(list)
+        for number, rule in enumerate(self._rules):
+            for key in rule.needs[0]:
+                self._by_key[key].append(number)
 
-    def matches(self, text: str) -> Iterator[tuple[Rule, re.Match[str]]]:
-        """Every match of every rule, in the table's order. Their indices hold in `text`."""
-        plain = narrowed(text)
-        lower = plain.lower()
-        keys = {*lower, *lower.encode("ascii", "replace").translate(_LETTERS).decode().split()}
-        if not (first := keys & self._first_keys):
+    def matches(self, text: Scanned) -> Iterator[tuple[Rule, re.Match[str]]]:
+        """Every match of every rule, in the table's order."""
+        if not (keys := self._by_key.keys() & text.keys):
             return
-        for rule in self._rules:
-            if not first.isdisjoint(rule.needs[0]) and not any(map(keys.isdisjoint, rule.needs)):
-                for match in rule.pattern.finditer(plain if rule.cased else lower):
+        for number in sorted({number for key in keys for number in self._by_key[key]}):
+            rule = self._rules[number]
+            if not any(map(text.keys.isdisjoint, rule.needs)):
+                for match in rule.pattern.finditer(text.cased if rule.cased else text.lower):
                     yield rule, match
 
 

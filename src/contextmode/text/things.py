@@ -1,29 +1,26 @@
-"""What one message says about things: which it points back at, which it brings up, and which it lists.
+"""What one message says about things: which it points back at, and which it brings up.
 
 There are no lists of topics. A name is what is left between the language's function words.
 """
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from contextmode.text import cues
-from contextmode.text.scanning import narrowed, scanner
+from contextmode.text.entities import entities
+from contextmode.text.intents import looks_back
+from contextmode.text.scanning import Scanned, narrowed, scanner
 from contextmode.text.sentences import sentences
-from contextmode.text.terms import HAN, folded
+from contextmode.text.terms import HAN, folded, is_character, terms
 
+LONGEST_NAME = 60
 _READ = 400
-_LONGEST_NAME = 60
-_LONGEST_ITEM = 40
+_SHORT = 60
+"""The bytes of a message that is no more than a choice, such as "I'll take the second"."""
 _TOKEN = re.compile(rf"[{HAN}]|[^\W{HAN}]+(?:[-'.+&][^\W{HAN}]+)*")
 _IS_HAN = re.compile(f"[{HAN}]").match
-_LINE_ITEM = re.compile(
-    r"^(?P<indent>[ \t]{0,8})(?:#{1,4} )?(?:\*\*)?"
-    r"(?:(?P<bullet>[-*•·] )|\(?(?:\d\d?|[A-Ea-e]|[一二三四五六七八九十])(?:\.(?!\d)|[)）、．])|[①-⑩])(?P<item>.+)",
-    re.MULTILINE,
-)
-_BOLD = re.compile(r"\*\*([^*]{1,60})\*\*|(《[^》]{1,40}》)")
-_ASIDE = re.compile(r" ?[(（][^()（）]{0,60}[)）]")
 
 
 class Pointer(NamedTuple):
@@ -41,50 +38,99 @@ class Pointer(NamedTuple):
 
 class Name(NamedTuple):
     words: str
-    clear: bool
+    clear: bool = True
     """Whether the wording brings it up as a thing, and does not merely use the word."""
+    frame: str = ""
+    """The wording around it. Things of a kind tend to be asked about in the same words."""
+
+    @property
+    def head(self) -> str:
+        """The word that says what kind of thing it is: the last, but for a letter or number."""
+        words = _TOKEN.findall(folded(self.words))
+        return next((word for word in reversed(words) if _IS_HAN(word) or word[1:].isalpha()), self.words)
 
 
 def pointer(text: str) -> Pointer | None:
+    """The words that point back, in a message that asks or chooses."""
     text = text[-_READ:]  # A question comes after whatever is pasted.
-    found = min(scanner("references").matches(text), key=lambda pair: pair[1].start(), default=None)
+    found = min(scanner("references").matches(Scanned(text)), key=lambda pair: pair[1].start(), default=None)
     if found is None:
         return None
     rule, match = found
+    sentence = next((part for part in sentences(text) if match[0] in narrowed(part).lower()), text)
+    if len(sentence.encode(errors="replace")) > _SHORT and not looks_back(sentence):
+        return None
     groups = {name: words for name, words in match.groupdict().items() if words}
     noun = groups.pop("noun", "")
     place = next((rule.words[name][words] for name, words in groups.items()), 1)
-    generic = cues.words("references", "generic")
-    specific = "" if noun.startswith(tuple(generic)) and _is_generic(noun, generic) else noun
-    return Pointer(rule.kind, place, specific, f"{text[: match.start()]} {noun} {text[match.end() :]}")
+    generic = not cues.words("references", "generic").isdisjoint((*noun.split(), noun[:2]))
+    return Pointer(
+        rule.kind, place, "" if generic else noun, f"{text[: match.start()]} {noun} {text[match.end() :]}"
+    )
 
 
-def _is_generic(noun: str, generic: frozenset[str]) -> bool:
-    return not noun.isascii() or noun.split()[0] in generic
+def content_terms(text: str) -> frozenset[str]:
+    """The terms that may tell one thing from another."""
+    return frozenset(term for term in terms(text) if not is_character(term)) - _plain_terms()
+
+
+@cache
+def _plain_terms() -> frozenset[str]:
+    return frozenset(terms(" ".join(cues.words("references", "plain"))))
 
 
 def brought_up(text: str, reply: str) -> Name | None:
-    """The thing that a user's message is about. A reply that repeats a name confirms it."""
-    plain, echo = narrowed(text), folded(reply)
-    best, name = 0.0, None
-    for start, end in _runs(plain):
+    """The thing that a user's message asks about. A reply that repeats a name confirms it."""
+    plain, echo = _without_values(text), folded(reply)
+    if not (looks_back(text) or cues.pattern("references", "presents").search(plain)) or pointer(text):
+        return None
+    best, name = 1.5, None
+    for start, end in runs(plain):
         framed = bool(
             cues.pattern("references", "leads").search(plain, max(0, start - 40), start)
             or cues.pattern("references", "trails").match(plain, end)
         )
         echoed = _echoed(plain, start, end, echo)
-        if echoed and not framed:
-            start, end = echoed
+        if not framed:
+            if not echoed or cues.pattern("references", "setting").search(plain, max(0, start - 12), start):
+                continue
+            end = echoed
         words = plain[start:end]
-        opens = not plain[:start].strip() or plain[:start].rstrip()[-1] in ".!?"
-        proper = any(map(str.isupper, words[1:] if opens and words.isascii() else words))
+        proper = _is_proper(plain, start, end)
         score = 2 * framed + 1.5 * proper + 1.5 * bool(echoed) + min(len(words.encode()), 20) / 40
-        if score > max(best, 1.5) and 1 < len(words) <= _LONGEST_NAME and not words.isdigit():
-            best, name = score, Name(text[start:end], framed or (proper and bool(echoed)))
+        if score > best and 1 < len(words) <= LONGEST_NAME and not words.isdigit():
+            frame = f"{plain[:start]}…{plain[end:]}".lower()
+            # In a long message a word is easily framed by chance, so it takes a second sign.
+            clear = framed + proper + bool(echoed) >= (1 if framed and len(frame) < _SHORT else 2)
+            best, name = score, Name(text[start:end], clear, frame)
     return name
 
 
-def _runs(text: str) -> Iterator[tuple[int, int]]:
+def recommended(reply: str) -> Name | None:
+    """The one thing that a reply puts forward by name."""
+    plain = _without_values(reply[:_READ])
+    if cue := cues.pattern("references", "recommends").search(plain):
+        start, end = next(((start, end) for start, end in runs(plain) if start == cue.end()), (0, 0))
+        if 1 < end - start <= LONGEST_NAME and (_is_proper(plain, start, end) or _IS_HAN(plain[start])):
+            return Name(reply[start:end], True, "recommended")
+    return None
+
+
+def _without_values(text: str) -> str:
+    """The narrowed text with dates, amounts and the like blanked out, since they name no thing."""
+    plain = narrowed(text)
+    for entity in entities(text):
+        if entity.kind != "id":
+            plain = plain[: entity.start] + "|" * len(entity.value) + plain[entity.end :]
+    return plain
+
+
+def _is_proper(text: str, start: int, end: int) -> bool:
+    opens = text[start].isascii() and text[:start].rstrip()[-1:] in ("", ".", "!", "?")
+    return any(map(str.isupper, text[start + opens : end]))
+
+
+def runs(text: str) -> Iterator[tuple[int, int]]:
     """The stretches of words between function words and punctuation."""
     text = cues.pattern("references", "breaks").sub(lambda found: "|" * len(found[0]), text)
     stop, plain = cues.words("terms", "stop"), cues.words("references", "plain")
@@ -105,62 +151,10 @@ def _runs(text: str) -> Iterator[tuple[int, int]]:
         yield start, end
 
 
-def _echoed(text: str, start: int, end: int, reply: str) -> tuple[int, int] | None:
-    """The longest opening of a run that the reply repeats."""
-    ends = [token.end() for token in _TOKEN.finditer(text, start, min(end, start + _LONGEST_NAME))]
+def _echoed(text: str, start: int, end: int, reply: str) -> int | None:
+    """Where the longest opening of a run ends that the reply repeats."""
+    ends = [token.end() for token in _TOKEN.finditer(text, start, min(end, start + LONGEST_NAME))]
     for stop in reversed(ends):
         if stop - start > 1 and text[start:stop].casefold() in reply:
-            return start, stop
+            return stop
     return None
-
-
-def listed(text: str) -> list[str]:
-    """The names of the items in a message's list: numbered, bulleted or within a sentence."""
-    items = _line_items(text) or _marked_items(text)
-    for sentence in sentences(text) if not items else ():
-        if items := _inline_items(sentence):
-            break
-    return [_name(item) for item in items]
-
-
-def _line_items(text: str) -> list[str]:
-    rows = list(_LINE_ITEM.finditer(text))
-    # Bullets under numbered items, and anything indented further, are details.
-    rows = [row for row in rows if not row["bullet"]] or rows
-    items = [row[0] if "**" in row[0] else row["item"] for row in rows if row["indent"] == rows[0]["indent"]]
-    return [_LINE_ITEM.sub(r"\g<item>", item) for item in items] if len(items) > 1 else []
-
-
-def _marked_items(text: str) -> list[str]:
-    items = cues.pattern("references", "markers").split(text)[1:]
-    return items if len(items) > 1 else []
-
-
-def _inline_items(sentence: str) -> list[str]:
-    """The items of "we have A, B and C": short phrases after a word that offers them."""
-    sentence = _ASIDE.sub("", sentence)
-    last = cues.pattern("references", "last_separator").search(sentence)
-    offers = list(cues.pattern("references", "offers").finditer(sentence, 0, last.start())) if last else []
-    colons = [offer for offer in offers if offer[0].strip() in ":："]
-    for offer in colons or reversed(offers):
-        items = cues.pattern("references", "separator").split(sentence[offer.end() :])
-        names = [_name(item) for item in items]
-        if len(items) > 1 and all(map(_is_name, names)):
-            return items
-    return []
-
-
-def _is_name(words: str) -> bool:
-    first = next(_runs(words), None)
-    return first is not None and first[0] == 0 and len(words.encode()) <= _LONGEST_ITEM
-
-
-def _name(item: str) -> str:
-    item = item.strip()
-    if bold := _BOLD.match(item):
-        return (bold[1] or bold[2]).strip(" :：")
-    item = item.lstrip("*")
-    if article := cues.pattern("references", "article").match(item):
-        item = item[article.end() :]
-    end = cues.pattern("references", "name_end").search(item, 1)
-    return item[: end.start() if end else None].partition("**")[0][:_LONGEST_NAME].strip(' *"“”')

@@ -12,12 +12,13 @@ from datetime import date, timedelta
 from typing import Any
 
 from contextmode.text import cues
-from contextmode.text.scanning import Rule, longest, scanner
+from contextmode.text.scanning import Rule, Scanned, longest, scanner
 
 Fields = dict[str, Any]
 Days = tuple[date, date]
 
-_RELATIVE = frozenset({"unit", "days", "months", "years", "shift", "weekday"})
+_ABSOLUTE = frozenset({"year", "decade"})
+_RELATIVE = frozenset({"unit", "days", "months", "years", "shift"})
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _HAN_DIGITS = str.maketrans("〇零一二两三四五六七八九", "001223456789")
 _TENSE_REACH = 80
@@ -43,14 +44,14 @@ class Mention:
 
     @property
     def relative(self) -> bool:
-        return any("year" not in end and not _RELATIVE.isdisjoint(end) for end in (self.first, self.last))
+        return any(map(_is_relative, (self.first, self.last)))
 
 
 def periods(text: str, today: date | None) -> list[Period]:
     """The periods in the order named. Without `today`, only those that give their year."""
     found = []
-    for mention in mentions(text):
-        if today is None and not ("year" in mention.first and "year" in mention.last):
+    for mention in mentions(Scanned(text)):
+        if today is None and any(_ABSOLUTE.isdisjoint(end) for end in (mention.first, mention.last)):
             continue
         try:
             start, end = _range(mention, today or date.min, text)
@@ -62,20 +63,22 @@ def periods(text: str, today: date | None) -> list[Period]:
 
 def has_relative_date(text: str) -> bool:
     """Whether the text's meaning depends on the day it was said."""
-    return any(mention.relative for mention in mentions(text))
+    return any(mention.relative for mention in mentions(Scanned(text)))
 
 
-def mentions(text: str) -> list[Mention]:
+def mentions(text: Scanned) -> list[Mention]:
     spans = [
         (*match.span("value" if "value" in match.re.groupindex else 0), (rule, match))
         for rule, match in scanner("times").matches(text)
     ]
+    if not spans:
+        return []
     found: list[Mention] = []
     for start, end, (rule, match) in longest(spans):
         if rule.kind == "not":
             continue
         fields = _fields(rule, match)
-        if found and _is_range(text, found[-1], start):
+        if found and _is_range(text.cased, found[-1], start):
             before = found.pop()
             found.append(
                 Mention(before.start, end, _completed(before.first, fields), _completed(fields, before.first))
@@ -89,12 +92,19 @@ def mentions(text: str) -> list[Mention]:
     return found
 
 
+def _is_relative(fields: Fields) -> bool:
+    # "The first Friday of June" is as fixed as "June 2".
+    by_weekday = "weekday" in fields and "month" not in fields
+    return "year" not in fields and (by_weekday or not _RELATIVE.isdisjoint(fields))
+
+
 def _fields(rule: Rule, match: re.Match[str]) -> Fields:
     fields = {}
     for name, words in match.groupdict().items():
         if words is not None and name != "value":
             known = rule.words.get(name, {})
             fields[name] = known[words.lower()] if words.lower() in known else _number(words)
+    fields |= fields.pop("holiday", {})
     if fields.get("year", 100) < 100:
         fields["year"] += 2000 if fields["year"] < 50 else 1900
     if fields.get("month", 0) > 12 and "day" in fields:  # 25/12/2023 has its day first.
@@ -118,7 +128,7 @@ def _is_range(text: str, before: Mention, start: int) -> bool:
 
 def _completed(fields: Fields, other: Fields) -> Fields:
     """One end of a range, with the year and month that only the other end gives."""
-    if not {"year", "years", "months", "days", "unit", "shift"}.isdisjoint(fields):
+    if not (_ABSOLUTE | _RELATIVE).isdisjoint(fields):
         return fields
     wider = ("year", "years", "month", "months") if "day" in fields else ("year", "years")
     lent = {name: other[name] for name in wider if name in other}
@@ -133,7 +143,7 @@ def _range(mention: Mention, today: date, text: str) -> Days:
     if mention.last is mention.first:
         return start, end
     # An end that does not say which week or year it is in is the first such after the start.
-    anchored = not {"days", "unit", "months", "years", "shift"}.isdisjoint(mention.last)
+    anchored = not _RELATIVE.isdisjoint(mention.last)
     last = _days(mention.last, today if anchored else start, 1)[1]
     if last < start and "lent" in mention.first:  # "From December to February 2023".
         start = start.replace(year=start.year - 1)
@@ -155,6 +165,8 @@ def _tense(text: str, mention: Mention) -> int:
 
 
 def _days(fields: Fields, today: date, tense: int) -> Days:
+    if "decade" in fields:
+        return _months(fields["decade"], 1, 120)
     if "days" in fields:
         return _unit(today, "day", fields["days"])
     if "unit" in fields:
@@ -168,7 +180,8 @@ def _days(fields: Fields, today: date, tense: int) -> Days:
 
 def _counted(fields: Fields, today: date) -> Days:
     """The days of "last week", "three days ago" or "the past two months"."""
-    unit, shift = fields["unit"], fields.get("shift", fields.get("direction", 1))
+    unit = fields["unit"]
+    shift = fields.get("shift", fields.get("direction", 1 if "count" in fields else 0))
     count = fields.get("count", 1)
     least, most = count if isinstance(count, list) else (count, count)  # "A few" has two bounds.
     if "reach" in fields:
@@ -198,8 +211,6 @@ def _months(year: int, month: int, length: int) -> Days:
 
 
 def _in_year(year: int, fields: Fields) -> Days:
-    if "holiday" in fields:
-        return date(year, *fields["holiday"]), date(year, *fields["holiday"])
     if not 1 <= fields.get("month", 1) <= 12:
         raise ValueError("no such month")
     months = (fields["month"], 1) if "month" in fields else fields.get("season", (1, 12))
@@ -229,7 +240,7 @@ def _recurrences(fields: Fields, today: date) -> list[Days]:
     found = []
     for shift in (-1, 0, 1):
         try:
-            if not {"month", "season", "holiday"}.isdisjoint(fields):
+            if not {"month", "season"}.isdisjoint(fields):
                 found.append(_in_year(today.year + shift, fields))
             else:
                 found.append(_narrowed(_unit(today, "month" if "day" in fields else "week", shift), fields))
