@@ -7,6 +7,9 @@ from contextmode.knowledge import Knowledge
 from contextmode.passages import Passage
 from contextmode.policy import Endpoint, Policy, Slot
 from contextmode.recalling import recall, recall_tool
+from contextmode.records import Record
+from contextmode.sessions import Session, Store
+from contextmode.usage import Usage
 
 __all__ = [
     "BudgetTooSmall",
@@ -17,8 +20,12 @@ __all__ = [
     "Passage",
     "Policy",
     "Prompt",
+    "Record",
+    "Session",
     "Slot",
+    "Store",
     "StoreError",
+    "Usage",
     "afit",
     "fit",
     "recall",

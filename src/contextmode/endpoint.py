@@ -14,11 +14,20 @@ if TYPE_CHECKING:
 
 _PAUSES = (0.25, 1.0)
 """Seconds before the second and the third attempt."""
-_PASSING = frozenset({408, 409, 429, 500, 502, 503, 504, 529})
+
+
+class Refused(ContextModeError):
+    """The endpoint does not accept the request's body."""
 
 
 class _PassingFault(ContextModeError):
     """A failure that another attempt may not meet."""
+
+
+_FAULTS: dict[int, type[ContextModeError]] = {
+    **dict.fromkeys((400, 422), Refused),
+    **dict.fromkeys((408, 409, 429, 500, 502, 503, 504, 529), _PassingFault),
+}
 
 
 def post(endpoint: Endpoint, path: str, body: dict[str, Any], timeout: float) -> dict[str, Any]:
@@ -50,7 +59,7 @@ def _attempt(endpoint: Endpoint, path: str, body: dict[str, Any], deadline: floa
             "POST", url, content=content, headers=_headers(endpoint), timeout=seconds
         ) as reply:
             if not reply.is_success:
-                fault = _PassingFault if reply.status_code in _PASSING else ContextModeError
+                fault = _FAULTS.get(reply.status_code, ContextModeError)
                 raise fault(f"{name} answered {reply.status_code}. Check its url, model and key_variable.")
             answer = json.loads(_read(reply, deadline))
     except (httpx.TimeoutException, TimeoutError):

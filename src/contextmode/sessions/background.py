@@ -1,0 +1,141 @@
+"""Helpers' work on a session. It reads under the log's lock, calls the model without it, and then
+writes only if the session is still the one that it read.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from contextmode.errors import ContextModeError
+from contextmode.helpers.calls import metered, model_of, warn
+from contextmode.helpers.extractor import extract, next_batch
+from contextmode.helpers.summariser import next_chunk, summarise
+from contextmode.records import Record
+from contextmode.sessions.log import Change, Log
+from contextmode.sessions.scope import Scope
+from contextmode.state.fold import Fold
+
+_LEASE_MARGIN = 10.0
+
+
+def summarise_soon(scope: Scope, wanted: int) -> None:
+    """Have a model's summary cover the first `wanted` messages."""
+    if scope.policy.summariser and wanted:
+        _submit(scope, "summariser", partial(_summarise_next, scope, wanted))
+
+
+def extract_soon(scope: Scope) -> None:
+    if scope.policy.extractor:
+        _submit(scope, "extractor", partial(_extract_next, scope))
+
+
+def _submit(scope: Scope, job: str, step: Callable[[], bool]) -> None:
+    def run() -> None:
+        try:
+            while step():
+                pass
+        except ContextModeError as error:
+            if not scope.resources.closed:
+                warn(job, error)
+
+    scope.resources.workers.submit((scope.key, job), run)
+
+
+def _summarise_next(scope: Scope, wanted: int) -> bool:
+    """Extend the summary by one chunk. Returns whether there may be more to do."""
+    with scope.opened() as log:
+        chunk = next_chunk(_fold(scope, log), scope.policy, wanted)
+        if chunk is None:
+            return False
+        last, read = log.chain[chunk.covers - 1].id, _Reading(scope, log)
+    with read.leased("summariser", calls=len(chunk.parts)) as ours:
+        if not ours:
+            return False
+        text = summarise(scope.policy, chunk)
+        noted = {"model": model_of(scope.policy.summariser)}
+        return read.write(
+            last, lambda head: [scope.derived("summary", head, content=text, refs=(last,), metadata=noted)]
+        )
+
+
+def _extract_next(scope: Scope) -> bool:
+    with scope.opened() as log:
+        start = next((depth for id in reversed(log.extracted) if (depth := log.depth(id))), 0)
+        batch = next_batch(_fold(scope, log), scope.policy, start)
+        if batch is None:
+            return False
+        read = _Reading(scope, log)
+    with read.leased("extractor", calls=1) as ours:
+        if not ours:
+            return False
+        facts = extract(scope.policy, batch)
+
+        def records(head: str) -> list[Record]:
+            found = [
+                scope.derived(
+                    "fact",
+                    head,
+                    refs=(source,),
+                    metadata={"op": "set", "by": "model", "slot": slot, "key": key, "value": value},
+                )
+                for slot, key, value, source in facts
+                if scope.writes is None or key in scope.writes
+            ]
+            return [*found, scope.derived("usage", head, role="extractor", refs=(batch.last,))]
+
+        return read.write(batch.last, records)
+
+
+class _Reading:
+    """How a session stood when a helper read it."""
+
+    def __init__(self, scope: Scope, log: Log) -> None:
+        self._scope = scope
+        self._generation = log.cursor.generation
+        self._length = log.cursor.length
+        self._forgettings = len(_fold(scope, log).slots.forgettings())
+
+    @contextmanager
+    def leased(self, job: str, *, calls: int) -> Iterator[bool]:
+        """Whether the work is this worker's to do. What it spends is recorded even if it fails."""
+        scope, backend = self._scope, self._scope.resources.open_backend()
+        if not backend.lease(scope.key, job, calls * scope.policy.helper_timeout + _LEASE_MARGIN):
+            yield False
+            return
+        with metered() as meter:
+            try:
+                yield not self._done_elsewhere(job)
+            finally:
+                backend.lease(scope.key, job, 0)
+                self._append(
+                    lambda log: [scope.derived("usage", log.head, metadata=each) for each in meter.spent]
+                )
+
+    def write(self, last: str, records: Callable[[str], list[Record]]) -> bool:
+        """Store a result, unless what it rests on has been rewound or forgotten. Returns whether to go on."""
+
+        def checked(log: Log) -> list[Record]:
+            forgettings = len(_fold(self._scope, log).slots.forgettings())
+            return records(log.head) if log.depth(last) and forgettings == self._forgettings else []
+
+        return self._append(checked)
+
+    def _append(self, records: Callable[[Log], list[Record]]) -> bool:
+        with self._scope.opened() as log:
+
+            def change() -> Change | None:
+                return Change(records(log), log.head) if log.cursor.generation == self._generation else None
+
+            self._scope.write(log, change)
+            return log.cursor.generation == self._generation
+
+    def _done_elsewhere(self, job: str) -> bool:
+        """Another worker may have finished the same step between our reading and our lease."""
+        with self._scope.opened() as log:
+            since = log.records[self._length :]
+            done = any(each.kind == "summary" if job == "summariser" else each.role == job for each in since)
+            return done or log.cursor.generation != self._generation
+
+
+def _fold(scope: Scope, log: Log) -> Fold:
+    return log.fold(scope.shape(log), scope.policy)

@@ -1,0 +1,156 @@
+"""Messages on their way into a session: prompts show them, but nothing is stored until `commit`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from contextmode.compose.prompt import Prompt
+from contextmode.formats.streams import StreamedReply
+from contextmode.records import Message, Record
+from contextmode.sessions import background
+from contextmode.sessions.incoming import (
+    Incoming,
+    carried,
+    extended_system,
+    linked,
+    system_records,
+    unstored,
+    with_marks,
+)
+from contextmode.sessions.log import Branch, Change, Log
+from contextmode.sessions.memory import Asking, Recollection, recollected
+from contextmode.sessions.prompts import Built, Options, built, records_of
+from contextmode.sessions.replies import usage_records
+from contextmode.sessions.scope import Scope
+from contextmode.sessions.user import share_forgetting
+from contextmode.stores.backend import Cursor
+
+
+class _Plan(NamedTuple):
+    cursor: Cursor
+    branch: Branch
+    shown: Branch
+    """The same messages, with the request's cache marks."""
+    system: list[Message]
+    carried: Sequence[Record]
+    overtaken: bool
+    """It is a retry that came after the conversation had moved on."""
+
+
+class Draft:
+    """One request to a model, for a caller such as the proxy, which stores only what the model accepted.
+
+    With `whole`, the messages are the entire history: what the session has is recognised by its hash, an
+    edit forks, and their system messages replace the system prompt. Otherwise they follow the head, and a
+    `key` that the session has seen makes this a retry, whose reply takes the place of the earlier one.
+    With no messages, it is a preview of the session as it stands.
+    """
+
+    def __init__(
+        self, scope: Scope, messages: Any = (), *, whole: bool = False, key: str | None = None
+    ) -> None:
+        self._scope = scope
+        self._given = messages
+        self._whole = whole
+        self._key = None if whole else key
+        self._incoming: Incoming | None = None
+        self._plan: _Plan | None = None
+        self._built: Built | None = None
+
+    def prompt(self, **options: Any) -> Prompt:
+        """It takes `Session.prompt`'s keywords. Only the last prompt that was built is recorded."""
+        chosen = Options(**options)
+        with self._scope.opened() as log:
+            if not (log.user or self._scope.user):
+                return self._build(log, chosen, Recollection())
+        recollection = self._recollection(replace(self._scope, policy=chosen.applied(self._scope.policy)))
+        with self._scope.opened() as log:
+            return self._build(log, chosen, recollection)
+
+    def commit(self, reply: Any = None) -> None:
+        """Store the messages, the prompt's record and a response or a `StreamedReply`, all or nothing.
+
+        If the session was erased since the prompt was built, nothing is stored.
+        """
+        scope = self._scope
+        with scope.opened() as log:
+            began = (self._plan or self._planned(log)).cursor.generation
+            answer = Incoming(scope.shape(log))
+            if isinstance(reply, StreamedReply):
+                answer.read_stream(reply)
+            elif reply is not None:
+                answer.read(reply)
+            scope.write(
+                log, lambda: self._change(log, answer) if began in ("", log.cursor.generation) else None
+            )
+        if self._built:
+            helped = replace(scope, policy=self._built.policy)
+            background.summarise_soon(helped, self._built.prompt.trace.summary_wanted)
+            background.extract_soon(helped)
+
+    def _recollection(self, scope: Scope) -> Recollection:
+        others = share_forgetting(scope)
+        if not others:
+            return Recollection()
+        with scope.opened() as log:
+            plan = self._planned(log)
+            fold = log.fold(scope.shape(log), scope.policy, plan.shown, plan.carried)
+            if fold.slots.forgotten_at > plan.branch.shared:
+                return Recollection()  # The other sessions learn of it only once it is stored.
+            asking = Asking.of(fold)
+        return recollected(scope, others, asking)
+
+    def _build(self, log: Log, options: Options, recollection: Recollection) -> Prompt:
+        plan = self._planned(log)
+        self._built = built(
+            self._scope,
+            log,
+            options,
+            plan.shown,
+            system=plan.system,
+            unstored=plan.carried,
+            recollection=recollection,
+        )
+        return self._built.prompt
+
+    def _planned(self, log: Log) -> _Plan:
+        if self._plan and self._plan.cursor == log.cursor:
+            return self._plan
+        scope, incoming = self._scope, self._incoming
+        if incoming is None:
+            incoming = Incoming(scope.shape(log), key=self._key)
+            incoming.read(self._given, log.chain if self._whole else ())
+            incoming.take_off_marks()
+            self._incoming = incoming
+        overtaken = False
+        if first := log.keyed.get(self._key or ""):
+            branch = log.branch(first.id)
+            overtaken = bool(branch.rest) or any(
+                each.role != "assistant" for each in log.chain[branch.shared :]
+            )
+        else:
+            branch = linked(
+                scope, log, incoming, Branch(0 if self._whole else len(log.chain)), resent=self._whole
+            )
+        system = incoming.system if self._whole or incoming.system else extended_system(scope, log, incoming)
+        shown = branch if first else with_marks(log, branch, incoming)
+        self._plan = _Plan(log.cursor, branch, shown, system, carried(scope, log, branch), overtaken)
+        return self._plan
+
+    def _change(self, log: Log, answer: Incoming) -> Change:
+        scope, plan = self._scope, self._planned(log)
+        asked = log.head_of(plan.branch)
+        records = [
+            *system_records(scope, log, plan.system, log.head),
+            *unstored(log, plan.branch),
+            *plan.carried,
+        ]
+        prompt = self._built.record if self._built else None
+        if self._built and (self._built.record.parent == asked or self._built.record.parent in log.by_id):
+            records += records_of(scope, log, self._built)
+        records += usage_records(scope, answer, asked, prompt)
+        if plan.overtaken:
+            return Change([record for record in records if record.kind == "usage"], log.head)
+        branch = linked(scope, log, answer, plan.branch, resent=True)
+        replies = unstored(log, Branch(0, branch.rest[len(plan.branch.rest) :]))
+        return Change([*records, *replies], log.head_of(branch))

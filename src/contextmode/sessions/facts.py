@@ -1,0 +1,79 @@
+"""The application's writes to the slots, and what an agent may see of them."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, TypeVar
+
+from contextmode.errors import ContextModeError, StoreError
+from contextmode.formats.fields import described
+from contextmode.sessions.log import Change, Log
+from contextmode.sessions.scope import Scope
+from contextmode.sessions.user import fold_of, share_forgetting
+from contextmode.state import slots
+from contextmode.text.statements import name_of
+
+Keyed = TypeVar("Keyed", slots.Item, slots.Change)
+_LONGEST_VALUE = 10_000
+
+
+def readable(scope: Scope, found: Iterable[Keyed]) -> list[Keyed]:
+    return [each for each in found if scope.reads is None or each.key in scope.reads]
+
+
+def remember(
+    scope: Scope, key: str, value: Any, *, slot: str, version: int | None, expires_at: datetime | None
+) -> int:
+    text = str(value) if type(value) in (int, float, bool) else value
+    if not (isinstance(text, str) and text.strip() and len(text) <= _LONGEST_VALUE):
+        raise ContextModeError(
+            f"A value is a number, or text of 1 to {_LONGEST_VALUE:,} characters, not {described(value)}."
+        )
+    _check_writable(scope, key)
+    share_forgetting(scope)  # Or an older request to forget this key would come after the new value.
+    noted = {"op": "set", "by": "application", "slot": slot, "key": key, "value": text, "agent": scope.agent}
+    with scope.opened() as log:
+
+        def change() -> Change | None:
+            item = _current(scope, log, slot, key)
+            if version is not None and version != (standing := item.version if item else 0):
+                raise StoreError(
+                    f"Slot {key!r} is at version {standing}, not {described(version)}. Read it again."
+                )
+            if item and (item.by, item.value, item.expires_at) == ("application", text, expires_at):
+                return None
+            return Change([scope.derived("fact", log.head, expires_at=expires_at, metadata=noted)], log.head)
+
+        scope.write(log, change)
+        item = _current(scope, log, slot, key)
+        return item.version if item else 0
+
+
+def end(scope: Scope, op: str, key: str | None) -> None:
+    """Forget or finish what a key holds. Without one, finish the whole task."""
+    _check_writable(scope, key)
+    noted = {"op": op, "by": "application", "key": key or "", "agent": scope.agent}
+    with scope.opened() as log:
+        scope.write(log, lambda: Change([scope.derived("fact", log.head, metadata=noted)], log.head))
+    if op == "forget":
+        share_forgetting(scope)
+
+
+def _current(scope: Scope, log: Log, slot: str, key: str) -> slots.Item | None:
+    fold, name = fold_of(scope, log), name_of(key)
+    at = len(fold.entries)
+
+    def latest(items: list[slots.Item]) -> slots.Item | None:
+        active = (item for item in reversed(items) if item.status == "active" and item.slot == slot)
+        return next((item for item in active if name_of(item.key) == name), None)
+
+    # A task's item hides the fact of the same key, which only the long list then has.
+    shown = fold.slots.items(at)
+    hidden = slot == "facts" and any(item.slot == "task" and name_of(item.key) == name for item in shown)
+    return latest(fold.slots.versions(at) if hidden else shown)
+
+
+def _check_writable(scope: Scope, key: str | None) -> None:
+    if scope.writes is not None and key not in scope.writes:
+        allowed = ", ".join(sorted(scope.writes)) or "no slot"
+        what = f"slot {key!r}" if key else "the whole task"
+        raise ContextModeError(f"Agent {scope.agent!r} may not write {what}. It may write: {allowed}.")

@@ -1,0 +1,192 @@
+"""From what a caller hands over to the records that it adds to a log."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from contextmode.errors import InvalidMessage
+from contextmode.fitting import MOST_MESSAGES
+from contextmode.formats.content import MARKS
+from contextmode.formats.fields import own_fields, plain
+from contextmode.formats.marks import marks_in
+from contextmode.formats.streams import StreamedReply
+from contextmode.formats.view import Format
+from contextmode.records import Message, Priority, Record, record_id
+from contextmode.sessions.log import RETRY_KEY, Branch, Log
+from contextmode.sessions.scope import Scope, now
+from contextmode.state.fold import message_record
+from contextmode.usage import Tokens, reported
+
+
+class Parsed(NamedTuple):
+    message: Message
+    created_at: datetime | None = None
+    priority: Priority | None = None
+    marked: Message | None = None
+    """The message with the cache marks that were taken off it."""
+
+
+@dataclass
+class Incoming:
+    """Checked messages, with what a whole response says beside them."""
+
+    format: Format
+    messages: list[Parsed] = field(default_factory=list)
+    system: list[Message] = field(default_factory=list)
+    model: str | None = None
+    tokens: Tokens | None = None
+    key: str | None = None
+    priority: Priority | None = None
+    expires_at: datetime | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    arrived: datetime = field(default_factory=now)
+
+    def read(self, given: Any, known: Sequence[Record] = ()) -> None:
+        """Take one message or a list. Those that repeat the `known` messages are not parsed again."""
+        many = isinstance(given, list | tuple | Iterator)
+        raws = list(given) if many else [given]
+        if len(raws) > MOST_MESSAGES:
+            raise InvalidMessage(f"There are {len(raws):,} messages, and the limit is {MOST_MESSAGES:,}.")
+        for index, raw in enumerate(raws):
+            position = len(self.messages)
+            if position < len(known) and (stored := known[position].message) and stored == raw:
+                self.messages.append(Parsed(stored))
+                continue
+            try:
+                self._parse(raw)
+            except InvalidMessage as error:
+                raise InvalidMessage(f"{f'messages[{index}]' if many else 'The message'}: {error}") from None
+
+    def take_off_marks(self) -> None:
+        """A request's cache marks are for that request. Stored, they would pile up past the limit."""
+        for index, parsed in enumerate(self.messages):
+            if marks_in(parsed.message):
+                self.messages[index] = parsed._replace(
+                    message=_unmarked(parsed.message), marked=parsed.message
+                )
+
+    def read_stream(self, reply: StreamedReply) -> None:
+        response = reply.response()
+        self.read(response["messages"])
+        self._note_response(response)
+        if not reply.finished:
+            self.metadata = {"interrupted": True}
+
+    def _note_response(self, response: Any) -> None:
+        model, usage = (_field(response, name) for name in ("model", "usage"))
+        self.model = model if isinstance(model, str) else self.model
+        self.tokens = reported(plain(usage)) or self.tokens
+
+    def _parse(self, raw: Any) -> None:
+        for message in self.format.parse(raw):
+            parsed = Parsed(*own_fields(message))
+            if message.get("role") in ("system", "developer"):
+                self.system.append(parsed.message)
+            else:
+                self.messages.append(parsed)
+        self._note_response(raw)
+
+
+def linked(scope: Scope, log: Log, incoming: Incoming, onto: Branch, *, resent: bool) -> Branch:
+    """The branch that goes on from another with the incoming messages.
+
+    `resent` messages that the log already has are found by their hash. Otherwise each is a new record,
+    even where it repeats one that was rewound: its time and key are its own.
+    """
+    shared, rest = onto.shared, list(onto.rest)
+    if shared + len(rest) + len(incoming.messages) > MOST_MESSAGES:
+        raise InvalidMessage(f"A session holds at most {MOST_MESSAGES:,} messages. Start a new one.")
+    for number, parsed in enumerate(incoming.messages, 1):
+        follower = log.chain[shared] if resent and not rest and shared < len(log.chain) else None
+        if follower and follower.message is parsed.message:
+            shared += 1
+            continue
+        key = incoming.key if number == len(incoming.messages) else None
+        record = _record(scope, incoming, parsed, log.head_of(Branch(shared, rest)), key)
+        if follower and follower.id == record.id:
+            shared += 1
+        elif record.id not in log.by_id:
+            rest.append(record)
+        elif resent:
+            rest.append(log.by_id[record.id])
+        else:
+            rest.append(replace(record, id=record_id(record.id, log.cursor.length)))
+    return Branch(shared, rest)
+
+
+def with_marks(log: Log, branch: Branch, incoming: Incoming) -> Branch:
+    """A branch that ends on the incoming messages, as they were sent."""
+    first = next((index for index, parsed in enumerate(incoming.messages) if parsed.marked), None)
+    if first is None:
+        return branch
+    sent = incoming.messages[first:]
+    shared = min(branch.shared, branch.shared + len(branch.rest) - len(sent))
+    line = [*log.chain[shared : branch.shared], *branch.rest]
+    for index, parsed in enumerate(sent, len(line) - len(sent)):
+        line[index] = replace(line[index], message=parsed.marked) if parsed.marked else line[index]
+    return Branch(shared, line)
+
+
+def unstored(log: Log, branch: Branch) -> list[Record]:
+    return [record for record in branch.rest if record.id not in log.by_id]
+
+
+def carried(scope: Scope, log: Log, branch: Branch) -> list[Record]:
+    """The application's requests to forget that a fork would leave behind, anchored anew."""
+    head = log.head_of(branch)
+    left = (record for message in log.chain[branch.shared :] for record in log.anchored(message.id))
+    return [
+        replace(record, id=id, parent=head, refs=())
+        for record in left
+        if record.kind == "fact"
+        and (record.metadata["op"], record.metadata["by"]) == ("forget", "application")
+        if (id := record_id(head, record.metadata)) not in log.by_id
+    ]
+
+
+def system_of(scope: Scope, log: Log) -> list[Message]:
+    record = log.systems.get(scope.agent)
+    return record.metadata["messages"] if record else scope.system or []
+
+
+def system_records(scope: Scope, log: Log, messages: list[Message], parent: str) -> list[Record]:
+    """The record that makes these messages the system prompt, unless they are already."""
+    record = log.systems.get(scope.agent)
+    if messages == (record.metadata["messages"] if record else []):
+        return []
+    return [
+        scope.derived("system", parent, role="system", metadata={"messages": messages, "agent": scope.agent})
+    ]
+
+
+def extended_system(scope: Scope, log: Log, incoming: Incoming) -> list[Message]:
+    """System messages that are added like others join the system prompt, as they do in `fit`."""
+    standing = system_of(scope, log)
+    return standing + [message for message in incoming.system if message not in standing]
+
+
+def _record(scope: Scope, incoming: Incoming, parsed: Parsed, parent: str, key: str | None) -> Record:
+    return message_record(
+        incoming.format,
+        parsed.message,
+        parent,
+        session=scope.key.session,
+        created_at=parsed.created_at or incoming.arrived,
+        expires_at=incoming.expires_at,
+        priority=incoming.priority or parsed.priority,
+        metadata={**incoming.metadata, RETRY_KEY: key} if key else incoming.metadata,
+    )
+
+
+def _unmarked(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_unmarked(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {name: item for name, item in value.items() if name not in MARKS}
+    return kept | {name: _unmarked(value[name]) for name in ("content", "output") if name in value}
+
+
+def _field(holder: Any, name: str) -> Any:
+    return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)

@@ -1,0 +1,246 @@
+"""A worker's copy of one session's log. It is only a cache: the backend orders every write.
+
+Hold `lock` for all that is done with a log or its folds, and never hold two logs' locks at once.
+"""
+
+import random
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar, cast
+
+from contextmode.errors import StoreError
+from contextmode.formats.view import Format
+from contextmode.policy import Policy
+from contextmode.records import ROOT, Record
+from contextmode.state.fold import Fold, fold_key
+from contextmode.stores.backend import Backend, Cursor, Key, Tail
+from contextmode.text.counting import counter_for
+
+T = TypeVar("T")
+
+RETRY_KEY = "idempotency_key"
+"""Where in a record's metadata the key of `add` is kept."""
+
+_FOLDED_KINDS = ("fact", "summary")
+_MOST_FOLDS = 4
+_PATIENCE = 60.0
+_BYTES_PER_RECORD, _BYTES_PER_CHARACTER = 900, 2
+
+
+class Branch(NamedTuple):
+    """A line of messages: the log's first `shared`, then others, which need not be stored yet."""
+
+    shared: int
+    rest: Sequence[Record] = ()
+
+
+class Change(NamedTuple):
+    records: Sequence[Record]
+    head: str
+    updated_at: datetime | None = None
+    """Given where a write should not make the session count as newer."""
+
+
+class Log:
+    def __init__(self, key: Key) -> None:
+        self.key = key
+        self.lock = threading.RLock()
+        self._clear()
+
+    def _clear(self) -> None:
+        self.cursor = Cursor()
+        self.user: str | None = None
+        self.format: str | None = None
+        """That of its first message."""
+        self.records: list[Record] = []
+        self.chain: list[Record] = []
+        """The messages from the first to the head."""
+        self.by_id: dict[str, Record] = {}
+        self.keyed: dict[str, Record] = {}
+        self.folded: list[Record] = []
+        """The derived records that change a fold, in order of arrival."""
+        self.steps: dict[str, int] = {}
+        """For each model, by how many steps its reported usage has lowered the budget."""
+        self.extracted: list[str] = []
+        """The messages up to which an extractor has read."""
+        self.prompts: dict[str, Record] = {}
+        """The record of each agent's latest prompt."""
+        self.systems: dict[str, Record] = {}
+        """Each agent's latest system prompt. It is the application's, so a fork does not take it back."""
+        self.told: set[Hashable] = set()
+        """The forgettings of the user's other sessions that it is known to be in line with."""
+        self._cached: dict[Hashable, Any] = {}
+        self._depths = {ROOT: 0}
+        self._anchored: dict[str, list[Record]] = {}
+        self._folds: dict[Hashable, tuple[Fold, int, int]] = {}
+        """Each with how many of `folded` it has seen, and how many of its messages can be built on."""
+        self._bytes = 0
+
+    @property
+    def head(self) -> str:
+        return self.chain[-1].id if self.chain else ROOT
+
+    @property
+    def bytes(self) -> int:
+        return self._bytes + sum(fold.bytes for fold, _, _ in self._folds.values())
+
+    def refresh(self, backend: Backend) -> None:
+        self.take(backend.read(self.key, self.cursor))
+
+    def take(self, tail: Tail) -> None:
+        if tail.cursor.generation != self.cursor.generation:
+            self._clear()
+        if tail.cursor != self.cursor:
+            self._cached.clear()
+        try:
+            for record in tail.records:
+                self._index(record)
+            shared, rest = self.branch(tail.head)
+        except KeyError:
+            self._clear()
+            raise StoreError(
+                f"The log of session {self.key.session!r} lacks a record that another refers to. "
+                "Restore the store from a backup, or erase the session."
+            ) from None
+        self.chain[shared:] = rest
+        self.cursor, self.user = tail.cursor, tail.user
+
+    def write(self, backend: Backend, change: Callable[[], Change | None], user: str | None = None) -> None:
+        """Append what `change` makes of the log. If another writer came first, catch up and ask again."""
+        deadline, pause = time.monotonic() + _PATIENCE, 0.0005
+        while made := change():
+            owner = self.user or user
+            if not made.records and made.head == self.head and owner == self.user:
+                return
+            cursor = backend.append(
+                self.key,
+                made.records,
+                after=self.cursor,
+                head=made.head,
+                user=owner,
+                updated_at=made.updated_at,
+            )
+            if cursor:
+                self.take(Tail(made.records, cursor, made.head, owner))
+                return
+            if time.monotonic() > deadline:
+                raise StoreError(f"Other writers keep session {self.key.session!r} busy. Try again.")
+            time.sleep(random.uniform(0, pause))
+            pause = min(2 * pause, 0.02)
+            self.refresh(backend)
+
+    def cached(self, name: Hashable, work: Callable[[], T]) -> T:
+        """A result that holds until the log changes."""
+        if name not in self._cached:
+            self._cached[name] = work()
+        return cast(T, self._cached[name])
+
+    def depth(self, id: str) -> int | None:
+        """How many messages lead up to and include one, if it is on the way to the head."""
+        depth = self._depths.get(id)
+        return (
+            depth
+            if depth == 0 or (depth and depth <= len(self.chain) and self.chain[depth - 1].id == id)
+            else None
+        )
+
+    def branch(self, head: str) -> Branch:
+        rest = []
+        while (shared := self.depth(head)) is None:
+            rest.append(self.by_id[head])
+            head = rest[-1].parent
+        return Branch(shared, rest[::-1])
+
+    def head_of(self, branch: Branch) -> str:
+        if branch.rest:
+            return branch.rest[-1].id
+        return self.chain[branch.shared - 1].id if branch.shared else ROOT
+
+    def backwards(self, branch: Branch) -> Iterator[Record]:
+        yield from reversed(branch.rest)
+        yield from (self.chain[position] for position in range(branch.shared - 1, -1, -1))
+
+    def anchored(self, id: str) -> Sequence[Record]:
+        return self._anchored.get(id, ())
+
+    def fold(
+        self, format: Format, policy: Policy, branch: Branch | None = None, unstored: Sequence[Record] = ()
+    ) -> Fold:
+        """The fold of a branch (by default the head's), with `unstored` derived records at its end.
+
+        It is cut back to what it shares with the branch and extended from there, so the work is that of
+        what changed. It is valid until the next call.
+        """
+        shared, rest = branch or Branch(len(self.chain))
+        counter = counter_for(policy)
+        key = fold_key(format, counter, policy)
+        # Taken out meanwhile: after an error it may be half built.
+        fold, seen, sound = (
+            self._folds.pop(key) if key in self._folds else (Fold(format, counter, policy), 0, 0)
+        )
+
+        def message(position: int) -> Record:
+            return self.chain[position] if position < shared else rest[position - shared]
+
+        length, late = shared + len(rest), self.folded[seen:]
+        keep = min(sound, length, *(self._depths[record.parent] for record in late))
+        while keep and fold.entries[keep - 1].record is not message(keep - 1):
+            keep -= 1
+        fold.truncate(keep)
+        for record in late:
+            if record.parent == fold.head:
+                fold.add(record)
+        for position in range(keep, length):
+            fold.add(message(position))
+            for record in self.anchored(fold.head):
+                if record.kind in _FOLDED_KINDS:
+                    fold.add(record)
+        for record in unstored:
+            fold.add(record)
+        if length or not unstored:
+            self._folds[key] = fold, len(self.folded), length - bool(unstored)
+        if len(self._folds) > _MOST_FOLDS:
+            del self._folds[next(iter(self._folds))]
+        return fold
+
+    def past_fold(self, format: Format, policy: Policy, head: str, unknown: Iterable[Record]) -> Fold:
+        """The fold at a head without some derived records, which had not arrived at the time."""
+        branch = self.branch(head)
+        line = [ROOT, *(record.id for record in (*self.chain[: branch.shared], *branch.rest))]
+        hidden = {record.id: record.parent for record in unknown}
+        if set(hidden.values()).isdisjoint(line):
+            return self.fold(format, policy, branch)
+        fold = Fold(format, counter_for(policy), policy)
+        for id in line:
+            if id != ROOT:
+                fold.add(self.by_id[id])
+            for record in self.anchored(id):
+                if record.kind in _FOLDED_KINDS and record.id not in hidden:
+                    fold.add(record)
+        return fold
+
+    def _index(self, record: Record) -> None:
+        self.records.append(record)
+        self.by_id[record.id] = record
+        self._bytes += _BYTES_PER_RECORD + _BYTES_PER_CHARACTER * len(record.content)
+        depth, noted = self._depths[record.parent], record.metadata
+        if RETRY_KEY in noted:
+            self.keyed[noted[RETRY_KEY]] = record
+        if record.chained:
+            self._depths[record.id] = depth + 1
+            self.format = self.format or record.format
+            return
+        self._anchored.setdefault(record.parent, []).append(record)
+        if record.kind in _FOLDED_KINDS:
+            self.folded.append(record)
+        elif record.kind == "system":
+            self.systems[noted.get("agent", "")] = record
+        elif record.role == "prompt":
+            self.prompts[noted.get("agent", "")] = record
+        elif record.role == "extractor":
+            self.extracted.append(record.refs[0])
+        elif record.kind == "usage" and "steps" in noted:
+            model = noted["calibrates"]
+            self.steps[model] = max(self.steps.get(model, 0), noted["steps"])

@@ -1,0 +1,186 @@
+"""Building a session's prompt, and what the log keeps of it for a replay.
+
+A prompt leaves a record with the role "prompt". What is large and seldom changes (the policy, the tools,
+each passage) is a record of its own, named by its content, so a log holds it once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any, NamedTuple
+
+from contextmode.compose.prompt import Prompt
+from contextmode.engine import prompt_for
+from contextmode.errors import ContextModeError, InvalidMessage
+from contextmode.fitting import checked_policy
+from contextmode.formats.fields import plain
+from contextmode.helpers.calls import metered
+from contextmode.knowledge import as_knowledge
+from contextmode.passages import Passage
+from contextmode.policy import Policy
+from contextmode.records import Message, Record, record_id
+from contextmode.sessions.log import Branch, Log
+from contextmode.sessions.memory import Recollection
+from contextmode.sessions.scope import Scope
+from contextmode.usage import lowered
+
+_NOT_RECORDED = ("summariser", "extractor", "classifier", "embedder", "prices", "slots", "tokenizer")
+_RECORDED = {f.name: getattr(Policy(), f.name) for f in fields(Policy) if f.name not in _NOT_RECORDED}
+_CACHE_BREAKERS = {"system": "system prompt", "tools": "tools", "policy": "policy"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keywords of one call."""
+
+    budget: int | None = None
+    model: str | None = None
+    mode: str | None = None
+    turns: int | None = None
+    tools: Sequence[Any] | None = None
+    context: str | None = None
+    knowledge: Any = None
+    policy: Policy | None = None
+
+    def applied(self, policy: Policy) -> Policy:
+        base = policy if self.policy is None else checked_policy(self.policy)
+        return base.replace(budget=self.budget, model=self.model, mode=self.mode, turns=self.turns)
+
+
+class Built(NamedTuple):
+    prompt: Prompt
+    policy: Policy
+    record: Record
+    parts: Sequence[Record]
+    """The records that `record` refers to."""
+    spent: Sequence[dict[str, Any]]
+
+
+class Shelf:
+    """Stands in for knowledge: it keeps what a search found, or gives back what one found before."""
+
+    def __init__(self, knowledge: Any, policy: Policy, found: list[Passage] | None = None) -> None:
+        self._knowledge = as_knowledge(knowledge, policy.embedder)
+        self.found = found
+
+    def passages_for(self, turns: Sequence[tuple[str, str]], limit: int | None) -> list[Passage]:
+        if self.found is None and self._knowledge is not None:
+            self.found = list(self._knowledge.passages_for(turns, limit))
+        return self.found or []
+
+
+def built(
+    scope: Scope,
+    log: Log,
+    options: Options,
+    branch: Branch,
+    *,
+    system: list[Message],
+    unstored: Sequence[Record],
+    recollection: Recollection,
+) -> Built:
+    """The prompt at the end of a branch. Nothing is stored."""
+    if not (branch.shared or branch.rest):
+        raise InvalidMessage(f"Session {scope.key.session!r} has no messages. Add at least the user's.")
+    asked = options.applied(scope.policy)
+    policy = lowered(asked, log.steps.get(asked.model or "", 0))
+    head, parts = log.head_of(branch), _Parts(scope, log.head_of(branch))
+    noted: dict[str, Any] = {
+        "agent": scope.agent,
+        "system": parts.keep("system prompt", system),
+        "tools": parts.keep("tools", _plain_tools(options.tools)),
+        "policy": parts.keep("policy", _settings(policy)),
+    }
+    shelf = Shelf(scope.knowledge if options.knowledge is None else options.knowledge, policy)
+    changed = _changed(log.prompts.get(scope.agent), head, noted)
+    with metered() as meter:
+        prompt = prompt_for(
+            log.fold(scope.shape(log), policy, branch, unstored),
+            policy,
+            system=system,
+            tools=options.tools,
+            context=options.context,
+            knowledge=shelf,
+            memory=recollection.memory,
+            readable=scope.reads,
+            changed=changed,
+        )
+    found = {passage: parts.keep("passage", plain(asdict(passage))) for passage in shelf.found or ()}
+    noted |= {
+        "budget": prompt.budget,
+        "mode": prompt.mode,
+        "sources": [passage.source for passage in prompt.sources],
+        "tokens": prompt.tokens,
+        "full_tokens": prompt.full_tokens,
+        "estimated": prompt.estimated,
+        "model": policy.model,
+        "retrievals": len(prompt.sources) + sum(line.part == "recall" for line in prompt.trace.lines),
+        "context": parts.keep("context", options.context),
+        "memory": parts.keep("memory", recollection.consulted),
+        "readable": None if scope.reads is None else sorted(scope.reads),
+        "intent": meter.intent,
+        "changed": changed,
+        "known": len(log.folded),
+        "also_known": [record.id for record in unstored] or None,
+        "searched": shelf.found is not None or None,
+    }
+    noted = {name: value for name, value in noted.items() if value is not None}
+    refs = tuple(filter(None, found.values()))
+    record = scope.derived("retrieval", head, role="prompt", refs=refs, metadata=noted)
+    return Built(prompt, policy, record, parts.records, meter.spent)
+
+
+def records_of(scope: Scope, log: Log, made: Built) -> list[Record]:
+    """What the log lacks of a prompt: nothing, if it is the one that was asked for last."""
+    record, last = made.record, log.prompts.get(scope.agent)
+    usage = [scope.derived("usage", record.parent, metadata=spent) for spent in made.spent]
+    if last and (last.parent, last.refs, last.metadata) == (record.parent, record.refs, record.metadata):
+        return usage
+    return [*(part for part in made.parts if part.id not in log.by_id), record, *usage]
+
+
+class _Parts:
+    def __init__(self, scope: Scope, head: str) -> None:
+        self._scope = scope
+        self._head = head
+        self.records: list[Record] = []
+
+    def keep(self, role: str, value: Any) -> str | None:
+        """The id of the record that holds a value. An empty value needs none."""
+        if not value:
+            return None
+        id = record_id(role, value)
+        self.records.append(
+            self._scope.derived("retrieval", self._head, id=id, role=role, metadata={"value": value})
+        )
+        return id
+
+
+def _plain_tools(tools: Any) -> Any:
+    try:
+        return plain(tools)
+    except InvalidMessage as error:
+        raise ContextModeError(f"A tool's schema cannot be read. {error}") from None
+
+
+def _settings(policy: Policy) -> dict[str, Any]:
+    settings = {
+        name: value for name, default in _RECORDED.items() if (value := getattr(policy, name)) != default
+    }
+    if policy.slots:
+        settings["slots"] = plain([asdict(slot) for slot in policy.slots])
+    if isinstance(policy.tokenizer, str):
+        settings["tokenizer"] = policy.tokenizer
+    return settings
+
+
+def _changed(last: Record | None, head: str, noted: dict[str, Any]) -> str | None:
+    if last is None:
+        return None
+    differing = (title for name, title in _CACHE_BREAKERS.items() if last.metadata.get(name) != noted[name])
+    return next(differing, last.metadata.get("changed") if last.parent == head else None)
+
+
+def prompt_at(log: Log, head: str, agent: str) -> Record | None:
+    """The record of an agent's last prompt at a head."""
+    prompts = (record for record in reversed(log.anchored(head)) if record.role == "prompt")
+    return next((record for record in prompts if record.metadata["agent"] == agent), None)

@@ -1,0 +1,91 @@
+"""Replies: the usage that each leaves in the log, and relaying one that is streamed."""
+
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator
+from typing import Any, Generic, Self, TypeVar
+
+from contextmode.formats.size import message_tokens
+from contextmode.formats.streams import StreamedReply
+from contextmode.records import Record
+from contextmode.sessions.incoming import Incoming
+from contextmode.sessions.scope import Scope
+from contextmode.text.counting import counter_for
+from contextmode.usage import Tokens, steps_down
+
+T = TypeVar("T")
+
+
+def usage_records(scope: Scope, answer: Incoming, parent: str, prompt: Record | None) -> list[Record]:
+    """The usage of the call that gave an answer: as reported, or else counted from the prompt's record."""
+    asked, tokens = prompt.metadata if prompt else {}, answer.tokens
+    noted: dict[str, Any] = {"model": answer.model or asked.get("model"), "agent": scope.agent}
+    if asked and not (tokens and tokens.input):
+        views = [answer.format.view(parsed.message) for parsed in answer.messages]
+        if tokens or (views and views[0].role == "assistant"):
+            counter = counter_for(scope.policy)
+            said = sum(message_tokens(view, counter) for view in views if view.role == "assistant")
+            tokens, noted["unreported"] = Tokens(asked["tokens"], tokens.output if tokens else said), True
+    if tokens is None:
+        return []
+    if asked:
+        noted |= {"counted": asked["tokens"], "full": asked["full_tokens"], "retrievals": asked["retrievals"]}
+        if asked["estimated"] and (steps := steps_down(asked["tokens"], tokens.input, asked["budget"])):
+            noted |= {"calibrates": asked.get("model", ""), "steps": steps}
+    return [scope.derived("usage", parent, metadata=noted | tokens._asdict())]
+
+
+def relayed(stream: Iterable[T], reply: StreamedReply, store: Callable[[], None]) -> Iterator[T]:
+    try:
+        for event in stream:
+            reply.feed(event)
+            yield event
+        reply.end()
+    finally:
+        try:
+            store()
+        finally:
+            if close := getattr(stream, "close", None):
+                close()
+
+
+class AsyncRelay(Generic[T]):
+    """Not an async generator: one of those is finalised some time after a `break`, and the next message
+    would be stored ahead of the reply.
+    """
+
+    def __init__(self, stream: AsyncIterable[T], reply: StreamedReply, store: Callable[[], None]) -> None:
+        self._stream = stream
+        self._reply = reply
+        self._unstored: Callable[[], None] | None = store
+        self._events = aiter(stream)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> T:
+        try:
+            event = await anext(self._events)
+            self._reply.feed(event)
+        except BaseException as error:  # Cancellation too: what came so far is stored, and marked.
+            if isinstance(error, StopAsyncIteration):
+                self._reply.end()
+            await self.aclose()
+            raise
+        return event
+
+    async def aclose(self) -> None:
+        from asyncio import shield, to_thread
+
+        try:
+            await shield(to_thread(self._store))
+        finally:
+            close = getattr(self._stream, "aclose", None) or getattr(self._stream, "close", None)
+            if close and hasattr(closing := close(), "__await__"):
+                await closing
+
+    def __del__(self) -> None:
+        self._store()
+
+    def _store(self) -> None:
+        store, self._unstored = self._unstored, None
+        if store:
+            store()

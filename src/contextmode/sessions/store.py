@@ -1,0 +1,153 @@
+"""The stateful front door: it keeps the history."""
+
+import os
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Self, overload
+
+from contextmode import stores
+from contextmode.errors import ContextModeError, StoreError
+from contextmode.formats.fields import described
+from contextmode.helpers.workers import Workers
+from contextmode.knowledge import as_knowledge
+from contextmode.policy import Policy
+from contextmode.sessions import arguments, writing
+from contextmode.sessions.prompts import Options
+from contextmode.sessions.registry import Registry
+from contextmode.sessions.scope import Resources, Scope, now
+from contextmode.sessions.session import Session
+from contextmode.sessions.user import share_forgetting
+from contextmode.stores.backend import Key
+from contextmode.usage import By, Usage, stored_calls, total, totals
+
+
+@dataclass(frozen=True, slots=True)
+class SessionInfo:
+    id: str
+    user: str | None
+    updated_at: datetime
+
+
+class Store:
+    """Conversations in a SQLite file, at a postgresql:// or redis:// URL, or by default in memory.
+
+    One store serves any number of users, threads and tasks. It sees only its own `tenant`'s sessions.
+    `cache_bytes` bounds the memory that open sessions take.
+    """
+
+    def __init__(
+        self,
+        location: str | os.PathLike[str] | None = None,
+        *,
+        budget: int | None = None,
+        model: str | None = None,
+        mode: str | None = None,
+        policy: Policy | None = None,
+        knowledge: Any = None,
+        tenant: str = "",
+        cache_bytes: int = 256 * 2**20,
+    ) -> None:
+        if not isinstance(location, str | os.PathLike | None):
+            raise ContextModeError(f"A store's location is a path or a URL, not {described(location)}.")
+        if type(cache_bytes) is not int or cache_bytes < 0:
+            raise ContextModeError(
+                f"cache_bytes must be a whole number from 0, not {described(cache_bytes)}."
+            )
+        self._policy = Options(budget=budget, model=model, mode=mode, policy=policy).applied(Policy())
+        self._knowledge = knowledge
+        as_knowledge(
+            knowledge, self._policy.embedder
+        )  # Refuses a wrong value now, and starts on its vectors.
+        self._tenant = _tenant(tenant)
+        self._resources = Resources(stores.open_backend(location), Registry(cache_bytes), Workers())
+
+    def session(
+        self, id: str, *, user: str | None = None, system: Any = None, format: str | None = None
+    ) -> Session:
+        """The conversation of that id, new or not. What is not given stays as it was stored.
+
+        `user` brings long-term memory, and can be set only once. A new `system` replaces the old.
+        """
+        format = None if format is None else arguments.format(format)
+        return Session(writing.begun(self._scope(id, user=_user(user), format=format), system))
+
+    def for_tenant(self, tenant: str) -> Self:
+        """The same store, connections and caches, as another tenant sees it."""
+        view = copy(self)
+        view._tenant = _tenant(tenant)
+        return view
+
+    def sessions(self, user: str | None = None) -> list[SessionInfo]:
+        """All sessions or one user's, the most recently written first."""
+        listings = self._resources.open_backend().sessions(self._tenant, _user(user))
+        return [SessionInfo(each.key.session, each.user, each.updated_at) for each in listings]
+
+    def erase(self, session: str | None = None, *, user: str | None = None) -> int:
+        """Delete a session, or all of a user's, for good and with all that was derived. Returns how many."""
+        if (session is None) == (user is None):
+            raise ContextModeError("Give erase either a session's id or user=.")
+        ids = [session] if session is not None else [each.id for each in self.sessions(user)]
+        erased = 0
+        for scope in map(self._scope, ids):
+            if user is None:
+                with suppress(StoreError):  # A damaged session must still be erasable.
+                    share_forgetting(scope)  # What was forgotten here stays forgotten in the user's others.
+            erased += self._resources.open_backend().erase(scope.key)
+            self._resources.registry.discard(scope.key)
+        return erased
+
+    def prune(self, older_than: timedelta) -> int:
+        """Erase the sessions that have not been written for so long. Returns how many."""
+        if not isinstance(older_than, timedelta) or not timedelta() <= older_than < timedelta(days=500_000):
+            raise ContextModeError(
+                f"older_than must be an age such as timedelta(days=30), not {older_than!r:.60}."
+            )
+        erased = stores.prune(self._resources.open_backend(), now() - older_than, self._tenant)
+        if erased:
+            self._resources.registry.clear()
+        return erased
+
+    @overload
+    def usage(self) -> Usage: ...
+    @overload
+    def usage(self, by: By) -> dict[Any, Usage]: ...
+    def usage(self, by: By | None = None) -> Usage | dict[Any, Usage]:
+        """Tokens and cost beside the whole history's: in total, or by "session" or "model"."""
+        backend = self._resources.open_backend()
+        made = stored_calls(backend, backend.sessions(self._tenant), self._policy)
+        return total(made) if by is None else totals(made, by)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Wait for the summaries and facts that helpers are making. Returns whether they ended in time."""
+        return self._resources.workers.wait(timeout)
+
+    def close(self) -> None:
+        """Helpers' unfinished work is dropped, and done when a later turn asks for it again."""
+        resources = self._resources
+        if not resources.closed:
+            resources.closed = True
+            resources.workers.drop_waiting()
+            resources.registry.clear()
+            resources.backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _scope(self, id: str, **fields: Any) -> Scope:
+        key = Key(self._tenant, arguments.name("A session's id", id))
+        return Scope(
+            resources=self._resources, key=key, policy=self._policy, knowledge=self._knowledge, **fields
+        )
+
+
+def _tenant(tenant: Any) -> str:
+    return "" if tenant == "" else arguments.name("tenant", tenant)
+
+
+def _user(user: Any) -> str | None:
+    return None if user is None else arguments.name("user", user)

@@ -1,0 +1,82 @@
+"""The writes that move a session's head or set its system prompt."""
+
+from dataclasses import replace
+from typing import Any
+
+from contextmode.errors import ContextModeError, InvalidMessage
+from contextmode.formats.fields import described
+from contextmode.records import ROOT, Record
+from contextmode.sessions import background
+from contextmode.sessions.incoming import Incoming, carried, extended_system, linked, system_records
+from contextmode.sessions.log import RETRY_KEY, Branch, Change, Log
+from contextmode.sessions.prompts import prompt_at
+from contextmode.sessions.replies import usage_records
+from contextmode.sessions.scope import Scope
+
+
+def begun(scope: Scope, system: Any) -> Scope:
+    """The scope with its system prompt, which replaces the stored one. An empty one removes that."""
+    if system is None and scope.user is None and scope.format is None:
+        return scope
+    with scope.opened() as log:
+        if system is None:
+            return scope
+        try:
+            messages = scope.shape(log).parse({"role": "system", "content": system}) if system else []
+        except InvalidMessage as error:
+            raise InvalidMessage(f"The system prompt: {error}") from None
+
+        def change() -> Change | None:
+            record = log.systems.get(scope.agent)
+            if messages and record and record.metadata["messages"][:1] == messages:
+                return None  # System messages that were added after it stay.
+            records = system_records(scope, log, messages, log.head)
+            return Change(records, log.head) if records else None
+
+        scope.write(log, change)
+    return replace(scope, system=messages)
+
+
+def add(scope: Scope, given: Any, fields: dict[str, Any]) -> Record:
+    with scope.opened() as log:
+        incoming = Incoming(scope.shape(log), **fields)
+        incoming.read(given)
+        if not (incoming.messages or incoming.system):
+            raise InvalidMessage("There is no message to add.")
+        scope.write(log, lambda: None if incoming.key in log.keyed else _added(scope, log, incoming))
+        added = log.chain[-1] if incoming.messages and not incoming.key else log.keyed.get(incoming.key or "")
+        record = added or log.systems[scope.agent]
+    if incoming.messages:
+        background.extract_soon(scope)
+    return record
+
+
+def add_streamed(scope: Scope, answer: Incoming, generation: str) -> None:
+    """A reply that ends after its session was erased is dropped: it may repeat what was erased."""
+    if answer.messages or answer.tokens:
+        with scope.opened() as log:
+            scope.write(
+                log, lambda: _added(scope, log, answer) if generation in ("", log.cursor.generation) else None
+            )
+
+
+def rewind(scope: Scope, id: str) -> None:
+    with scope.opened() as log:
+
+        def change() -> Change:
+            if id != ROOT and not (isinstance(id, str) and id in log.by_id and log.by_id[id].chained):
+                raise ContextModeError(
+                    f"Session {scope.key.session!r} has no message with the id {described(id)}."
+                )
+            return Change(carried(scope, log, log.branch(id)), id)
+
+        scope.write(log, change)
+
+
+def _added(scope: Scope, log: Log, incoming: Incoming) -> Change:
+    system = system_records(scope, log, extended_system(scope, log, incoming), log.head)
+    if incoming.key and not incoming.messages:
+        system = [replace(record, metadata={**record.metadata, RETRY_KEY: incoming.key}) for record in system]
+    usage = usage_records(scope, incoming, log.head, prompt_at(log, log.head, scope.agent))
+    branch = linked(scope, log, incoming, Branch(len(log.chain)), resent=False)
+    return Change([*system, *usage, *branch.rest], log.head_of(branch))

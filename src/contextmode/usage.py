@@ -1,0 +1,192 @@
+"""What model calls took and cost, beside what sending the whole history would have.
+
+Each call leaves one usage record in its session's log. Prices are applied when a report is made.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from math import ceil, log
+from typing import Any, Literal, NamedTuple
+
+from contextmode.errors import ContextModeError
+from contextmode.policy import Policy
+from contextmode.records import ROOT, Record
+from contextmode.stores.backend import Backend, Cursor, Listing
+from contextmode.text.models import Prices, context_window, prices
+
+By = Literal["turn", "session", "model"]
+
+STEP = 0.9
+"""What is left of a budget after one step of calibration."""
+_MOST_STEPS = 7
+_SMALLEST_CACHED = 1024
+
+
+class Tokens(NamedTuple):
+    input: int
+    """All of the input, the cached and written parts included."""
+    output: int
+    cached: int = 0
+    written: int = 0
+
+    def cost(self, price: Prices) -> float:
+        fresh = max(0, self.input - self.cached - self.written)
+        cache = self.cached * price.cache_read + self.written * price.cache_write
+        return (fresh * price.input + cache + self.output * price.output) / 1e6
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Totals over some model calls. Costs are US dollars, and leave out calls with no known price."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    summaries: int = 0
+    retrievals: int = 0
+    """Messages recalled and passages shown."""
+    helper_tokens: int = 0
+    cost: float = 0.0
+    """Helpers included."""
+    full_tokens: int = 0
+    """The input that the whole history would have been."""
+    full_cost: float = 0.0
+    """What the whole history would have cost, with its own cache and the same replies."""
+    unreported: int = 0
+    """Calls whose reply gave no usage. They are counted locally and priced as uncached."""
+    unpriced: int = 0
+
+    @property
+    def saving(self) -> float:
+        """Negative for a loss."""
+        return self.full_cost - self.cost
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(getattr(self, field.name) + getattr(other, field.name) for field in fields(self)))
+
+
+class Call(NamedTuple):
+    turn: int
+    session: str
+    model: str
+    usage: Usage
+
+
+def reported(usage: Any) -> Tokens | None:
+    """A provider's usage object, as JSON, in any of the three formats. None if it says nothing."""
+    if not isinstance(usage, Mapping):
+        return None
+    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+    # Anthropic's input leaves out what its cache read and wrote. The others' includes it.
+    read, created = _count(usage, "cache_read_input_tokens"), _count(usage, "cache_creation_input_tokens")
+    tokens = Tokens(
+        input=_count(usage, "prompt_tokens") or _count(usage, "input_tokens") + read + created,
+        output=_count(usage, "completion_tokens") or _count(usage, "output_tokens"),
+        cached=read or _count(details, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens"),
+        written=created or _count(details, "cache_write_tokens"),
+    )
+    return tokens if tokens.input or tokens.output else None
+
+
+def steps_down(counted: int, actual: int, budget: int) -> int:
+    """How many steps of 10% make up for an estimate that turned out low.
+
+    A small prompt shows nothing, since a provider's fixed overhead outweighs its text.
+    """
+    if actual <= counted or 2 * counted < budget:
+        return 0
+    return min(_MOST_STEPS, ceil(log(counted / actual, STEP)))
+
+
+def lowered(policy: Policy, steps: int) -> Policy:
+    """The policy with whichever setting gives its budget lowered by so many steps."""
+    if not steps:
+        return policy
+    name = next((name for name in ("budget", "history_budget") if getattr(policy, name)), "context_window")
+    return policy.replace(**{name: ceil((getattr(policy, name) or context_window(policy)) * STEP**steps)})
+
+
+def calls(session: str, records: Iterable[Record], policy: Policy) -> Iterator[Call]:
+    """Every call in a log, those of abandoned branches too: they were paid for."""
+    turns = {ROOT: 0}
+    cached: dict[tuple[str, str], int] = {}  # The whole history's size at each model's and agent's last call.
+    for record in records:
+        if record.chained:
+            turns[record.id] = turns.get(record.parent, 0) + (record.role == "user")
+        elif record.kind == "summary":
+            model = record.metadata.get("model") or "summariser"
+            yield Call(turns.get(record.parent, 0), session, model, Usage(summaries=1))
+        elif record.kind == "usage" and "input" in record.metadata:
+            noted = record.metadata
+            model = noted.get("model") or noted.get("helper") or policy.model or "unknown"
+            if "helper" in noted:
+                usage = _helper_usage(noted, policy)
+            else:
+                line = model, noted.get("agent", "")
+                usage = _reply_usage(noted, prices(policy.replace(model=model)), cached.get(line, 0))
+                cached[line] = usage.full_tokens
+            yield Call(turns.get(record.parent, 0), session, model, usage)
+
+
+def stored_calls(backend: Backend, listings: Iterable[Listing], policy: Policy) -> Iterator[Call]:
+    for listing in listings:
+        yield from calls(listing.key.session, backend.read(listing.key, Cursor()).records, policy)
+
+
+def total(made: Iterable[Call]) -> Usage:
+    return sum((call.usage for call in made), Usage())
+
+
+def totals(made: Iterable[Call], by: str) -> dict[Any, Usage]:
+    """By turn, session or model, in the order of first use."""
+    if by not in ("turn", "session", "model"):
+        raise ContextModeError(f"by must be 'turn', 'session' or 'model', not {by!r}.")
+    groups: dict[Any, Usage] = {}
+    for call in made:
+        name = getattr(call, by)
+        groups[name] = groups.get(name, Usage()) + call.usage
+    return groups
+
+
+def _helper_usage(noted: Mapping[str, Any], policy: Policy) -> Usage:
+    """A policy's own prices are for its main model, and a function has no name to look up."""
+    tokens, model = _tokens(noted), noted.get("model")
+    price = prices(policy if model == policy.model else Policy(model=model)) if model else None
+    cost = tokens.cost(price) if price else 0.0
+    return Usage(helper_tokens=tokens.input + tokens.output, cost=cost, unpriced=int(price is None))
+
+
+def _reply_usage(noted: Mapping[str, Any], price: Prices | None, previous_full: int) -> Usage:
+    tokens = _tokens(noted)
+    full = _whole_history(tokens, noted, previous_full)
+    usage = Usage(
+        calls=1,
+        input_tokens=tokens.input,
+        cached_tokens=tokens.cached,
+        output_tokens=tokens.output,
+        retrievals=noted.get("retrievals", 0),
+        full_tokens=full.input,
+        unreported=int(noted.get("unreported", False)),
+        unpriced=int(price is None),
+    )
+    return replace(usage, cost=tokens.cost(price), full_cost=full.cost(price)) if price else usage
+
+
+def _whole_history(tokens: Tokens, noted: Mapping[str, Any], previous_full: int) -> Tokens:
+    """The same call with nothing left out, given the benefit of a cache that never expires."""
+    counted, full = noted.get("counted"), noted.get("full", 0)
+    if not counted or counted == full:
+        return tokens
+    size = round(full * tokens.input / counted)  # In the provider's tokens rather than ours.
+    cached = min(size, previous_full) if previous_full >= _SMALLEST_CACHED else 0
+    return Tokens(size, tokens.output, cached, size - cached if size >= _SMALLEST_CACHED else 0)
+
+
+def _tokens(noted: Mapping[str, Any]) -> Tokens:
+    return Tokens(*(_count(noted, name) for name in Tokens._fields))
+
+
+def _count(holder: Any, name: str) -> int:
+    value = holder.get(name) if isinstance(holder, Mapping) else None
+    return value if type(value) is int and 0 < value < 10**12 else 0
