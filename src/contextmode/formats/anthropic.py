@@ -117,7 +117,8 @@ class Anthropic:
     def without_calls(self, reply: Sequence[Message], note: str) -> Message:
         message = content.joined([*reply, {"content": note}])
         gone = ("tool_use", *content.THINKING)  # Thinking is signed as part of the reply that is now changed.
-        return message | {"content": [block for block in message["content"] if block["type"] not in gone]}
+        blocks = _without_blank(content.blocks_of(message["content"]))
+        return message | {"content": [block for block in blocks if block["type"] not in gone]}
 
     def finished(
         self, messages: list[Message], *, fresh: int, stable: int, policy: Policy, marked: int = 0

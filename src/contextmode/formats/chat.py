@@ -87,10 +87,9 @@ class Chat:
 
     def edited(self, message: Message, edit: Edit, *, media: bool = True) -> Message:
         new = _with_arguments(message, edit)
-        if "content" in message:
+        if message.get("content"):
             editor = content.edited_result if _ROLES[message["role"]] == "tool" else content.edited_text
-            said = editor(message["content"], edit, media)
-            new["content"] = "" if said == [] else said
+            new["content"] = editor(message["content"], edit, media) or ""
         for key in (*_REASONING, "refusal"):  # An emptied field stays: DeepSeek insists on its presence.
             if message.get(key) and isinstance(message[key], str):
                 new[key] = edit("text" if key == "refusal" else "reasoning", message[key])
@@ -118,7 +117,7 @@ class Chat:
         return {"role": "function", "name": call.name, "content": text}
 
     def without_calls(self, reply: Sequence[Message], note: str) -> Message:
-        said = content.joined([*reply, {"content": note}])["content"]
+        said = content.without_empty(content.joined([*reply, {"content": note}])["content"])
         return {k: v for k, v in reply[0].items() if k not in ("tool_calls", "function_call")} | {
             "content": said
         }

@@ -132,7 +132,7 @@ def joined(messages: Sequence[Message], text_type: str = "text") -> Message:
 def edited_text(content: Content, edit: Edit, media: bool, text_type: str = "text") -> Content:
     """Content with each text edited on its own. A block that is left empty goes."""
     if not isinstance(content, list):
-        return edit("text", content) if content else content
+        return content and edit("text", content)
     return [new for block in content if (new := edited_block(block, edit, media, text_type))]
 
 
@@ -151,7 +151,7 @@ def edited_block(block: Block, edit: Edit, media: bool, text_type: str = "text")
 def edited_result(content: Content, edit: Edit, media: bool, text_type: str = "text") -> Content:
     """A result with its text edited as one piece, which stands where its first text stood."""
     if not isinstance(content, list):
-        return edit("result", content or "") or ("" if content else content)
+        return content and edit("result", content)
     texts = [i for i, block in enumerate(content) if text_in(block) is not None]
     old = "\n".join(filter(None, map(text_in, content)))
     if (new := edit("result", old)) != old:

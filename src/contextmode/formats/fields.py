@@ -53,8 +53,7 @@ def _copy(value: Any, room: list[int], depth: int) -> Any:
     if depth > DEEPEST:
         raise InvalidMessage(f"It is nested more than {DEEPEST} levels deep, or contains itself.")
     if kind is dict:
-        _spend(room, len(value))
-        return {_key(key, room): _copy(item, room, depth + 1) for key, item in value.items()}
+        return _copied_object(value, room, depth)
     if kind is list:
         _spend(room, len(value))
         return [_copy(item, room, depth + 1) for item in value]
@@ -67,11 +66,19 @@ def _copy(value: Any, room: list[int], depth: int) -> Any:
     return _copy(_converted(value), room, depth + 1)
 
 
-def _key(key: Any, room: list[int]) -> str:
-    if not isinstance(key, str):
-        raise InvalidMessage(f"It has {described(key)} as a key, and JSON's keys are text.")
-    room[0] -= len(key)
-    return key
+def _copied_object(value: dict[Any, Any], room: list[int], depth: int) -> dict[str, Any]:
+    _spend(room, len(value))
+    copy, size = value.copy(), 0
+    for key, item in value.items():
+        if not isinstance(key, str):
+            raise InvalidMessage(f"It has {described(key)} as a key, and JSON's keys are text.")
+        size += len(key)
+        if type(item) is str:  # Most values are, and this is the hot path.
+            size += len(item)
+        else:
+            copy[key] = _copy(item, room, depth + 1)
+    room[0] -= size
+    return copy
 
 
 def _spend(room: list[int], values: int) -> None:

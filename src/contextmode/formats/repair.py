@@ -12,11 +12,14 @@ from contextmode.formats.view import Call, Format, View
 from contextmode.records import Message
 
 NO_RESULT = "[No result was recorded for this call.]"
+NO_REPLY = "[No reply.]"
+
+_Placed = tuple[int | None, Message]
 
 
 @dataclass(slots=True)
 class Repair:
-    messages: list[tuple[int | None, Message]] = field(default_factory=list)
+    messages: list[_Placed] = field(default_factory=list)
     """Each with its index in the unit, or None if it was made."""
     notes: dict[int, str] = field(default_factory=dict)
     """What was done to a message, by its index in the unit."""
@@ -39,36 +42,44 @@ def is_sound(views: Sequence[View]) -> bool:
     reply = [view for view in views if view.role != "tool"]
     if any(view.flawed for view in views) or (reply and reply[-1].leads):
         return False
-    if any(view.gathers for view in reply) and len(views) - len(reply) > 1:
+    if any(view.gathers for view in views[:-2]):
         return False
     called = sorted(call.id for view in views for call in view.calls)
     return called == sorted(result.call_id for view in views for result in view.results)
 
 
-def repaired(format: Format, unit: Sequence[Message], *, before_user: bool) -> Repair:
-    """`before_user` says that a user message follows, which some providers refuse after a result."""
+def repaired(
+    format: Format, unit: Sequence[Message], *, before_user: bool, after_result: bool = False
+) -> Repair:
+    """The flags say what stands around the unit: some providers refuse a user message after a result."""
     repair = Repair()
     pieces = _mended(format, unit, repair)
     reply = [piece for piece in pieces if piece.view.role != "tool"]
     while reply and reply[-1].view.leads:
         repair.note(reply.pop().at, "reasoning that led to nothing was left out")
     calls = [(piece, call) for piece in reply for call in piece.view.calls]
-    answers, missing = _paired(
-        format, calls, [piece for piece in pieces if piece.view.role == "tool"], repair
-    )
+    answers, missing = _paired(format, calls, [p for p in pieces if p.view.role == "tool"], repair)
     if missing and len(missing) == len(calls) and (before_user or answers):
         repair.messages = [_told(format, reply, repair), *answers]
         return repair
-    for piece in {piece.at: piece for piece, _ in missing}.values():
-        repair.note(piece.at, "a call had no result, so a placeholder was added")
+    for at in dict.fromkeys(piece.at for piece, _ in missing):
+        repair.note(at, "a call had no result, so a placeholder was added")
     answers += [(None, format.result(piece.message, call, NO_RESULT)) for piece, call in missing]
-    if len(answers) > 1 and any(piece.view.gathers for piece in reply):
-        for index, _ in answers[1:]:
-            if index is not None:
-                repair.note(index, "its results were moved into the message that follows their calls")
-        answers = [(answers[0][0], format.joined([message for _, message in answers]))]
-    repair.messages = [*((piece.at, piece.message) for piece in reply), *answers]
+    said: list[_Placed] = [(piece.at, piece.message) for piece in reply]
+    if any(piece.view.gathers for piece in reply):
+        said, answers = _gathered(format, said, repair), _gathered(format, answers, repair)
+    repair.messages = said + answers
+    if not repair.messages and before_user and after_result and format.view(unit[0]).role == "assistant":
+        repair.messages = [(0, format.without_calls(unit[:1], NO_REPLY))]
+        repair.notes[0] = "an empty reply became a note"
     return repair
+
+
+def _gathered(format: Format, messages: list[_Placed], repair: Repair) -> list[_Placed]:
+    for index, _ in messages[1:]:
+        if index is not None:
+            repair.note(index, "it was joined to the message before it, so that calls and results meet")
+    return [(messages[0][0], format.joined([message for _, message in messages]))]
 
 
 def _mended(format: Format, unit: Sequence[Message], repair: Repair) -> list[_Piece]:
@@ -87,12 +98,12 @@ def _mended(format: Format, unit: Sequence[Message], repair: Repair) -> list[_Pi
 
 def _paired(
     format: Format, calls: list[tuple[_Piece, Call]], tools: list[_Piece], repair: Repair
-) -> tuple[list[tuple[int | None, Message]], list[tuple[_Piece, Call]]]:
+) -> tuple[list[_Placed], list[tuple[_Piece, Call]]]:
     """The tool messages without results that answer nothing, and the calls that are left unanswered."""
     waiting: dict[str, list[int]] = {}
     for number, (_, call) in reversed([*enumerate(calls)]):
         waiting.setdefault(call.id, []).append(number)
-    answers: list[tuple[int | None, Message]] = []
+    answers: list[_Placed] = []
     for piece in tools:
         keep = []
         for result in piece.view.results:

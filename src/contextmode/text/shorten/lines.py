@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from itertools import islice
 
 from contextmode.text import cues
@@ -16,6 +17,16 @@ _MOST_FAILURES = 200
 
 def marker(handle: str, what: str = "") -> str:
     return f"[… {' '.join(filter(None, (what, 'cut', handle)))}]"
+
+
+def reports_failure(line: str) -> bool:
+    return _failure_pattern().search(line.lower()) is not None
+
+
+@cache
+def _failure_pattern() -> re.Pattern[str]:
+    """Not `cues.pattern`: ignoring case makes a search of megabytes several times slower."""
+    return re.compile("|".join(cues.entries("output", "failure")), re.ASCII)
 
 
 def shortened_text(text: str, room: Room, handle: str) -> str | None:
@@ -44,9 +55,8 @@ class Excerpt:
 
     def _failures(self) -> list[int]:
         """Lines that report a failure, each wording once: the first, the last, then the rest."""
-        reports = cues.pattern("output", "failure").search
         first = {line: i for i, line in reversed([*enumerate(self.lines)])}
-        found = sorted(i for line, i in first.items() if reports(line))
+        found = sorted(i for line, i in first.items() if reports_failure(line))
         return [*islice(dict.fromkeys(found[:1] + found[-1:] + found), _MOST_FAILURES)]
 
     def _by_line(self, size: int) -> str:

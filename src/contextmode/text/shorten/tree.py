@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from contextmode.text import cues
 from contextmode.text.shorten.ids import Number, is_id, looks_like_id
-from contextmode.text.shorten.lines import Excerpt
+from contextmode.text.shorten.lines import Excerpt, reports_failure
 from contextmode.text.shorten.room import Room
 
 _ID, _CODE, _SHORT, _LONG = range(4)
@@ -132,7 +131,7 @@ def _worth(node: _Node, seen: set[str]) -> int:
         return _ID
     if isinstance(value, str) and (_IS_CODE(value) or (name is not None and not _is_long(value))):
         return _CODE
-    if value and cues.pattern("output", "failure").search(key[:40]):
+    if value and reports_failure(key[:40]):
         return _CODE
     return _LONG if _is_long(value) else _SHORT
 
