@@ -10,6 +10,7 @@ from contextmode.compose.router import undecided
 from contextmode.compose.system import System
 from contextmode.errors import BudgetTooSmall, ContextModeError, InvalidMessage
 from contextmode.formats.fields import plain
+from contextmode.formats.marks import marks_in
 from contextmode.formats.size import REQUEST_TOKENS, tools_tokens
 from contextmode.helpers.classifier import classify
 from contextmode.knowledge import as_knowledge
@@ -21,7 +22,7 @@ from contextmode.text.models import context_window
 _USABLE = 0.85
 """Of a model's window. The rest is margin for what a provider adds and we cannot count."""
 _STRICT_WINDOW = 8192
-_QUERY_MESSAGES = 12
+_QUERY_MESSAGES = 20
 
 
 def prompt_for(
@@ -41,7 +42,8 @@ def prompt_for(
     if not isinstance(context, str | None):
         raise ContextModeError(f"context must be text, not {type(context).__name__}.")
     prompt = System(fold, policy.model, system, inline)
-    schemas = tools_tokens(_schemas(tools), fold.counter)
+    tools = _schemas(tools)
+    schemas = tools_tokens(tools, fold.counter)
     fixed = prompt.tokens + schemas + REQUEST_TOKENS
     budget = _budget(policy, fixed)
     opener = fold.opener(len(fold.entries))
@@ -49,7 +51,7 @@ def prompt_for(
         policy, budget, prompt.tokens, schemas, 0 if opener is None else fold.entries[opener].tokens
     )
 
-    source = as_knowledge(knowledge)
+    source = as_knowledge(knowledge, policy.embedder)
     retrieves = source is not None and policy.mode not in ("window", "summary") and opener is not None
     outgrown = fixed + fold.totals[-1] > budget
     classifies = policy.classifier and policy.mode == "auto" and outgrown and undecided(fold)
@@ -64,6 +66,7 @@ def prompt_for(
         memory=memory or None if policy.mode in ("auto", "layered") else None,
         readable=readable,
         intent=classify(policy, _latest(fold)) if classifies else None,
+        marks=marks_in(tools) + marks_in([{"content": prompt.field}]),
         changed=changed,
     )
     return build(fold, request)

@@ -28,6 +28,8 @@ class Line(NamedTuple):
     position: int | None = None
     day: date | None = None
     score: float | None = None
+    source_words: str = ""
+    """The part of `words` that a message said, where that is not all of them."""
 
     @property
     def text(self) -> str:
@@ -41,8 +43,9 @@ class Block:
         self.lines: dict[Line, int] = {}
         self.tokens = 0
 
-    def add(self, line: Line, room: int) -> bool:
-        """Add the line if the whole block then takes no more than `room`."""
+    def add(self, line: Line, room: int, instead: Line | None = None) -> bool:
+        """Add the line, perhaps in another's place, if the whole block then takes no more than `room`."""
+        room += self.lines[instead] if instead else 0
         if line in self.lines or self.tokens >= room:
             return False
         own = self._counter.count(line.text)
@@ -53,6 +56,8 @@ class Block:
         self.lines[line] = own
         self._frames.update(frames)
         self.tokens += cost
+        if instead:
+            self.remove(instead)
         return True
 
     def fill(self, lines: Iterable[Line], room: int) -> None:

@@ -2,8 +2,10 @@
 
 from collections import Counter as Tally
 
+from contextmode.compose.afresh import bare
 from contextmode.compose.layout import laid_out
-from contextmode.compose.planner import Plan, Planner
+from contextmode.compose.plan import Frame, Plan
+from contextmode.compose.planner import Choice, choose, displaces
 from contextmode.compose.prompt import Prompt
 from contextmode.compose.request import Request
 from contextmode.compose.trace import Trace
@@ -14,12 +16,13 @@ from contextmode.formats.size import message_tokens
 from contextmode.records import Message
 from contextmode.state.fold import Fold
 
-_TRIES = 3
+_TRIES = 5
 _SECTION_OF = {"remembered": "memory", "reference": "recall"}
 
 
 def build(fold: Fold, request: Request) -> Prompt:
-    planner, plan, pieces = _fitting(fold, request)
+    frame, choice, pieces = _fitting(fold, request)
+    plan = choice.plan
     system, tokens = request.system, request.fixed + total(pieces)
     listed = [(None if p.position is None else system.index(p.position), p.message) for p in pieces]
     as_it_came = tokens - system.tokens + system.in_place_tokens
@@ -36,35 +39,34 @@ def build(fold: Fold, request: Request) -> Prompt:
         system=plain(system.field),
         tokens=tokens,
         budget=request.budget,
-        mode=planner.mode,
+        mode=choice.mode,
         estimated=fold.counter.estimated,
         full_tokens=request.fixed + fold.totals[-1],
         sources=[request.passages[order] for order in sorted(int(line.order) for line in shown)],
         origins=[index for index, _ in listed],
-        trace=_trace(fold, request, planner, plan, tokens),
+        trace=_trace(frame, choice, tokens),
     )
 
 
-def _fitting(fold: Fold, request: Request) -> tuple[Planner, Plan, list[Piece]]:
+def _fitting(fold: Fold, request: Request) -> tuple[Frame, Choice, list[Piece]]:
     """Plans add up their parts' counts, and a tokenizer may count the joined text higher: so check."""
     at, room, slack = len(fold.entries), request.budget - request.fixed, 0
     for _ in range(_TRIES):
-        planner = Planner(fold, request, at, slack)
-        plan = planner.plan()
-        pieces = laid_out(plan, fold, planner.window)
+        frame = Frame(fold, request, at, slack)
+        choice = choose(frame)
+        pieces = laid_out(choice.plan, fold, frame.window)
         if total(pieces) <= room:
-            return planner, plan, pieces
-        slack += total(pieces) - room + slack
+            return frame, choice, pieces
+        slack += total(pieces) - room + slack + 4
+    least = total(pieces)
     if request.policy.mode == "full" or not at:
         remedy = "Raise the budget, or use a mode that may leave messages out, such as auto."
-        raise BudgetTooSmall(request.fixed + total(pieces), request.budget, remedy)
-    planner = Planner(fold, request, at)
-    planner.reason = "the budget has room for the latest messages alone"
-    least = fold.totals[at] + total(pieces)
-    for plan in planner.bare():
-        pieces = laid_out(plan, fold, planner.window)
+        raise BudgetTooSmall(request.fixed + least, request.budget, remedy)
+    frame, reason = Frame(fold, request, at), "the budget has room for the latest messages alone"
+    for plan in bare(frame, choice.turn):
+        pieces = laid_out(plan, fold, frame.window)
         if total(pieces) <= room:
-            return planner, plan, pieces
+            return frame, choice._replace(plan=plan, reason=reason), pieces
         least = min(least, total(pieces))
     raise BudgetTooSmall(request.fixed + least, request.budget, _remedy(fold, request))
 
@@ -96,7 +98,11 @@ def _finished(
     fresh = next((i for i, position in enumerate(positions) if position >= plan.anchor), len(pieces))
     stable = positions.index(opener) if plan.turn and opener is not None else len(pieces)
     messages = fold.format.finished(
-        [message for _, message in listed], fresh=first + fresh, stable=first + stable, policy=request.policy
+        [message for _, message in listed],
+        fresh=first + fresh,
+        stable=first + stable,
+        policy=request.policy,
+        marked=request.marks,
     )
     saved = sum(
         piece.tokens - message_tokens(fold.format.view(message), fold.counter, request.policy.model)
@@ -106,7 +112,8 @@ def _finished(
     return [(index, message) for (index, _), message in zip(listed, messages, strict=True)], saved
 
 
-def _trace(fold: Fold, request: Request, planner: Planner, plan: Plan, tokens: int) -> Trace:
+def _trace(frame: Frame, choice: Choice, tokens: int) -> Trace:
+    fold, request, plan = frame.fold, frame.request, choice.plan
     at, lines = len(fold.entries), [*plan.front, *plan.turn]
     opener = fold.opener(at)
     sections = Tally({"system": request.system.tokens, "schemas": request.tools})
@@ -122,15 +129,15 @@ def _trace(fold: Fold, request: Request, planner: Planner, plan: Plan, tokens: i
         entries=fold.entries,
         length=at,
         inline=request.system.sizes,
-        reason=planner.reason,
+        reason=choice.reason,
         sections=+sections,
         shown={piece.position: piece.shortened for piece in plan.pieces if piece.position is not None},
-        notes=planner.window.notes,
+        notes=frame.window.notes,
         lines=lines,
-        scores=planner.turn.scores,
-        searched=bool(planner.turn.ranking.weights),
+        scores=choice.turn.scores,
+        searched=bool(choice.turn.ranking.weights),
         summarised=int(-written.order) if written else 0,
-        summary_wanted=plan.step.start if planner.summarises else 0,
+        summary_wanted=plan.step.start if "summary" in frame.shares else 0,
         cache_break=_cache_break(fold, request, plan),
     )
 
@@ -156,4 +163,4 @@ def _cache_break(fold: Fold, request: Request, plan: Plan) -> str | None:
         return "compaction"
     if plan.anchor <= previous:  # A further step of the same tool loop.
         return None
-    return "displacement" if plan.displaced or Planner(fold, request, previous).displaces() else None
+    return "displacement" if plan.displaced or displaces(Frame(fold, request, previous)) else None

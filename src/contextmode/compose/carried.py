@@ -1,8 +1,74 @@
-"""Tool results that outlive a compaction because the agent is still working with them."""
+"""What a compaction does with tool results: it keeps those still in use, and only a file's latest copy."""
 
-from contextmode.compose.steps import Step
+from collections import Counter as Tally
+from collections.abc import Iterator
+
+from contextmode.compose.steps import Step, latest_start
+from contextmode.state.calls import Exchange
 from contextmode.state.fold import Fold
+
+_MOST_CALLS = 500
+_WORTH_KEEPING = 150
+"""A stub says nearly all that a shorter unit does."""
+HALF = 10
+A = 0.5
+B = 0.0
+P = 1.0
 
 
 def carried(fold: Fold, step: Step, tokens: int, idle: int) -> list[range]:
-    return []
+    """The units before the cut that stay whole, in order: those on what the agent keeps coming back to."""
+    heat: Tally[str] = Tally()
+    offers = []
+    for exchange, copy in _latest_first(fold, step.at, 0):
+        age = (step.at - exchange.position) / idle
+        heat[exchange.subject] += 0.5 ** (age / HALF)  # type: ignore[assignment]
+        if copy is None and exchange.position < step.start and (exchange.subject or age < 1):
+            offers.append((exchange, age))
+    worth = {}
+    for exchange, age in offers:
+        unit = fold.unit(exchange.position)
+        size = fold.totals[unit.stop] - fold.totals[unit.start]
+        if size >= _WORTH_KEEPING:
+            worth[unit] = (heat[exchange.subject] if exchange.subject else 1) ** P / size**A / (1 + age) ** B
+    kept = []
+    for unit in sorted(worth, key=lambda unit: -worth[unit]):
+        if (size := fold.totals[unit.stop] - fold.totals[unit.start]) <= tokens:
+            tokens -= size
+            kept.append(unit)
+    return sorted(kept, key=lambda unit: unit.start)
+
+
+def older_copies(fold: Fold, step: Step) -> dict[tuple[int, str], int]:
+    """The window's long results, by position and call, that were fetched again: each with the later one."""
+    return {
+        (exchange.position, exchange.call.id): copy
+        for exchange, copy in _latest_first(fold, step.at, step.start)
+        if copy is not None and exchange.subject and len(exchange.result) > 4 * _WORTH_KEEPING
+        if exchange.position < latest_start(fold, step.at) and _is_repeated(fold, exchange, copy)
+    }
+
+
+def _is_repeated(fold: Fold, exchange: Exchange, copy: int) -> bool:
+    """Whether the later result is the same tool's, and no mere error or notice."""
+    later = (e for p in fold.unit(copy) for e in fold.exchanges(p) if e.position == copy)
+    return any(e.call.name == exchange.call.name and 2 * len(e.result) > len(exchange.result) for e in later)
+
+
+def _latest_first(fold: Fold, at: int, start: int) -> Iterator[tuple[Exchange, int | None]]:
+    """Each exchange, with the position of a later result that makes it needless."""
+    same: dict[tuple[str, str], int] = {}
+    whole: dict[str, Exchange] = {}
+    end = fold.calls_before(fold.unit(at - 1).start)  # The newest unit may still be waiting for results.
+    for position in reversed(fold.calls[max(fold.calls_before(start), end - _MOST_CALLS) : end]):
+        for exchange in reversed(fold.exchanges(position)):
+            call, subject = exchange.call, exchange.subject
+            later = whole.get(subject)
+            covers = later and len(later.result) >= len(exchange.result) + len(call.arguments) // 2
+            yield (
+                exchange,
+                same.get((call.name, call.arguments), later.position if later and covers else None),
+            )
+            same.setdefault((call.name, call.arguments), exchange.position)
+            if subject and len(exchange.arguments) == 1:
+                whole.setdefault(subject, exchange)

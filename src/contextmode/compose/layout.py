@@ -1,7 +1,7 @@
 """Puts a plan's messages and blocks in an order that every provider accepts."""
 
 from contextmode.compose.blocks import rendered
-from contextmode.compose.planner import Plan
+from contextmode.compose.plan import Plan
 from contextmode.compose.window import Piece, Window
 from contextmode.state.fold import Fold
 from contextmode.text.quoting import LEFT_OUT

@@ -38,6 +38,7 @@ WEIGHTS = {
 
 _SPREAD = 3
 """Scores are the odds' cube root, which keeps the lesser candidates readable."""
+_LIFT = 0.25
 _CERTAIN = 0.9
 """How many words found nowhere else make it likely (63%) that a message is the one asked about."""
 
@@ -82,6 +83,9 @@ def rank(
     scores = {
         position: exp((total - best) / _SPREAD) for position, total in zip(positions, odds, strict=True)
     }
+    # A message stays a candidate only if it is likelier than it would be with no evidence at all.
+    least = _LIFT * sum(score**_SPREAD for score in scores.values()) / at
+    scores = {position: score for position, score in scores.items() if score**_SPREAD >= least}
     words = max(evidence.raw.values(), default=0) / log(at + 1)
     words += max(signs.get("said_then", [0])) + max(signs.get("meaning", [0])) + ("named" in signs)
     return Ranking(scores, 1 - exp(-words / _CERTAIN), evidence.weights)

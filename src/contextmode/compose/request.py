@@ -41,9 +41,14 @@ class Request:
     memory: Memory | None = None
     readable: Collection[str] | None = None
     """The slots that may be shown, or None for all."""
+    marks: int = 0
+    """How many cache marks the caller has put on the tools and the system prompt."""
     changed: str | None = None
     """What differs from the previous request, if the caller knows: system prompt, tools or policy."""
     intent: str | None = None
     """What a classifier made of the current message."""
     close: Mapping[int, float] = field(default_factory=dict)
     """How much closer than usual each message is to the question by an embedder, by position."""
+
+    def may_read(self, key: str) -> bool:
+        return self.readable is None or key in self.readable

@@ -1,7 +1,9 @@
 """The block that opens a prompt: what stands from the messages that have left the window."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from contextmode.compose.blocks import Block, Line, Quoter
@@ -11,6 +13,7 @@ from contextmode.records import Priority
 from contextmode.state.entry import handle
 from contextmode.state.fold import Fold
 from contextmode.state.slots import Item
+from contextmode.state.slots.items import UNKEYED
 from contextmode.text.quoting import without_blocks
 from contextmode.text.shorten import shorten
 from contextmode.text.terms import folded
@@ -18,6 +21,7 @@ from contextmode.text.times import has_relative_date
 
 _PRIORITIES = {"high": 0, "normal": 1, "low": 2}
 _MOST_PINNED = 100
+_FRAME, _EXCERPT, _ROOMY = 12, 60, 1000  # Tokens.
 # What identifies something comes before what only describes it, and the user's words before the assistant's.
 _MAJOR = (*(("user", kind) for kind in ("id", "address", "phone", "email", "amount")), ("assistant", "id"))
 _MINOR = (
@@ -32,6 +36,8 @@ class Cut(NamedTuple):
     start: int
     at: int
     kept: frozenset[int] = frozenset()
+    shown: str = ""
+    """Text that the window shows, whose values need no repeating."""
     all_slots: bool = False
     """Whether to list even the slots that are plain to see in the window."""
 
@@ -48,35 +54,40 @@ class Standing:
         self._cut = cut
         self._quoter = Quoter(fold, cut.at, request.policy.timezone)
         self._block = Block(fold.counter)
-        self._items = fold.slots.items(cut.at)
 
     def block(self, shares: Mapping[str, int], room: int, *, borrow: bool) -> Block:
         """Each section takes its share, in the order in which they would last give way.
 
         With `borrow`, what is left of the room then flows to all but the summary, which could take any amount.
         """
-        sections: dict[str, Callable[[int], Iterator[Line]]] = {
+        cut, block = self._cut, self._block
+        sections: dict[str, Callable[[int], Iterable[Line]]] = {
             "task": lambda _: self._slots("task"),
             "facts": lambda _: self._slots("facts"),
             "memory": lambda _: self._memory(),
             "pinned": self._pinned,
-            "entities": lambda _: self._entities(_MAJOR),
-            "tools": lambda tokens: stubs(self._quoter, self._cut.start, self._cut.kept, tokens),
+            "entities": lambda _: chain(self._entities(_MAJOR), self._entities(_MINOR) if borrow else ()),
+            "tools": lambda tokens: stubs(self._quoter, cut.start, cut.kept, self._in_view(), tokens),
             "summary": self._summary,
         }
-        block = self._block
         for name, lines in sections.items():
             if share := shares.get(name):
-                limit = min(room, block.tokens + share + (0 if block.lines else _FRAME))
-                if not (borrow and name == "tools"):
-                    block.fill(lines(share), limit)
-                if name == "entities":
-                    block.fill(self._entities(_MINOR) if borrow else (), limit)
-        if borrow:
-            for name, lines in sections.items():
-                if shares.get(name) and name != "summary":
-                    block.fill(lines(room - block.tokens), room)
+                if borrow and name == "tools":  # An id that is missing stops an agent; the summary can wait.
+                    share = max(share, room - block.tokens - shares.get("summary", 0) * (room > _ROOMY))
+                block.fill(lines(share), min(room, block.tokens + share + (0 if block.lines else _FRAME)))
+        for name in ("task", "facts", "memory", "pinned") if borrow else ():
+            if shares.get(name):
+                block.fill(sections[name](room - block.tokens), room)
+        if borrow and shares.get("entities"):
+            block.fill(self._entities(_MAJOR), room)
         return block
+
+    @cached_property
+    def _items(self) -> list[Item]:
+        return self._fold.slots.items(self._cut.at)
+
+    def _in_view(self) -> str:
+        return " ".join([self._cut.shown, *(line.words for line in self._block.lines)])
 
     def _gone(self, position: int) -> bool:
         return position < self._cut.start and position not in self._cut.kept and self._quoter.shows(position)
@@ -86,14 +97,14 @@ class Standing:
         return any(value in folded(line.words) for line in self._block.lines)
 
     def _slots(self, slot: str) -> Iterator[Line]:
-        readable = self._request.readable
         items = [
             (order, item)
             for order, item in enumerate(self._items)
-            if item.slot == slot and (readable is None or item.key in readable) and self._needed(item)
+            if item.slot == slot and self._request.may_read(item.key) and self._needed(item)
         ]
         for order, item in sorted(items, key=lambda p: keeping_order(p[1].idle, p[1].priority, p[0])):
-            yield Line(slot, "-", item.line, order)
+            own_words = item.value if item.key in UNKEYED and not item.said_on else ""
+            yield Line(slot, "-", item.line, order, item.position, source_words=own_words)
 
     def _needed(self, item: Item) -> bool:
         if item.by == "application":
@@ -162,7 +173,3 @@ class Standing:
         if line.day and has_relative_date(words):
             line = line._replace(opening=f"{line.opening[:-1]} on {line.day}:")
         return line._replace(day=None, order=position + place)
-
-
-_FRAME = 12
-_EXCERPT = 60

@@ -1,6 +1,6 @@
 """The messages that are sent as messages: repaired, masked and, where they must be, shortened."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from contextmode.formats.repair import repaired
@@ -11,6 +11,7 @@ from contextmode.state.entry import handle
 from contextmode.state.fold import Fold
 from contextmode.text.shorten import shorten, shorten_arguments
 
+_BRIEF = 60
 _LEAST_TEXT = 16
 """Below this a shortened text would be nothing but its marker."""
 
@@ -61,6 +62,24 @@ class Window:
         if self._fold.slots.forgotten_at or self._fold.expiring:
             return [self._masked(piece) for piece in pieces]
         return pieces
+
+    def brief(self, unit: range) -> list[Piece]:
+        """A unit that is there only because a provider needs it."""
+        return [self._shortened(piece, _BRIEF) for piece in self.between(unit.start, unit.stop)]
+
+    def without_copies(self, piece: Piece, copies: Mapping[tuple[int, str], int]) -> Piece:
+        """The piece with a pointer in place of each result of which there is a later copy."""
+        if piece.position is None or not copies or piece.shortened:
+            return piece
+        keys = (((piece.position, result.call_id), result.text) for result in piece.view.results)
+        pointers = {
+            text: f"[An older copy: see {handle(copies[key])}.]" for key, text in keys if key in copies
+        }
+        if not pointers:
+            return piece
+        self.notes[piece.position] = "a later result has the newer copy"
+        message = self._fold.format.edited(piece.message, lambda _, text: pointers.get(text, text))
+        return self.piece(piece.position, message)._replace(shortened=True)
 
     def squeezed(self, pieces: list[Piece], room: int, floor: int) -> list[Piece]:
         """The pieces, shortened to fit if they can be. The current user message stays whole.

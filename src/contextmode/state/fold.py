@@ -15,6 +15,7 @@ from contextmode.formats.size import message_tokens
 from contextmode.formats.view import Format, View
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Record
+from contextmode.state.calls import Exchange, exchange
 from contextmode.state.entry import Entry, message_record
 from contextmode.state.index import Index
 from contextmode.state.mentions import Mentions
@@ -67,6 +68,7 @@ class Fold:
         self._media = [0]
         self._index = Index()
         self._mentions = Mentions()
+        self._exchanges: dict[int, list[Exchange]] = {}
         self._traits: dict[int, Traits] = {}
         self._memos: dict[Hashable, dict[int, Any]] = {}
 
@@ -95,6 +97,17 @@ class Fold:
             traits = self._traits[position] = Traits(self.entries[position])
         return traits
 
+    def exchanges(self, position: int) -> list[Exchange]:
+        """The calls of the message at a position, with their results."""
+        if position in self._exchanges:
+            return self._exchanges[position]
+        unit = self.unit(position)
+        results = {r.call_id: (p, r.text) for p in reversed(unit) for r in self.entries[p].view.results}
+        found = [exchange(c, *results.get(c.id, (position, ""))) for c in self.entries[position].view.calls]
+        if unit.stop < len(self.entries):  # Until then more results may come.
+            self._exchanges[position] = found
+        return found
+
     def position(self, record_id: str) -> int | None:
         return self._positions.get(record_id)
 
@@ -106,6 +119,8 @@ class Fold:
         source = self.position(record.refs[0]) if record.refs else None
         if record.kind == "fact":
             self.slots.apply(record, len(self.entries), source)
+            if record.metadata.get("op") == "forget":
+                self.summaries = [summary for summary in self.summaries if summary.at < len(self.entries)]
         elif record.kind == "summary" and source is not None:
             self.summaries.append(Summary(record.content, source + 1, len(self.entries)))
         for memo in self._memos.values():
@@ -116,6 +131,8 @@ class Fold:
         if length >= len(self.entries):
             return
         self._index.truncate(length, self.entries)
+        for position in range(self.unit(max(0, length - 1)).start, len(self.entries)):
+            self._exchanges.pop(position, None)
         for part in (self.slots, self.references, self.key_sentences, self._mentions):
             part.truncate(length)
         for positions in (self.turns, self.units, self.sittings, self.calls, self.pinned, self.expiring):

@@ -1,0 +1,101 @@
+"""A plan says what goes into a prompt. A frame holds the limits within which plans are made."""
+
+from dataclasses import dataclass, field
+
+from contextmode.compose.blocks import Line
+from contextmode.compose.modes import MODES, allotted
+from contextmode.compose.request import Request
+from contextmode.compose.steps import Step, last_step, opener_before, within_turns
+from contextmode.compose.window import Piece, Window
+from contextmode.state.fold import Fold
+
+OPENING, _MESSAGE = 12, 4
+_MOST_RECALL = 4000
+"""At a large budget, where each turn's block is paid for in full and the window is not."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    pieces: list[Piece]
+    front: list[Line] = field(default_factory=list)
+    turn: list[Line] = field(default_factory=list)
+    step: Step = Step()
+    anchor: int
+    """The model wrote the messages from here on after seeing what is now in front of them."""
+    whole: bool = False
+    displaced: bool = False
+
+
+class Frame:
+    def __init__(self, fold: Fold, request: Request, at: int, slack: int = 0) -> None:
+        """For the first `at` messages, leaving `slack` tokens unused."""
+        self.fold, self.request, self.at = fold, request, at
+        self.policy = policy = request.policy
+        self.name = policy.mode
+        if policy.mode in ("auto", "full"):
+            self.name = "layered" if request.memory else "hybrid"
+        self.mode = MODES[self.name]
+        self.shares = allotted(self.mode, policy, request.budget, request.budget - request.fixed)
+        self.room = request.budget - request.fixed - slack
+        self.floor = request.budget // 10
+        """Up to this size, one of the latest messages stays whole."""
+        self.high = int(policy.high_mark * self.shares["window"])
+        self.turns = policy.turns or self.mode.turns
+        self.borrows = policy.allocation == "flexible"
+        self.small = request.budget < policy.displace_below
+        self.may_displace = self.small and self.borrows and "recall" in self.shares and not self.mode.slides
+        self.opener = fold.opener(at)
+        self.window = Window(fold, at, policy.model)
+
+    def step(self) -> Step:
+        return within_turns(self.fold, last_step(self.fold, self.high, self.at), self.turns, self.at)
+
+    def anchor(self, step: Step) -> int:
+        """The length as of which this turn's block is built, so that it stays the same in a tool loop."""
+        anchor = max(step.at, 1 if self.opener is None else self.opener + 1)
+        return min(self.at, self.fold.unit(anchor - 1).stop) if self.at else 0
+
+    def load(self, step: Step, at: int) -> int:
+        """The window's tokens at a length, as compaction counts them."""
+        opener = opener_before(self.fold, step)
+        pinned = 0 if opener is None else self.fold.entries[opener].tokens
+        return pinned + self.fold.totals[at] - self.fold.totals[step.start]
+
+    def growth(self, step: Step) -> int:
+        """What a tool loop may add between the anchor and the next compaction."""
+        anchor = self.anchor(step)
+        expected = self.request.tools or self.fold.calls_before(anchor)
+        limit = max(self.high if expected else 0, self.load(step, self.at))
+        return limit - self.load(step, anchor)
+
+    def most_recall(self) -> int | None:
+        if not self.borrows:
+            return self.shares.get("recall", 0)
+        if self.small:
+            return None
+        return min(_MOST_RECALL, self.room // (16 if self.fold.calls_before(self.opener or 0) else 4))
+
+    def pinned(self, step: Step) -> list[Piece]:
+        """What stays of a turn that the cut has entered: its user message, and thinking that must open it."""
+        opener = opener_before(self.fold, step)
+        if opener is None:
+            return []
+        pieces, reply = self.window.between(opener, opener + 1), self.fold.unit(opener + 1)
+        view = self.fold.entries[reply.start].view
+        if view.opens and view.calls and reply.stop <= step.start:
+            pieces += self.window.brief(reply)
+        return pieces
+
+    def trimmed(self, pieces: list[Piece], share: int, room: int) -> list[Piece]:
+        """The pieces within a share, or as near to it as the latest messages' floors allow."""
+        floors = sum(p.tokens if p.position == self.opener else min(p.tokens, self.floor) for p in pieces)
+        return self.window.squeezed(pieces, min(room, max(share, floors)), self.floor)
+
+
+def opening(pieces: list[Piece], has_front: bool) -> int:
+    """What it takes to open on a user message, where the pieces do not."""
+    return 0 if pieces and pieces[0].view.role == "user" else _MESSAGE if has_front else OPENING
+
+
+def positions(pieces: list[Piece]) -> frozenset[int]:
+    return frozenset(piece.position for piece in pieces if piece.position is not None)
