@@ -78,7 +78,7 @@ def standing(now: Hearing, said: Statement) -> None:
 
 
 def confirm(now: Hearing, said: Statement) -> None:
-    if not now.reply or now.turn.offer is not None or said.start > _LEAD // 2 or has("objecting", now.low):
+    if said.start > _LEAD // 2 or now.turn.offer is not None or has("objecting", now.low) or not now.reply:
         return
     offered = statements(now.reply[-SHORT:], "offers")
     if [offer for offer in offered if fact(now, offer)]:

@@ -109,7 +109,7 @@ def expire(memory: Memory, moment: Moment) -> None:
 
 def _forget(memory: Memory, moment: Moment, key: str, entries: list[Entry], given: list[str]) -> None:
     letters = {squashed(value) for value in given}
-    entries = [*entries, *(each for each in memory.ledger.open() if squashed(each.item.value) in letters)]
+    entries = [*entries, *(each for each in memory.ledger.open() if _holds_any(each, letters))]
     values = dict.fromkeys(given)
     masks, name = memory.masks.values, name_of(key)
     for value in values:
@@ -126,6 +126,13 @@ def _forget(memory: Memory, moment: Moment, key: str, entries: list[Entry], give
                 Mask(moment.at, e, entry.name, said) for e in echoes(item.value, entry.name, entry.typed)
             ]
     memory.masks.forgettings.append(Forgetting(at=moment.at, time=moment.time, key=key, values=tuple(values)))
+
+
+def _holds_any(entry: Entry, given: set[str]) -> bool:
+    held = squashed(entry.item.value)
+    return any(
+        part == held or (len(part) > 6 and part in held and entry.name not in UNKEYED) for part in given
+    )
 
 
 def _versions(memory: Memory, name: str) -> list[Entry]:
@@ -147,11 +154,12 @@ def _in_passing(memory: Memory, name: str, at: int) -> Iterator[str]:
             *(call.arguments for call in view.calls),
             *(each.text for each in view.results),
         ):
+            floor = 0
             for entity in entities(text[:_LONGEST_SEARCHED]):
-                if entity.kind == kind and squashed(entity.value) not in others:
-                    before = lowered(text[max(entity.start - 40, 0) : entity.start])
-                    if _is_theirs(before, name, view.role):
-                        yield entity.value
+                before, floor = lowered(text[max(entity.start - 40, floor) : entity.start]), entity.end
+                wanted = entity.kind == kind and squashed(entity.value) not in others
+                if wanted and _is_theirs(before, name, view.role):
+                    yield entity.value
 
 
 def _is_theirs(before: str, name: str, role: str) -> bool:

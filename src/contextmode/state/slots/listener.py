@@ -7,7 +7,7 @@ from contextmode.state.slots.hearing import LONGEST_PINNED, Hearing
 from contextmode.state.slots.matching import RECENT_TURNS
 from contextmode.state.slots.memory import Memory
 from contextmode.state.slots.talk import NEVER, Turn
-from contextmode.text.statements import Statement, has, lowered, own_words, statements
+from contextmode.text.statements import Statement, has, lowered, own_words, split, statements
 
 MOST_STATEMENTS = 24
 
@@ -15,7 +15,11 @@ _SOON = 4
 
 
 def _forget(now: Hearing, said: Statement) -> None:
-    if not forgetting.forget_named(now.memory, said.key, now.moment):
+    named = [
+        forgetting.forget_named(now.memory, words, now.moment)
+        for words in split("joining", lowered(said.key))
+    ]
+    if not any(named):
         tasks.finish(now, said)  # "Forget the hotel".
 
 

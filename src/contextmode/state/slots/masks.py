@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from contextmode.state.slots.echoes import Echo, mentions, rewritten, sentence_around
 from contextmode.state.slots.items import Forgetting
-from contextmode.text.statements import squashed
+from contextmode.text.statements import is_stated, lowered, squashed
 
 MASK = "[forgotten]"
 
@@ -48,7 +48,7 @@ class Masks:
         letters = squashed(text)
         for mask in self.values:
             waiting = mask.until is None and mask.at <= position and mask.echo.letters in letters
-            if waiting and _spans(mask, text, position):
+            if waiting and any(is_stated(lowered(text), *span) for span in _spans(mask, text, position)):
                 mask.until = position
 
     def masked(self, text: str, position: int) -> str:

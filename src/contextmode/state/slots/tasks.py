@@ -8,6 +8,8 @@ from contextmode.text.statements import (
     Statement,
     Value,
     has,
+    is_all,
+    is_supposed,
     lowered,
     name_of,
     names,
@@ -54,15 +56,11 @@ def progress(now: Hearing, said: Statement) -> None:
 def bound(now: Hearing, said: Statement) -> None:
     """Tie "cheaper" to the value that it is measured against: the one just offered, or the last stated."""
     name = name_of(said.key)
-    kinds = {"budget": ("amount",), "time": ("time", "date")}.get(name, (name,))
-    stated = [
-        entry.item.value
-        for entry in sorted(now.ledger.open(), key=lambda entry: entry.task == now.talk.task)
-        if entry.name == name or (entry.generic and entry.typed and entry.typed.kind in kinds)
-    ]
+    entries = sorted(now.ledger.open(), key=lambda entry: entry.task == now.talk.task)
+    stated = [e.item.value for e in entries if e.name == name or (e.generic and _dimension(e.typed) == name)]
     if now.in_task or (stated and not now.chats):
         now.engage(0.8)
-        offered = [each.text for each in values(now.reply[:SHORT]) if each.kind == kinds[0]]
+        offered = [each.text for each in values(now.reply[:SHORT]) if _dimension(each) == name]
         limits = [] if sole_value(said.words) else offered if len(offered) == 1 else stated[-1:]
         now.pin("task", CONSTRAINT, said.words + "".join(f" (relative to {limit})" for limit in limits))
 
@@ -128,12 +126,18 @@ def file_values(now: Hearing) -> None:
         for each in now.values
         if each.kind in ROLE_KINDS and each.role != "denied" and not any(each.text in w for w in now.taken)
     ]
-    for each in found:
+    for each in (each for each in found if not is_supposed(now.low, each.start)):
         sure = corrects and _stands_alone(each, found)
         if sure and (old := matching.by_role(now.memory, each, now.speaker, explicit=False)):
             now.succeed(old[0], each.text, each)
         else:
             now.file(each, now.turn)
+
+
+def _dimension(value: Value | None) -> str:
+    if value and value.unit and is_all("distance", value.unit):
+        return "distance"
+    return {"amount": "budget", "date": "time"}.get(value.kind, value.kind) if value else ""
 
 
 def _corrects(now: Hearing) -> bool:

@@ -1,11 +1,11 @@
 """Reading one message: its writer's own words, what they state, and the values in them."""
 
-from contextmode.text.statements.facts import fact_of, is_only, role_key
-from contextmode.text.statements.grammar import has, is_all, lowered, without
+from contextmode.text.statements.facts import fact_of, role_key
+from contextmode.text.statements.grammar import has, is_all, lowered, split, without
 from contextmode.text.statements.keys import name_of, spellings, squashed
 from contextmode.text.statements.own_words import own_words
-from contextmode.text.statements.rules import Statement, is_stated, statements
-from contextmode.text.statements.values import Value, names, satisfies, sole_value, values
+from contextmode.text.statements.rules import Statement, is_stated, is_supposed, statements
+from contextmode.text.statements.values import Value, is_only, names, satisfies, sole_value, values
 
 __all__ = [
     "Statement",
@@ -15,6 +15,7 @@ __all__ = [
     "is_all",
     "is_only",
     "is_stated",
+    "is_supposed",
     "lowered",
     "name_of",
     "names",
@@ -23,6 +24,7 @@ __all__ = [
     "satisfies",
     "sole_value",
     "spellings",
+    "split",
     "squashed",
     "statements",
     "values",

@@ -1,7 +1,7 @@
 """Whether "my X is Y" gives a fact worth keeping, and the key and value to keep."""
 
 from contextmode.text import cues
-from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered, without
+from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered
 from contextmode.text.statements.keys import bare_key, name_of, squashed
 from contextmode.text.statements.rules import Statement
 from contextmode.text.statements.values import Value, sole_value, values
@@ -25,12 +25,6 @@ def fact_of(said: Statement, text: str, *, changes: bool = False) -> tuple[str, 
     if name_of(key) == "goal" or is_all("known_key", key):
         return (key, value) if definite or words <= 4 or name_of(key) == "goal" else None
     return (key, value) if (definite or changes) and words <= 6 else None
-
-
-def is_only(value: Value, words: str) -> bool:
-    """Whether the words hold nothing of substance beside the value."""
-    rest = lowered(words[: value.start] + " " + words[value.end :])
-    return not squashed(without("filler", rest))
 
 
 def role_key(value: Value, text: str) -> str:

@@ -55,3 +55,7 @@ def without(name: str, low: str) -> str:
     for language in languages(low):
         low = cue(language, name).sub(" ", low)
     return low
+
+
+def split(name: str, low: str) -> list[str]:
+    return cue(languages(low)[0], name).split(low)

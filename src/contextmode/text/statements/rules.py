@@ -108,7 +108,11 @@ def is_stated(low: str, start: int, end: int) -> bool:
     """Whether some words of a message are said as so, or asked for; not supposed or asked about."""
     opens = _sentence_start(low, start)
     asked = has("asked_later", low[end : _sentence_end(low, end) + 1]) and not has("asking", low[opens:end])
-    return not asked and not has("unreal", low[opens:start])
+    return not asked and not is_supposed(low, start)
+
+
+def is_supposed(low: str, start: int) -> bool:
+    return has("unreal", low[_sentence_start(low, start) : start])
 
 
 def _sentence_start(low: str, index: int) -> int:
@@ -122,7 +126,7 @@ def _is_meant(act: str, low: str, start: int, end: int, language: str) -> bool:
     if cue(language, "unreal").search(low[opens:start]):
         # A condition may govern a request ("if it rains, book a taxi"), but states no fact.
         return act in ("request", "standing") and not cue(language, "report").search(low, opens, end)
-    asked = cue(language, "asked").match(low, end) or cue(language, "unknown").search(low, start, end)
+    asked = cue(language, "asked").match(low, end)
     if act.startswith("forget"):
         return not asked or bool(cue(language, "polite").search(low, opens, end))
-    return not asked or act not in _NEVER_ASKED
+    return act not in _NEVER_ASKED or not (asked or cue(language, "unknown").search(low, start, end))

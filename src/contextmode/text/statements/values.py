@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from contextmode.text import cues
 from contextmode.text.entities import entities
-from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered
+from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered, without
 from contextmode.text.statements.keys import squashed
 
 _PLAIN_KINDS = ("date", "time", "size", "color", "language")
@@ -14,6 +14,7 @@ _NAME = re.compile(r"[A-Z][\w'&-]*+(?: (?:of |de |& )?[A-Z][\w'&-]*+){0,5}", re.
 _NUMBER = re.compile(r"\d{1,12}(?:,\d{3}){0,4}(?:\.\d{1,4})?[k千万]?|[一二两三四五六七八九十百千万]{1,12}")
 _MAY_HOLD_ENTITY = re.compile(r"[\d@元块]|://").search
 _SCALES = {"k": 1000, "千": 1000, "万": 10_000}
+_HAN_DIGITS = {digit: value for value, digit in enumerate("一二三四五六七八九十", 1)} | {"两": 2}
 _REACH = 30
 
 Span = tuple[int, int, str, str]
@@ -52,11 +53,17 @@ def sole_value(text: str) -> Value | None:
     numbers = [] if found else list(_NUMBER.finditer(lowered(text)))
     if len(numbers) == 1 and (len(numbers[0][0]) > 1 or numbers[0][0].isdigit()):
         start, end = numbers[0].span()
-        if not re.search("[A-Za-z]-?$", text[:start]):
-            return Value("number", text[start:end], start, end, _number(numbers[0][0]))
+        number = Value("number", text[start:end], start, end, _number(numbers[0][0]))
+        found = [number] if is_only(number, text) else []  # The 9 of "Pixel 9" is no value by itself.
     if not found and _NAME.fullmatch(text):
         return Value("place", text, 0, len(text), squashed(text))
     return found[0] if len(found) == 1 else None
+
+
+def is_only(value: Value, words: str) -> bool:
+    """Whether the words hold nothing of substance beside the value."""
+    rest = lowered(words[: value.start] + " " + words[value.end :])
+    return not squashed(without("filler", rest))
 
 
 def names(text: str) -> list[str]:
@@ -126,8 +133,10 @@ def _in_digits(low: str) -> str:
 def _number(words: str) -> str:
     if words[0].isdigit():
         number = float(words.rstrip("k千万").replace(",", "")) * _SCALES.get(words[-1], 1)
+    elif words in _HAN_DIGITS:
+        number = _HAN_DIGITS[words]
     else:
-        import cn2an
+        import cn2an  # Slow to load, which the single digits above spare most conversations.
 
         try:
             number = float(cn2an.cn2an(words, "smart"))
