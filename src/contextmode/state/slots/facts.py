@@ -7,6 +7,7 @@ from contextmode.state.slots import matching, tasks
 from contextmode.state.slots.declared import allowed, declared_values
 from contextmode.state.slots.hearing import LONGEST_PINNED, SHORT, Hearing
 from contextmode.state.slots.items import CONSTRAINT, GOAL, INSTRUCTION, NOTE, SlotName
+from contextmode.state.slots.ledger import Entry
 from contextmode.text.statements import (
     Statement,
     Value,
@@ -14,9 +15,12 @@ from contextmode.text.statements import (
     has,
     is_all,
     is_only,
+    is_stated,
     lowered,
     name_of,
+    numbers,
     sole_value,
+    spellings,
     statements,
     values,
 )
@@ -138,6 +142,35 @@ def ellipsis(now: Hearing, said: Statement) -> None:
     answers = typed and typed.kind == "place" and typed.start == 0 and has("inquiring", lowered(now.reply))
     if typed and is_only(typed, said.value) and not now.chats and not answers:
         _correct(now, typed, said, explicit=False)
+
+
+def amend(now: Hearing, mentioned: list[Entry]) -> None:
+    """In any grammar: a short message speaks of a change, names a held key, and then gives one such value."""
+    if now.taken or not mentioned or len(now.low) > LONGEST_PINNED:
+        return
+    if not has("changing", now.low) or has("adding", now.low):
+        return
+    pairs = [
+        (old, new)
+        for new in now.values or numbers(now.turn.words)
+        for old in mentioned
+        if old.active and old.typed and matching.fits(new, old.typed) and new.same != old.typed.same
+        if _names(now.low[: new.start], old)
+        and new.role != "denied"
+        and is_stated(now.low, new.start, new.end)
+    ]
+    if len(pairs) == 1:
+        ((old, new),) = pairs
+        now.succeed(old, new.text, new)
+        now.taken.append(new.text)
+
+
+def _names(low: str, entry: Entry) -> bool:
+    """Whether the words name the entry's key, and not as someone else's."""
+    if entry.generic or " " in entry.name or has("many", entry.name):
+        return False
+    found = [low.find(word) for word in spellings(entry.name) if word in low]
+    return bool(found) and not has("someone_elses", low[: min(found)])
 
 
 def _fill(now: Hearing, slot: Slot, value: str) -> None:

@@ -45,6 +45,8 @@ def forget_named(memory: Memory, words: str, moment: Moment) -> bool:
         _forget(memory, moment, "", old, [])
     elif _versions(memory, name) or _is_attribute(low, name):
         forget_key(memory, name, moment)
+        if not memory.masks.forgettings[-1].values:  # It may have been given in words that no rule read.
+            forget_messages(memory, _turns_about(memory, words), moment)
     elif has("mine", low):
         forget_topic(memory, words, moment)
     else:
@@ -52,17 +54,14 @@ def forget_named(memory: Memory, words: str, moment: Moment) -> bool:
     return True
 
 
+def forget_held(memory: Memory, words: str, moment: Moment) -> None:
+    if _versions(memory, name := name_of(words)) or name in _PERSONAL:
+        forget_key(memory, name, moment)
+
+
 def forget_topic(memory: Memory, words: str, moment: Moment) -> None:
     """The turns in which the user spoke of something."""
-    wanted = topic(words)
-    turns = memory.talk.turns
-    found = [
-        position
-        for number in range(max(len(turns) - SEARCHED // 2, 0), len(turns) - 1)
-        if _is_about(turns[number].words, words, wanted)
-        for position in range(turns[number].position, turns[number + 1].position)
-    ]
-    forget_messages(memory, found, moment)
+    forget_messages(memory, _turns_about(memory, words), moment)
     if _versions(memory, name_of(words)) or _is_attribute(lowered(words), name_of(words)):
         forget_key(memory, name_of(words), moment)
 
@@ -172,6 +171,16 @@ def _is_theirs(before: str, name: str, role: str) -> bool:
 
 def _is_attribute(low: str, name: str) -> bool:
     return is_all("known_key", low) and (has("mine", low) or name in _PERSONAL)
+
+
+def _turns_about(memory: Memory, words: str) -> list[int]:
+    wanted, turns = topic(words), memory.talk.turns
+    return [
+        position
+        for number in range(max(len(turns) - SEARCHED // 2, 0), len(turns) - 1)
+        if _is_about(turns[number].words, words, wanted)
+        for position in range(turns[number].position, turns[number + 1].position)
+    ]
 
 
 def _is_about(text: str, words: str, wanted: set[str]) -> bool:

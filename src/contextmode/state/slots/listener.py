@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from contextmode.state.slots import facts, forgetting, tasks
 from contextmode.state.slots.hearing import LONGEST_PINNED, Hearing
+from contextmode.state.slots.ledger import Entry
 from contextmode.state.slots.matching import RECENT_TURNS
 from contextmode.state.slots.memory import Memory
 from contextmode.state.slots.talk import NEVER, Turn
@@ -26,6 +27,7 @@ def _forget(now: Hearing, said: Statement) -> None:
 # In this order: what ends or opens a task comes first, so that the rest falls into the right one.
 _ENDINGS: dict[str, Callable[[Hearing, Statement], object]] = {
     "forget": _forget,
+    "forget_held": lambda now, said: forgetting.forget_held(now.memory, said.key, now.moment),
     "forget_topic": lambda now, said: forgetting.forget_topic(now.memory, said.key, now.moment),
     "forget_last": lambda now, _: forgetting.forget_recent(now.memory, now.moment, several=False),
     "forget_several": lambda now, _: forgetting.forget_recent(now.memory, now.moment, several=True),
@@ -60,15 +62,16 @@ def hear(memory: Memory, position: int, text: str) -> None:
     turn = Turn(position, words, talk.task, talk.turns[-1].engaged if same_task else NEVER)
     talk.turns.append(turn)
     now = Hearing(memory, turn, low)
-    for entry in memory.ledger.mentioned(low):
+    used = memory.ledger.mentioned(low)
+    for entry in used:
         memory.ledger.note(entry, "used", now.moment)
     if has("asking", low) and not now.chats:
         turn.pull = 0.4
     found = statements(words)[:MOST_STATEMENTS]
     if memory.masks.values and not any(each.act.startswith("forget") for each in found):
         memory.masks.lift(words, position)
-    if found or memory.policy.slots or now.gap <= RECENT_TURNS:
-        _act(now, found)
+    if found or used or memory.policy.slots or now.gap <= RECENT_TURNS:
+        _act(now, found, used)
     if not turn.pull and _gives_details(now):
         turn.pull = 0.2
     if turn.pull:
@@ -87,7 +90,7 @@ def _gives_details(now: Hearing) -> bool:
     return asked and not now.chats and bool(now.values)
 
 
-def _act(now: Hearing, found: list[Statement]) -> None:
+def _act(now: Hearing, found: list[Statement], used: list[Entry]) -> None:
     before, task = len(now.ledger.events), now.talk.task
     for each in sorted(found, key=lambda each: (each.act not in _ENDINGS, each.act != "request")):
         _ACTS[each.act](now, each)
@@ -95,6 +98,7 @@ def _act(now: Hearing, found: list[Statement]) -> None:
             now.turn.engaged = NEVER
     facts.declared(now)
     if not any(each.act in _ENDINGS for each in found) or now.gap == 0:
+        facts.amend(now, used)
         tasks.file_values(now)
     now.turn.task = now.talk.task
     now.turn.stated = len(now.ledger.events) > before

@@ -61,7 +61,7 @@ def by_role(memory: Memory, value: Value, speaker: str | None, *, explicit: bool
         pools = [sorted(own + facts, key=lambda entry: entry.serial)]
         pools += [] if own else [[entry for entry in earlier if entry.task is not None]]
     for pool in pools:
-        if found := [entry for entry in pool if entry.typed and _fits(value, entry.typed)]:
+        if found := [entry for entry in pool if entry.typed and fits(value, entry.typed)]:
             return _only(found, value)
     return []
 
@@ -100,7 +100,7 @@ def _only(found: list[Entry], value: Value) -> list[Entry]:
     return found if len(found) == 1 else []
 
 
-def _fits(new: Value, old: Value) -> bool:
+def fits(new: Value, old: Value) -> bool:
     if new.kind == old.kind:
         return new.unit == old.unit and (not new.role or (new.role == "at") == (old.role == "at"))
     kinds = {new.kind, old.kind}

@@ -5,7 +5,7 @@ from contextmode.text.statements.grammar import has, is_all, lowered, split, wit
 from contextmode.text.statements.keys import name_of, spellings, squashed
 from contextmode.text.statements.own_words import own_words
 from contextmode.text.statements.rules import Statement, is_stated, is_supposed, statements
-from contextmode.text.statements.values import Value, is_only, names, satisfies, sole_value, values
+from contextmode.text.statements.values import Value, is_only, names, numbers, satisfies, sole_value, values
 
 __all__ = [
     "Statement",
@@ -19,6 +19,7 @@ __all__ = [
     "lowered",
     "name_of",
     "names",
+    "numbers",
     "own_words",
     "role_key",
     "satisfies",

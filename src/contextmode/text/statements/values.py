@@ -31,7 +31,7 @@ class Value:
     """Equal for two spellings of one value, such as "6 pm" and "18:00"."""
     unit: str = ""
     role: str = ""
-    """`from`, `to`, `at`, `most` ("under $50"), `least` ("4 or more"), `denied` ("not Friday") or none."""
+    """If any: from, to, at, budgeted, most ("under $50"), least ("4 or more") or denied ("not Friday")."""
 
 
 def values(text: str) -> list[Value]:
@@ -40,21 +40,27 @@ def values(text: str) -> list[Value]:
     found: list[Value] = []
     for start, end, kind, unit in sorted(_spans(text, low), key=lambda span: (span[0], -span[1])):
         if not found or start >= found[-1].end:
-            same, role = _same(kind, low[start:end]), _role(low, start)
+            same, role = _same(kind, low[start:end]), _role(low, start, end)
             if kind in ("amount", "count", "time"):
                 start, end, role = _bounded(low, start, end) or (start, end, role)
             found.append(Value(kind, text[start:end], start, end, same, unit, role))
     return found
 
 
+def numbers(text: str) -> list[Value]:
+    """Bare numbers. A lone Chinese digit is too often part of a word to count."""
+    return [
+        Value("number", text[match.start() : match.end()], *match.span(), _number(match[0]))
+        for match in _NUMBER.finditer(lowered(text))
+        if len(match[0]) > 1 or match[0].isdigit()
+    ]
+
+
 def sole_value(text: str) -> Value | None:
     """The one value that a short phrase gives, be it only a number."""
     found = values(text)
-    numbers = [] if found else list(_NUMBER.finditer(lowered(text)))
-    if len(numbers) == 1 and (len(numbers[0][0]) > 1 or numbers[0][0].isdigit()):
-        start, end = numbers[0].span()
-        number = Value("number", text[start:end], start, end, _number(numbers[0][0]))
-        found = [number] if is_only(number, text) else []  # The 9 of "Pixel 9" is no value by itself.
+    # The 9 of "Pixel 9" is no value by itself.
+    found = found or [number for number in numbers(text) if is_only(number, text)]
     if not found and _NAME.fullmatch(text):
         return Value("place", text, 0, len(text), squashed(text))
     return found[0] if len(found) == 1 else None
@@ -96,11 +102,13 @@ def _is_common(name: str) -> bool:
     return low.partition("'")[0] in cues.words("terms", "stop") or bool(cue("en", "calendar").match(low))
 
 
-def _role(low: str, start: int) -> str:
+def _role(low: str, start: int, end: int) -> str:
     before = low[max(start - _REACH, 0) : start]
     if has("altered", before):  # In "change it to Friday", "to" marks no destination.
         return ""
-    return next((role for role in ("denied", "from", "to", "at") if has(role, before)), "")
+    if has("denied_after", low[end : end + _REACH]):
+        return "denied"
+    return next((role for role in ("denied", "budgeted", "from", "to", "at") if has(role, before)), "")
 
 
 def _bounded(low: str, start: int, end: int) -> tuple[int, int, str] | None:
@@ -147,8 +155,8 @@ def _number(words: str) -> str:
 
 def _minutes(low: str) -> str:
     """Minutes on a 12-hour dial, since "at 6" seldom says which half of the day it means."""
-    numbers = [number for number in map(_number, _NUMBER.findall(_in_digits(low))) if number.isdigit()]
-    hour, minute = map(int, [*numbers, "0", "0"][:2])
+    found = [number for number in map(_number, _NUMBER.findall(_in_digits(low))) if number.isdigit()]
+    hour, minute = map(int, [*found, "0", "0"][:2])
     if "half" in low or "半" in low:
         minute = 30
     elif "quarter" in low or "刻" in low:
