@@ -79,7 +79,6 @@ def _extract_next(scope: Scope) -> bool:
                     metadata={"op": "set", "by": "model", "slot": slot, "key": key, "value": value},
                 )
                 for slot, key, value, source in facts
-                if scope.writes is None or key in scope.writes
             ]
             return [*found, scope.derived("usage", head, role="extractor", refs=(batch.last,))]
 
@@ -112,7 +111,7 @@ class _Reading:
                 )
 
     def write(self, last: str, records: Callable[[str], list[Record]]) -> bool:
-        """Store a result, unless what it rests on has been rewound or forgotten. Returns whether to go on."""
+        """Store a result, unless what it rests on has been rewound or forgotten. Returns whether it was."""
 
         def checked(log: Log) -> list[Record]:
             forgettings = len(_fold(self._scope, log).slots.forgettings())
@@ -122,12 +121,13 @@ class _Reading:
 
     def _append(self, records: Callable[[Log], list[Record]]) -> bool:
         with self._scope.opened() as log:
+            length = log.cursor.length
 
             def change() -> Change | None:
                 return Change(records(log), log.head) if log.cursor.generation == self._generation else None
 
             self._scope.write(log, change)
-            return log.cursor.generation == self._generation
+            return log.cursor.length > length and log.cursor.generation == self._generation
 
     def _done_elsewhere(self, job: str) -> bool:
         """Another worker may have finished the same step between our reading and our lease."""

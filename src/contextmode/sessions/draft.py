@@ -148,7 +148,7 @@ class Draft:
         prompt = self._built.record if self._built else None
         if self._built and (self._built.record.parent == asked or self._built.record.parent in log.by_id):
             records += records_of(scope, log, self._built)
-        records += usage_records(scope, answer, asked, prompt)
+        records += usage_records(scope, answer, [asked] * (len(answer.messages) + 1), prompt)
         if plan.overtaken:
             return Change([record for record in records if record.kind == "usage"], log.head)
         branch = linked(scope, log, answer, plan.branch, resent=True)

@@ -27,6 +27,15 @@ class Parsed(NamedTuple):
     """The message with the cache marks that were taken off it."""
 
 
+class Report(NamedTuple):
+    """What a whole response says beside its messages."""
+
+    start: int
+    """The index of its first message."""
+    model: str | None = None
+    tokens: Tokens | None = None
+
+
 @dataclass
 class Incoming:
     """Checked messages, with what a whole response says beside them."""
@@ -34,8 +43,7 @@ class Incoming:
     format: Format
     messages: list[Parsed] = field(default_factory=list)
     system: list[Message] = field(default_factory=list)
-    model: str | None = None
-    tokens: Tokens | None = None
+    reports: list[Report] = field(default_factory=list)
     key: str | None = None
     priority: Priority | None = None
     expires_at: datetime | None = None
@@ -69,23 +77,24 @@ class Incoming:
     def read_stream(self, reply: StreamedReply) -> None:
         response = reply.response()
         self.read(response["messages"])
-        self._note_response(response)
+        self._note_response(response, 0)
         if not reply.finished:
             self.metadata = {"interrupted": True}
 
-    def _note_response(self, response: Any) -> None:
-        model, usage = (_field(response, name) for name in ("model", "usage"))
-        self.model = model if isinstance(model, str) else self.model
-        self.tokens = reported(plain(usage)) or self.tokens
+    def _note_response(self, response: Any, start: int) -> None:
+        model, tokens = _field(response, "model"), reported(plain(_field(response, "usage")))
+        if tokens or isinstance(model, str):
+            self.reports.append(Report(start, model if isinstance(model, str) else None, tokens))
 
     def _parse(self, raw: Any) -> None:
+        start = len(self.messages)
         for message in self.format.parse(raw):
             parsed = Parsed(*own_fields(message))
             if message.get("role") in ("system", "developer"):
                 self.system.append(parsed.message)
             else:
                 self.messages.append(parsed)
-        self._note_response(raw)
+        self._note_response(raw, start)
 
 
 def linked(scope: Scope, log: Log, incoming: Incoming, onto: Branch, *, resent: bool) -> Branch:

@@ -6,8 +6,9 @@ Hold `lock` for all that is done with a log or its folds, and never hold two log
 import random
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import datetime
+from sys import getsizeof
 from typing import Any, NamedTuple, TypeVar, cast
 
 from contextmode.errors import StoreError
@@ -26,7 +27,7 @@ RETRY_KEY = "idempotency_key"
 _FOLDED_KINDS = ("fact", "summary")
 _MOST_FOLDS = 4
 _PATIENCE = 60.0
-_BYTES_PER_RECORD, _BYTES_PER_CHARACTER = 900, 2
+_BYTES_PER_RECORD = 900
 
 
 class Branch(NamedTuple):
@@ -158,10 +159,6 @@ class Log:
             return branch.rest[-1].id
         return self.chain[branch.shared - 1].id if branch.shared else ROOT
 
-    def backwards(self, branch: Branch) -> Iterator[Record]:
-        yield from reversed(branch.rest)
-        yield from (self.chain[position] for position in range(branch.shared - 1, -1, -1))
-
     def anchored(self, id: str) -> Sequence[Record]:
         return self._anchored.get(id, ())
 
@@ -224,7 +221,7 @@ class Log:
     def _index(self, record: Record) -> None:
         self.records.append(record)
         self.by_id[record.id] = record
-        self._bytes += _BYTES_PER_RECORD + _BYTES_PER_CHARACTER * len(record.content)
+        self._bytes += _BYTES_PER_RECORD + getsizeof(str((record.content, record.message, record.metadata)))
         depth, noted = self._depths[record.parent], record.metadata
         if RETRY_KEY in noted:
             self.keyed[noted[RETRY_KEY]] = record

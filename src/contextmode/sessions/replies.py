@@ -1,12 +1,13 @@
 """Replies: the usage that each leaves in the log, and relaying one that is streamed."""
 
-from collections.abc import AsyncIterable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any, Generic, Self, TypeVar
 
 from contextmode.formats.size import message_tokens
 from contextmode.formats.streams import StreamedReply
 from contextmode.records import Record
-from contextmode.sessions.incoming import Incoming
+from contextmode.sessions.incoming import Incoming, Report
 from contextmode.sessions.scope import Scope
 from contextmode.text.counting import counter_for
 from contextmode.usage import Tokens, steps_down
@@ -14,23 +15,46 @@ from contextmode.usage import Tokens, steps_down
 T = TypeVar("T")
 
 
-def usage_records(scope: Scope, answer: Incoming, parent: str, prompt: Record | None) -> list[Record]:
-    """The usage of the call that gave an answer: as reported, or else counted from the prompt's record."""
-    asked, tokens = prompt.metadata if prompt else {}, answer.tokens
-    noted: dict[str, Any] = {"model": answer.model or asked.get("model"), "agent": scope.agent}
-    if asked and not (tokens and tokens.input):
-        views = [answer.format.view(parsed.message) for parsed in answer.messages]
-        if tokens or (views and views[0].role == "assistant"):
-            counter = counter_for(scope.policy)
-            said = sum(message_tokens(view, counter) for view in views if view.role == "assistant")
-            tokens, noted["unreported"] = Tokens(asked["tokens"], tokens.output if tokens else said), True
-    if tokens is None:
-        return []
-    if asked:
-        noted |= {"counted": asked["tokens"], "full": asked["full_tokens"], "retrievals": asked["retrievals"]}
-        if asked["estimated"] and (steps := steps_down(asked["tokens"], tokens.input, asked["budget"])):
-            noted |= {"calibrates": asked.get("model", ""), "steps": steps}
-    return [scope.derived("usage", parent, metadata=noted | tokens._asdict())]
+def usage_records(
+    scope: Scope, answer: Incoming, heads: Sequence[str], prompt: Record | None
+) -> list[Record]:
+    """The usage of the calls that gave some messages. `heads` has the id of the message before each.
+
+    Only the first message can answer the recorded prompt.
+    """
+    first = next((report for report in answer.reports if not report.start), Report(0))
+    noted = [(heads[0], _answered(scope, answer, first, prompt.metadata))] if prompt else []
+    noted += [
+        (heads[report.start], {"model": report.model, **report.tokens._asdict()})
+        for report in answer.reports
+        if report.tokens and not (prompt and report is first)
+    ]
+    return [
+        scope.derived("usage", head, metadata=each | {"agent": scope.agent}) for head, each in noted if each
+    ]
+
+
+def _answered(scope: Scope, answer: Incoming, report: Report, asked: Mapping[str, Any]) -> dict[str, Any]:
+    """A call's usage beside its prompt's sizes: as reported, or else counted here."""
+    noted = {
+        "model": report.model or asked.get("model"),
+        "counted": asked["tokens"],
+        "full": asked["full_tokens"],
+        "retrievals": asked["retrievals"],
+    }
+    tokens = report.tokens
+    if not (tokens and tokens.input):
+        views = (answer.format.view(parsed.message) for parsed in answer.messages)
+        reply = takewhile(lambda view: view.role == "assistant", views)
+        said = (
+            tokens.output
+            if tokens
+            else sum(message_tokens(view, counter_for(scope.policy)) for view in reply)
+        )
+        return noted | Tokens(asked["tokens"], said)._asdict() | {"unreported": True} if said else {}
+    if asked["estimated"] and (steps := steps_down(asked["tokens"], tokens.input, asked["budget"])):
+        noted |= {"calibrates": asked.get("model", ""), "steps": steps}
+    return noted | tokens._asdict()
 
 
 def relayed(stream: Iterable[T], reply: StreamedReply, store: Callable[[], None]) -> Iterator[T]:

@@ -206,6 +206,7 @@ class Session:
         *,
         system: Any = None,
         budget: int | None = None,
+        mode: str | None = None,
         policy: Policy | None = None,
         reads: Collection[str] | None = None,
         writes: Collection[str] | None = None,
@@ -215,7 +216,7 @@ class Session:
         scope = replace(
             own,
             agent=arguments.name("An agent's name", name),
-            policy=Options(policy=policy, budget=budget).applied(own.policy),
+            policy=Options(policy=policy, budget=budget, mode=mode).applied(own.policy),
             system=None,
             reads=arguments.keys("reads", reads, within=own.reads),
             writes=arguments.keys("writes", writes, within=own.writes),

@@ -53,7 +53,7 @@ def add(scope: Scope, given: Any, fields: dict[str, Any]) -> Record:
 
 def add_streamed(scope: Scope, answer: Incoming, generation: str) -> None:
     """A reply that ends after its session was erased is dropped: it may repeat what was erased."""
-    if answer.messages or answer.tokens:
+    if answer.messages or answer.reports:
         with scope.opened() as log:
             scope.write(
                 log, lambda: _added(scope, log, answer) if generation in ("", log.cursor.generation) else None
@@ -77,6 +77,7 @@ def _added(scope: Scope, log: Log, incoming: Incoming) -> Change:
     system = system_records(scope, log, extended_system(scope, log, incoming), log.head)
     if incoming.key and not incoming.messages:
         system = [replace(record, metadata={**record.metadata, RETRY_KEY: incoming.key}) for record in system]
-    usage = usage_records(scope, incoming, log.head, prompt_at(log, log.head, scope.agent))
     branch = linked(scope, log, incoming, Branch(len(log.chain)), resent=False)
-    return Change([*system, *usage, *branch.rest], log.head_of(branch))
+    heads = [log.head, *(record.id for record in branch.rest)]
+    usage = usage_records(scope, incoming, heads, prompt_at(log, log.head, scope.agent))
+    return Change([*system, *branch.rest, *usage], heads[-1])
