@@ -72,12 +72,14 @@ def test_a_file_may_hold_a_conversation_on_each_line():
         (f'{LINES[0]}\n{{"role": "robot"}}', ", line 2: Its role is 'robot'"),
         ([TALK[0], TALK[1] | {"created_at": "soon"}], ", message 2: created_at must be"),
         ([SHAREGPT, {"conversations": [{"from": "human"}]}], ", conversation 2, message 1: It has no value"),
+        (f"```json\n[{LINES[0]}]\n```", ", line 1, column 1: .* Remove the Markdown fence"),
+        (f"[\n{LINES[0]},\n]", ", line [23], column .*comma"),
         ({"messages": "Hi"}, ": `messages` must be a list"),
         ({"messages": TALK, "tools": 3}, ": `tools` must be a list"),
         ("[" * 1_000_000, ", line 1: It is nested too deeply"),
         ("1" * 1_000_000, ", line 1: It holds a number too long"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_an_error_names_the_line_or_the_message(file, error):
     with pytest.raises(InvalidMessage, match=f"chat.json{error}"):

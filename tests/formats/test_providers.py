@@ -140,3 +140,66 @@ def test_an_edit_that_knows_nothing_of_json_leaves_valid_arguments(format):
     [masked] = shape.view(shape.edited(message, lambda _, text: text.replace("4471", "[forgotten]"))).calls
 
     assert "[forgotten]" in json.loads(masked.arguments)["invalid_json"]
+
+
+LONG = "Crate after crate was found sealed.\n" * 3000
+
+
+@pytest.mark.parametrize(
+    ("format", "reply"),
+    [
+        (
+            "responses",
+            [
+                {
+                    "type": "mcp_call",
+                    "id": "m",
+                    "name": "scan",
+                    "server_label": "s",
+                    "arguments": "{}",
+                    "output": LONG,
+                }
+            ],
+        ),
+        (
+            "responses",
+            [
+                {
+                    "type": "apply_patch_call",
+                    "call_id": "a",
+                    "status": "completed",
+                    "operation": {"type": "create_file", "path": "a", "diff": LONG},
+                },
+                {"type": "apply_patch_call_output", "call_id": "a", "status": "completed"},
+            ],
+        ),
+        (
+            "anthropic",
+            [
+                {
+                    "role": "assistant",
+                    "content": [{"type": "tool_use", "id": "a", "name": "scan", "input": {}}],
+                },
+                {
+                    "role": "user",
+                    "content": [
+                        {
+                            "type": "tool_result",
+                            "tool_use_id": "a",
+                            "content": [
+                                {
+                                    "type": "document",
+                                    "source": {"type": "text", "media_type": "text/plain", "data": LONG},
+                                }
+                            ],
+                        }
+                    ],
+                },
+            ],
+        ),
+    ],
+)
+def test_long_text_in_any_kind_of_block_is_shortened_inside(format, reply):
+    sent = fit(["Audit aisle 1.", *reply], budget=400, format=format).messages
+    providers.check(format, sent)
+    assert "lines cut #" in json.dumps(sent)

@@ -162,7 +162,7 @@ class Claude:
 @pytest.mark.parametrize("order", [1, -1])
 def test_claudes_wire_request_is_valid_across_a_compaction_in_mid_loop(model, order):
     claude = Claude(model, calls())
-    middleware = [AnthropicPromptCachingMiddleware(ttl="1h"), ContextModeMiddleware(budget=3000)][::order]
+    middleware = [AnthropicPromptCachingMiddleware(ttl="1h"), ContextModeMiddleware(budget=5500)][::order]
     agent_with(claude.model, *middleware).invoke({"messages": QUESTION})
 
     lengths = [len(body["messages"]) for body in claude.requests]

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from contextmode.errors import InvalidMessage
 from contextmode.formats.fields import described, plain
 from contextmode.records import Message
+from contextmode.text.terms import folded
 
 _TITLES = {"chat": "OpenAI chat", "anthropic": "Anthropic Messages", "responses": "OpenAI Responses"}
 _BLOCK_FORMATS = {
@@ -51,7 +52,7 @@ def copied(raw: Any, format: str) -> Message:
 def check_role(message: Message, roles: Collection[str]) -> None:
     """Put a fresh copy's role in lower case, or refuse it."""
     role = message.get("role")
-    if isinstance(role, str) and (spelled := role.strip().lower()) in roles:
+    if isinstance(role, str) and (spelled := role if role in roles else folded(role).strip()) in roles:
         message["role"] = spelled
         return
     problem = f"Its role is {described(role)}" if "role" in message else "It has no role"

@@ -20,6 +20,7 @@ THINKING = ("thinking", "redacted_thinking")
 
 _TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 _TEXT_FIELDS = frozenset({"type", "text", "refusal", "annotations", "logprobs"})
+_PROSE = frozenset({"text", "content", "output", "stdout", "stderr", "diff", "commands", "code"})
 _UNSAID = UNCOUNTED | {"annotations", "logprobs", "status", "parsed", "parsed_arguments"}
 """Fields that clients keep or drop as they please when they resend a message."""
 
@@ -83,8 +84,13 @@ class Reading:
                 continue
             if key in ("signature", "encrypted_content") and isinstance(value, str):
                 self.sealed += len(value)
-            else:
-                self.opaque.append(value if isinstance(value, str) else compact(value))
+            elif rest := edited_inside(value, self._set_aside, key in _PROSE):
+                self.opaque.append(rest if isinstance(rest, str) else compact(rest))
+
+    def _set_aside(self, part: Part, text: str) -> str:
+        """Prose is counted as an edit sees it, without JSON's escapes."""
+        self.opaque.append(text)
+        return ""
 
     def view(self, role: Role, text: str = "", name: str | None = None, **flags: Any) -> View:
         parts = tuple(self.calls), tuple(self.results), tuple(self.media), tuple(self.opaque)
@@ -138,14 +144,24 @@ def edited_text(content: Content, edit: Edit, media: bool, text_type: str = "tex
 
 def edited_block(block: Block, edit: Edit, media: bool, text_type: str = "text") -> Block | None:
     if (text := text_in(block)) is not None:
-        return _with_text(block, edit("text", text))
+        return _with_text(block, edit("text", text)) if text else block
     if block["type"] in THINKING:
         return (
             block
             if is_kept(edit, block.get("thinking") or block.get("signature") or block.get("data"))
             else None
         )
-    return block if media else _noted(block, text_type)
+    return edited_inside(block, edit) if media else _noted(block, text_type)
+
+
+def edited_inside(value: Any, edit: Edit, is_prose: bool = False) -> Any:
+    """A block of a kind that we do not read, such as a document or a patch, with its prose edited."""
+    if isinstance(value, list):
+        return [edited_inside(item, edit, is_prose) for item in value]
+    if isinstance(value, dict):
+        keys = _PROSE | {"data"} if value.get("type") == "text" else _PROSE
+        return {key: edited_inside(item, edit, key in keys) for key, item in value.items()}
+    return edit("result", value) if is_prose and value and isinstance(value, str) else value
 
 
 def edited_result(content: Content, edit: Edit, media: bool, text_type: str = "text") -> Content:
@@ -161,7 +177,8 @@ def edited_result(content: Content, edit: Edit, media: bool, text_type: str = "t
         }
         rest = [block for block in content[first:] if text_in(block) is None]
         content = content[:first] + [block | marks for block in blocks_of(new, text_type)] + rest
-    return [b if media or text_in(b) is not None else _noted(b, text_type) for b in content] or ""
+    blocks = (b if text_in(b) is not None else edited_block(b, edit, media, text_type) for b in content)
+    return [block for block in blocks if block] or ""
 
 
 def is_kept(edit: Edit, reasoning: Any) -> bool:

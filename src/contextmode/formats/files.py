@@ -82,8 +82,13 @@ def _syntax_error(error: json.JSONDecodeError, name: str, line: int, start: int)
     if error.lineno > line and "\n" not in between and len(between) > 1:  # The next line is not at fault.
         return f"{name}, line {line}: It is not valid JSON: the line ends before its brackets are closed."
     cause = error.msg.removesuffix(" at").removesuffix(" starting")
-    if not error.doc[error.pos :].strip():
+    rest = error.doc[error.pos :].lstrip()
+    if not rest:
         cause = "The file ends too early"
+    elif rest.startswith(("```", "//", "/*", "#")):
+        cause = f"Remove the {'Markdown fence' if rest[0] == '`' else 'comment'}"
+    elif rest[0] in "]}" and between.endswith(","):
+        cause = "Remove the comma before this bracket"
     return f"{name}, line {error.lineno}, column {error.colno}: It is not valid JSON. {cause}."
 
 

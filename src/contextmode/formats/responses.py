@@ -217,14 +217,10 @@ def _changes(item: Message, edit: Edit, media: bool) -> Block:
         }
     if kind == "computer_call_output":
         return {} if media else {"output": dict(_BLANK_SCREEN)}
-    if kind == "shell_call_output":
-        streams = ("stdout", "stderr")
-        return {
-            "output": [run | {k: edit("result", run[k]) for k in streams if run[k]} for run in item["output"]]
-        }
-    if kind in _OUTPUTS and item.get("output"):
+    if kind in _OUTPUTS and kind != "shell_call_output" and item.get("output"):
         return {"output": content.edited_result(item["output"], edit, media, "input_text")}
-    return {}
+    changes: Block = content.edited_inside(item, edit)
+    return changes
 
 
 def _on_input(item: Message, mark: Block) -> Message | None:
