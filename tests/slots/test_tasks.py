@@ -24,6 +24,16 @@ def test_a_constraint_with_no_known_key_is_pinned_in_the_users_words():
     ]
 
 
+def test_a_goal_takes_in_the_clauses_that_describe_it():
+    assert Heard("我要买台电脑，主要用来写代码，另外预算5000").lines == [
+        "goal: 我要买台电脑，主要用来写代码",
+        "预算: 5000",
+    ]
+    assert (
+        Heard("Find a flat in Perth, WA, and my budget is $600").lines[0] == "goal: Find a flat in Perth, WA"
+    )
+
+
 def test_a_limit_keeps_its_direction():
     assert Heard("Find me a hotel", "A: What kind?", "4 stars or more").lines[-1] == "rating: 4 stars or more"
     assert Heard("帮我找个酒店", "A: 什么价位？", "500元以内").lines[-1] == "预算: 500元以内"

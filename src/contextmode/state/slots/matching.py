@@ -12,7 +12,7 @@ _NUMERIC = ("amount", "number", "count")
 def by_key(memory: Memory, entry: Entry, sentence: str, *, changes: bool) -> list[Entry]:
     """For a statement that names its attribute. `changes` means that it says so: "change X to Y"."""
     low = lowered(sentence)
-    corrects = changes or has("correcting", low)
+    corrects = changes or has("correcting", low) or has("updating", low)
     rivals = [other for other in memory.rivals(entry) if _alike(entry, other, corrects)]
     if corrects and not rivals and entry.task is not None:
         return _qualified(memory, entry)

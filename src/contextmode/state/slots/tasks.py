@@ -86,7 +86,7 @@ def accept(now: Hearing) -> None:
         comparable = each.kind in ("time", "count") or (instead and each.kind == "amount")
         if comparable and _stands_alone(each, given):
             for old in matching.by_role(now.memory, each, now.speaker, explicit=False):
-                if old.typed and not satisfies(each, old.typed):
+                if old.generic and old.typed and not satisfies(each, old.typed):
                     now.succeed(old, each.text, each)
 
 
@@ -128,7 +128,9 @@ def file_values(now: Hearing) -> None:
     ]
     for each in (each for each in found if not is_supposed(now.low, each.start)):
         sure = corrects and _stands_alone(each, found)
-        if sure and (old := matching.by_role(now.memory, each, now.speaker, explicit=False)):
+        old = matching.by_role(now.memory, each, now.speaker, explicit=False) if sure else []
+        # A price that is merely mentioned is no new budget.
+        if old and (old[0].generic or each.kind != "amount" or each.role in ("most", "budgeted")):
             now.succeed(old[0], each.text, each)
         else:
             now.file(each, now.turn)

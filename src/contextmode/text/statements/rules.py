@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from contextmode.text import cues
@@ -13,6 +13,7 @@ _WORD = re.compile("[a-z]+")
 _SENTENCE_END = re.compile(r"[。！？；!?\n]|\.(?!\S)(?<!\b(?:mr|ms|dr|st|no|rd)\.)|\Z")
 _AROUND = " \t\r.,;:!?。，；：！？、~～…\"'“”「」"
 _LONGEST = 200
+_LONGEST_REQUEST = 120
 _MOST_LEADS = 4
 # Only these may be put as a question: "could you change it to Friday?"
 _NEVER_ASKED = ("fact", "fact_name", "note", "progress", "finish", "confirm", "swap")
@@ -42,7 +43,22 @@ def statements(text: str, grammar: str = "rules") -> list[Statement]:
         for act, match in _matches(low, language, grammar)
         if grammar != "rules" or _is_meant(act, low, *match.span(), language)
     ]
-    return sorted(found, key=lambda statement: statement.start)
+    found.sort(key=lambda statement: statement.start)
+    starts = [each.start for each in found[1:]] + [len(text)]
+    return [
+        _run_on(each, stop) if each.act == "request" else each
+        for each, stop in zip(found, starts, strict=False)
+    ]
+
+
+def _run_on(request: Statement, stop: int) -> Statement:
+    """A request takes in the clauses after it, up to the next statement: they say what is wanted."""
+    words = request.sentence[: stop - request.start]
+    if len(words) < len(request.sentence):
+        low = lowered(words)
+        cuts = (cue(language, "lead_in").search(low, len(request.words)) for language in languages(low))
+        words = words[: min((cut.start() for cut in cuts if cut), default=None)].strip(_AROUND)
+    return replace(request, words=words) if len(request.words) < len(words) < _LONGEST_REQUEST else request
 
 
 def _matches(low: str, language: str, grammar: str) -> Iterator[tuple[str, re.Match[str]]]:
