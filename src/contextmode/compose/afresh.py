@@ -11,8 +11,8 @@ from contextmode.compose.turn import Turn
 from contextmode.compose.window import total
 from contextmode.state.entry import text_of
 
-_YIELD = 0.6
-"""How much of their shares the standing sections give to a question that has a sure match."""
+_YIELD = 0.7
+"""How much of their shares the standing sections and a long reply give to a question that has a sure match."""
 
 
 def sliding(frame: Frame, turn: Turn) -> Plan:
@@ -28,7 +28,10 @@ def displaced(frame: Frame, turn: Turn, step: Step) -> Plan:
     if frame.may_displace:
         shares["summary"] = frame.room // 2 if turn.recaps else 0
     if frame.fold.calls_before(anchor):
-        shares |= {"window": frame.shares["window"], "tools": max(shares.get("tools", 0), frame.room // 4)}
+        shares |= {
+            "window": frame.shares["window"],
+            "tools": max(shares.get("tools", 0), 2 * frame.room // 5),
+        }
     else:
         shares["window"] = 0
     start = max(step.start, latest_start(frame.fold, anchor))
@@ -45,7 +48,7 @@ def bare(frame: Frame, turn: Turn) -> Iterator[Plan]:
         pieces = frame.pinned(step) + frame.window.between(start, frame.at)
         for room in (frame.room - block.tokens - OPENING, 0):
             squeezed = frame.window.squeezed(pieces, room, frame.floor)
-            yield Plan(pieces=squeezed, turn=[*block.lines], step=step, anchor=frame.at, displaced=True)
+            yield Plan(pieces=squeezed, turn=block.lines, step=step, anchor=frame.at, displaced=True)
         start = frame.fold.unit(start).stop
 
 
@@ -56,7 +59,7 @@ def _around(frame: Frame, turn: Turn, step: Step, earliest: int, shares: dict[st
     whole = pinned + window.between(step.start, step.at)
     block = turn.required(step.at)
     spare = opening(whole, has_front=False)
-    pieces = frame.trimmed(whole, shares["window"], room - block.tokens - spare)
+    pieces = frame.trimmed(whole, shares["window"], room - block.tokens - spare, _YIELD * turn.sureness)
     left, kept = room - total(pieces) - spare, positions(pinned)
 
     shown = " ".join(text_of(piece.view) for piece in pieces) if frame.small else ""
@@ -73,8 +76,8 @@ def _around(frame: Frame, turn: Turn, step: Step, earliest: int, shares: dict[st
         pieces = frame.pinned(step) + window.between(step.start, step.at)
     pieces += window.between(step.at, frame.at)
     if frame.mode.in_front:
-        return Plan(pieces=pieces, front=[*front.lines, *block.lines], step=step, anchor=step.at)
-    return Plan(pieces=pieces, front=[*front.lines], turn=[*block.lines], step=step, anchor=step.at)
+        return Plan(pieces=pieces, front=front.lines | block.lines, step=step, anchor=step.at)
+    return Plan(pieces=pieces, front=front.lines, turn=block.lines, step=step, anchor=step.at)
 
 
 def _drop_repeats(front: Block, block: Block) -> bool:

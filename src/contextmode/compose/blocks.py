@@ -12,6 +12,7 @@ from contextmode.state.fold import Fold
 from contextmode.text.counting import Counter
 from contextmode.text.quoting import CLOSE, HEADINGS, OPEN, label, quoted
 
+_MOST_MISSES, _LEAST_LINE = 10, 4
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
@@ -61,10 +62,12 @@ class Block:
         return True
 
     def fill(self, lines: Iterable[Line], room: int) -> None:
+        """Add the lines that fit, until the block is as good as full."""
+        misses = 0
         for line in lines:
-            if room - self.tokens < 4:
+            misses += not (line in self.lines or self.add(line, room))
+            if misses == _MOST_MISSES or room - self.tokens < _LEAST_LINE:
                 break
-            self.add(line, room)
 
     def remove(self, line: Line) -> None:
         frames = _frames(line)

@@ -117,8 +117,8 @@ def _trace(frame: Frame, choice: Choice, tokens: int) -> Trace:
     at, lines = len(fold.entries), [*plan.front, *plan.turn]
     opener = fold.opener(at)
     sections = Tally({"system": request.system.tokens, "schemas": request.tools})
-    for line in lines:
-        sections[_SECTION_OF.get(line.part, line.part)] += fold.counter.count(line.text)
+    for line, count in (*plan.front.items(), *plan.turn.items()):
+        sections[_SECTION_OF.get(line.part, line.part)] += count
     for piece in plan.pieces:
         sections["current" if opener is not None and (piece.position or 0) >= opener else "window"] += (
             piece.tokens

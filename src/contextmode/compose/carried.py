@@ -1,6 +1,5 @@
 """What a compaction does with tool results: it keeps those still in use, and only a file's latest copy."""
 
-from collections import Counter as Tally
 from collections.abc import Iterator
 
 from contextmode.compose.steps import Step, latest_start
@@ -10,31 +9,31 @@ from contextmode.state.fold import Fold
 _MOST_CALLS = 500
 _WORTH_KEEPING = 150
 """A stub says nearly all that a shorter unit does."""
-HALF = 10
-A = 0.5
-B = 0.0
-P = 1.0
+_HALF_LIFE = 20
+"""In idle periods: how long it takes until a visit to a file counts half."""
+_BULK = 0.3
+"""A longer unit holds more of its file, and costs more to fetch again."""
 
 
 def carried(fold: Fold, step: Step, tokens: int, idle: int) -> list[range]:
-    """The units before the cut that stay whole, in order: those on what the agent keeps coming back to."""
-    heat: Tally[str] = Tally()
-    offers = []
+    """The units before the cut that stay whole, in order.
+
+    A result goes idle after `idle` records, unless it is about a file or record that calls keep naming.
+    """
+    visits: dict[str, dict[int, float]] = {}
+    offers: dict[range, str] = {}
     for exchange, copy in _latest_first(fold, step.at, 0):
         age = (step.at - exchange.position) / idle
-        heat[exchange.subject] += 0.5 ** (age / HALF)  # type: ignore[assignment]
+        visit = fold.entries[exchange.position].turn + exchange.position // (5 * idle)
+        visits.setdefault(exchange.subject, {}).setdefault(visit, 0.5 ** (age / _HALF_LIFE))
         if copy is None and exchange.position < step.start and (exchange.subject or age < 1):
-            offers.append((exchange, age))
-    worth = {}
-    for exchange, age in offers:
-        unit = fold.unit(exchange.position)
-        size = fold.totals[unit.stop] - fold.totals[unit.start]
-        if size >= _WORTH_KEEPING:
-            worth[unit] = (heat[exchange.subject] if exchange.subject else 1) ** P / size**A / (1 + age) ** B
+            offers.setdefault(fold.unit(exchange.position), exchange.subject)
+    heat = {subject: sum(times.values()) if subject else 1 for subject, times in visits.items()}
+    sizes = {unit: fold.totals[unit.stop] - fold.totals[unit.start] for unit in offers}
     kept = []
-    for unit in sorted(worth, key=lambda unit: -worth[unit]):
-        if (size := fold.totals[unit.stop] - fold.totals[unit.start]) <= tokens:
-            tokens -= size
+    for unit in sorted(offers, key=lambda unit: -heat[offers[unit]] * sizes[unit] ** _BULK):
+        if _WORTH_KEEPING <= sizes[unit] <= tokens:
+            tokens -= sizes[unit]
             kept.append(unit)
     return sorted(kept, key=lambda unit: unit.start)
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from heapq import nlargest
+from itertools import islice
 from math import log, sqrt
 
 from contextmode.state.fold import Fold
@@ -43,6 +44,7 @@ class Evidence:
         self._matches = {term: index.matches(term, at) for term in present}
         self.raw = self._summed(present)
         self._direct = self._by_question()
+        self._kin = self._kindred(weights)
         now = fold.entries[min(at, len(fold.entries) - 1)].time
         self._periods = periods(query.text, datetime.fromtimestamp(now, UTC).date()) if now else []
 
@@ -51,8 +53,11 @@ class Evidence:
         direct, hop = self._direct, self._second_hop()
         during, after = self._said_within(0, 3), self._said_within(3, 14)
         passages = self._passages()
-        best = nlargest(_MATCHES, direct, key=direct.__getitem__)
+        ranked = sorted(direct, key=direct.__getitem__, reverse=True)
+        best = ranked[:_MATCHES]
         found = {*best, *nlargest(_CENTRES, hop, key=hop.__getitem__), *during[:_MOST_DATED]}
+        found.update(islice(filter(self._is_favoured, ranked), _MATCHES))
+        found.update(nlargest(_CENTRES, self._kin, key=self._kin.__getitem__))
         found.update(nlargest(_CENTRES, self._close, key=self._close.__getitem__))
         found.update(position + offset for position in best[:_CENTRES] for offset, _ in _AROUND)
         for start in nlargest(2, passages, key=passages.__getitem__):
@@ -75,11 +80,10 @@ class Evidence:
         own = [direct(p, 0) for p in positions]
         before = [direct(p - 1, 0) for p in positions]
         hops = [hop.get(p, 0) for p in positions]
-        covered = self._covered()
+        covered, kin = self._covered(), self._kin
         signs = {
             "match": own,
             "any_match": [*map(sqrt, own)],
-            "best_match": [score**4 for score in own],
             "answers_match": [
                 s and s * fold.traits(p - 1).asks for p, s in zip(positions, before, strict=True)
             ],
@@ -87,6 +91,8 @@ class Evidence:
             "leads_to_match": [direct(p + 1, 0) for p in positions],
             "match_around": [covered.get(p, 0) for p in positions],
             "passage": [passages.get(self._passage(p), 0) for p in positions],
+            "nearby": [max(direct(p + o, 0) for o in (-4, -3, 3, 4)) for p in positions],
+            "kin": [kin.get(p, 0) for p in positions],
             "hop": hops,
             "hop_and_match": [h * sqrt(s) for h, s in zip(hops, own, strict=True)],
         }
@@ -101,6 +107,9 @@ class Evidence:
                 ]
             else:
                 signs["user"] = [*map(float, users)]
+            signs["question_of_match"] = [u * direct(p + 1, 0) for u, p in zip(users, positions, strict=True)]
+            top = max((s for u, s in zip(users, own, strict=True) if u), default=0) or 1
+            signs["user_match"] = [u * s / top for u, s in zip(users, own, strict=True)]
             signs["user_hop"] = [u * h for u, h in zip(users, hops, strict=True)]
         return signs
 
@@ -114,6 +123,10 @@ class Evidence:
             "long": [t.length for t in traits],
             "opens_sitting": [p - self._sitting(p) < 2 for p in positions],
         }
+
+    def _is_favoured(self, position: int) -> bool:
+        view = self._fold.entries[position].view
+        return view.name in self._named if self._named else view.role == "user"
 
     def _summed(self, wanted: Iterable[str]) -> Scores:
         scores: Scores = defaultdict(float)
@@ -138,6 +151,22 @@ class Evidence:
             for position, score in scores.items():
                 best[position] = max(best[position], score * scale)
         return best
+
+    def _kindred(self, weights: Mapping[str, float]) -> Scores:
+        """Matches of words that begin alike, which a stemmer keeps apart: "child" and "childhood"."""
+        index, at = self._index, self._at
+        scores: Scores = defaultdict(float)
+        for term in nlargest(_MOST_TERMS // 4, weights, key=weights.__getitem__):
+            found: Scores = {}
+            for other in index.kindred(term, at):
+                weight = min(weights[term], index.rarity(other, at))
+                found |= {
+                    position: weight * strength for position, strength in index.matches(other, at).items()
+                }
+            for position in found.keys() - self._matches.get(term, {}).keys():
+                scores[position] += found[position]
+        best = max(self.raw.values(), default=0) or 5
+        return {position: min(1, score / best) for position, score in sorted(scores.items())}
 
     def _covered(self) -> Scores:
         """How much of the question a message holds together with its neighbours."""
@@ -173,9 +202,7 @@ class Evidence:
         fold, index, at = self._fold, self._index, self._at
         favoured = {}
         for position in nlargest(5 * _SEEDS, self._direct, key=self._direct.__getitem__):
-            view = fold.entries[position].view
-            is_wanted = view.name in self._named if self._named else view.role == "user"
-            favoured[position] = self._direct[position] * (1.6 if is_wanted else 1)
+            favoured[position] = self._direct[position] * (1.6 if self._is_favoured(position) else 1)
         favoured = _scaled(favoured)
         hop: Scores = {}
         for seed in nlargest(_SEEDS, favoured, key=favoured.__getitem__):

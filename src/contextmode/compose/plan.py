@@ -1,5 +1,6 @@
 """A plan says what goes into a prompt. A frame holds the limits within which plans are made."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from contextmode.compose.blocks import Line
@@ -17,8 +18,9 @@ _MOST_RECALL = 4000
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     pieces: list[Piece]
-    front: list[Line] = field(default_factory=list)
-    turn: list[Line] = field(default_factory=list)
+    front: Mapping[Line, int] = field(default_factory=dict)
+    turn: Mapping[Line, int] = field(default_factory=dict)
+    """The two blocks' lines, with their tokens."""
     step: Step = Step()
     anchor: int
     """The model wrote the messages from here on after seeing what is now in front of them."""
@@ -86,9 +88,13 @@ class Frame:
             pieces += self.window.brief(reply)
         return pieces
 
-    def trimmed(self, pieces: list[Piece], share: int, room: int) -> list[Piece]:
-        """The pieces within a share, or as near to it as the latest messages' floors allow."""
-        floors = sum(p.tokens if p.position == self.opener else min(p.tokens, self.floor) for p in pieces)
+    def trimmed(self, pieces: list[Piece], share: int, room: int, yields: float = 0) -> list[Piece]:
+        """The pieces within a share, or as near to it as the latest messages' floors allow.
+
+        A message too long to stay whole `yields` that part of its floor too.
+        """
+        cut = int(self.floor * (1 - yields))
+        floors = sum(p.tokens if p.position == self.opener or p.tokens <= self.floor else cut for p in pieces)
         return self.window.squeezed(pieces, min(room, max(share, floors)), self.floor)
 
 

@@ -10,27 +10,31 @@ from contextmode.state.fold import Fold
 from contextmode.text.query import read_query
 
 WEIGHTS = {
-    "match": 2.0,
-    "any_match": 2.3,
+    "match": 1.6,
+    "any_match": 2.2,
     "answers_match": 1.2,
     "follows_match": 0.9,
-    "leads_to_match": 0.8,
+    "leads_to_match": 0.6,
     "match_around": 1.0,
     "passage": 1.1,
-    "hop": 2.1,
+    "nearby": 0.5,
+    "kin": 1.3,
+    "hop": 2.0,
     "hop_and_match": -2.0,
     "named": 2.3,
-    "new_words": 2.0,
-    "asks": -0.4,
-    "personal": 0.4,
-    "lasting": 1.7,
+    "new_words": 2.1,
+    "asks": -0.3,
+    "personal": 0.3,
+    "lasting": 1.9,
     "long": -0.5,
     "opens_sitting": 0.2,
-    "gives_a_time": 1.3,
-    "said_then": 2.3,
-    "said_soon_after": 1.3,
-    "speaks_of_then": 1.3,
-    "user": 2.3,
+    "gives_a_time": 1.4,
+    "said_then": 2.2,
+    "said_soon_after": 1.2,
+    "speaks_of_then": 1.2,
+    "user": 1.9,
+    "question_of_match": 0.4,
+    "user_match": 0.7,
     "user_hop": 1.2,
     "reply_asked_for": 0.6,
 }
@@ -38,7 +42,7 @@ WEIGHTS = {
 
 _SPREAD = 3
 """Scores are the odds' cube root, which keeps the lesser candidates readable."""
-_LIFT = 0.25
+_LIFT, _CLOSEST = 0.25, 0.75
 _CERTAIN = 0.9
 """How many words found nowhere else make it likely (63%) that a message is the one asked about."""
 
@@ -83,6 +87,11 @@ def rank(
     scores = {
         position: exp((total - best) / _SPREAD) for position, total in zip(positions, odds, strict=True)
     }
+    if (
+        evidence.raw
+    ):  # Whatever else speaks against it, the best match of the words themselves is a candidate.
+        closest = max(evidence.raw, key=evidence.raw.__getitem__)
+        scores[closest] = max(scores.get(closest, 0), _CLOSEST)
     # A message stays a candidate only if it is likelier than it would be with no evidence at all.
     least = _LIFT * sum(score**_SPREAD for score in scores.values()) / at
     scores = {position: score for position, score in scores.items() if score**_SPREAD >= least}

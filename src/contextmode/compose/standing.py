@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from contextmode.compose.blocks import Block, Line, Quoter
@@ -23,11 +23,10 @@ _PRIORITIES = {"high": 0, "normal": 1, "low": 2}
 _MOST_PINNED = 100
 _FRAME, _EXCERPT, _ROOMY = 12, 60, 1000  # Tokens.
 # What identifies something comes before what only describes it, and the user's words before the assistant's.
-_MAJOR = (*(("user", kind) for kind in ("id", "address", "phone", "email", "amount")), ("assistant", "id"))
-_MINOR = (
-    *(("user", kind) for kind in ("date", "url")),
-    *(("assistant", kind) for kind in ("address", "phone", "email", "amount", "date")),
-)
+_USERS = [("user", kind) for kind in ("id", "address", "phone", "email", "amount")]
+_ASSISTANTS = [("assistant", "id")]
+_USERS_MINOR = [("user", "date"), ("user", "url")]
+_ASSISTANTS_MINOR = [("assistant", kind) for kind in ("address", "phone", "email", "amount", "date")]
 
 
 class Cut(NamedTuple):
@@ -47,6 +46,17 @@ def keeping_order(idle: bool, priority: Priority, last_use: int) -> tuple[bool, 
     return idle, _PRIORITIES[priority], -last_use
 
 
+def _holds(text: str, value: str) -> bool:
+    """Whether the value stands in the text on its own: "A-10" is not in "A-1009"."""
+    start = text.find(value)
+    while start >= 0:
+        around = text[start - 1 : start] + text[start + len(value) : start + len(value) + 1]
+        if not any(char.isascii() and char.isalnum() for char in around):
+            return True
+        start = text.find(value, start + 1)
+    return False
+
+
 class Standing:
     def __init__(self, fold: Fold, request: Request, cut: Cut) -> None:
         self._fold = fold
@@ -54,6 +64,7 @@ class Standing:
         self._cut = cut
         self._quoter = Quoter(fold, cut.at, request.policy.timezone)
         self._block = Block(fold.counter)
+        self._text, self._lines_read = folded(cut.shown), 0
 
     def block(self, shares: Mapping[str, int], room: int, *, borrow: bool) -> Block:
         """Each section takes its share, in the order in which they would last give way.
@@ -61,13 +72,17 @@ class Standing:
         With `borrow`, what is left of the room then flows to all but the summary, which could take any amount.
         """
         cut, block = self._cut, self._block
+        if shares.get("tools") and self._fold.calls_before(cut.start):  # Stubs hold the assistant's values.
+            ranks = [_USERS, _USERS_MINOR]
+        else:
+            ranks = [_USERS, _ASSISTANTS, _USERS_MINOR, _ASSISTANTS_MINOR][: 4 if borrow else 2]
         sections: dict[str, Callable[[int], Iterable[Line]]] = {
             "task": lambda _: self._slots("task"),
             "facts": lambda _: self._slots("facts"),
             "memory": lambda _: self._memory(),
             "pinned": self._pinned,
-            "entities": lambda _: chain(self._entities(_MAJOR), self._entities(_MINOR) if borrow else ()),
-            "tools": lambda tokens: stubs(self._quoter, cut.start, cut.kept, self._in_view(), tokens),
+            "entities": lambda _: chain.from_iterable(map(self._entities, ranks)),
+            "tools": lambda tokens: stubs(self._quoter, block, cut.start, cut.kept, self._in_view(), tokens),
             "summary": self._summary,
         }
         for name, lines in sections.items():
@@ -79,7 +94,7 @@ class Standing:
             if shares.get(name):
                 block.fill(sections[name](room - block.tokens), room)
         if borrow and shares.get("entities"):
-            block.fill(self._entities(_MAJOR), room)
+            block.fill(chain(self._entities(_USERS), self._entities(_ASSISTANTS)), room)
         return block
 
     @cached_property
@@ -93,8 +108,10 @@ class Standing:
         return position < self._cut.start and position not in self._cut.kept and self._quoter.shows(position)
 
     def _shown(self, value: str) -> bool:
-        value = folded(value)
-        return any(value in folded(line.words) for line in self._block.lines)
+        for line in islice(self._block.lines, self._lines_read, None):
+            self._text += f"\n{folded(line.words)}"
+        self._lines_read = len(self._block.lines)
+        return _holds(self._text, folded(value))
 
     def _slots(self, slot: str) -> Iterator[Line]:
         items = [
@@ -129,7 +146,7 @@ class Standing:
                         words=shorten(line.words, tokens // 2, self._fold.counter, handle(position))
                     )
 
-    def _entities(self, kinds: tuple[tuple[str, str], ...]) -> Iterator[Line]:
+    def _entities(self, kinds: list[tuple[str, str]]) -> Iterator[Line]:
         fold, at, mentions = self._fold, self._cut.at, self._fold.mentions
         ranked = []
         for role, kind in kinds:

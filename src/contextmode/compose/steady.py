@@ -29,6 +29,10 @@ class _Front(NamedTuple):
 def steady(frame: Frame, turn: Turn, step: Step) -> Plan | None:
     """None if this turn needs room that only a displacement can give."""
     window, anchor = frame.window, frame.anchor(step)
+    if frame.may_displace and turn.presses(
+        step.start, frame.room - min(frame.high, frame.load(step, anchor))
+    ):
+        return None  # Known without the cost of a standing block.
     pinned = frame.pinned(step)
     whole = pinned + window.between(step.start, frame.at)
     overfull = frame.load(step, frame.at) > frame.high
@@ -49,7 +53,7 @@ def steady(frame: Frame, turn: Turn, step: Step) -> Plan | None:
         pieces = window.squeezed(whole, frame.room - taken - block.tokens, frame.floor)
     pieces = [window.without_copies(piece, front.copies) for piece in pieces]
     return Plan(
-        pieces=_merged(old, pieces), front=[*front.block.lines], turn=[*block.lines], step=step, anchor=anchor
+        pieces=_merged(old, pieces), front=front.block.lines, turn=block.lines, step=step, anchor=anchor
     )
 
 
@@ -84,7 +88,9 @@ def _front(frame: Frame, step: Step, sure: list[Piece], overfull: bool) -> _Fron
     if frame.borrows and "summary" in shares and not uses_tools:
         shares["summary"] = max(shares["summary"], pool // 3)
     shares["summary"] = min(shares.get("summary", 0), _MOST_SUMMARY if "task" in shares else pool)
-    shown = [piece.view for piece in sure] + [e.view for e in fold.entries[step.start : step.at] if not overfull]
+    shown = [piece.view for piece in sure] + [
+        e.view for e in fold.entries[step.start : step.at] if not overfull
+    ]
     cut = Cut(step.start, at, positions(old + sure), " ".join(map(text_of, shown)) if frame.small else "")
     block = Standing(fold, request, cut).block(shares, pool, borrow=frame.borrows)
     front = _Front(block, units, older_copies(fold, step) if step.at else {})

@@ -1,42 +1,63 @@
 """What a tool call leaves when it goes: a handle, the tool, its arguments and the result's key values."""
 
 import json
+import re
+from collections import Counter as Tally
 from collections.abc import Collection, Iterator
 from itertools import groupby
 
-from contextmode.compose.blocks import Line, Quoter
+from contextmode.compose.blocks import Block, Line, Quoter
 from contextmode.state.calls import Exchange
 from contextmode.state.entry import handle
 from contextmode.text.shorten import key_values
 
 _MOST_CALLS = 60
 _ARGUMENT, _ARGUMENTS, _OUTCOME = 70, 110, 80  # Characters.
-_TOKENS_PER_VALUE = 6
+_TOKENS_PER_VALUE, _TIGHT = 6, 700
+_MOST_READ = 100_000
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:(?!00)")
+"""A time to the second records when something happened. It is long, and no later call copies it."""
 
 
-def stubs(quoter: Quoter, start: int, kept: Collection[int], shown: str, tokens: int) -> Iterator[Line]:
-    """Those that add a value to the text already `shown` come first, and then the rest: the work done."""
-    fold, end = quoter.fold, quoter.fold.calls_before(start)
+def stubs(
+    quoter: Quoter, block: Block, start: int, kept: Collection[int], shown: str, tokens: int
+) -> Iterator[Line]:
+    """Lines for the block. Those that add a value to what is `shown` come first, then the other work done."""
     seen: set[str] = set()
     most, rest = max(8, min(30, tokens // 2 // _TOKENS_PER_VALUE)), []
-    for position in reversed(fold.calls[max(0, end - _MOST_CALLS) : end]):
-        if position in kept or not quoter.shows(position):
+    for exchange in _by_worth(quoter, start, kept):
+        call = quoter.safe(f"{exchange.call.name}({_arguments(exchange)})", exchange.position)
+        result = quoter.safe(exchange.result[:_MOST_READ], exchange.position)
+        own = [value for _, value in key_values(call) if value not in seen and value not in shown]
+        found = [
+            (key, value) for key, value in key_values(result) if not (value in call or _MOMENT.match(value))
+        ]
+        values = [(key, value) for key, value in found if value not in seen and value not in shown][:most]
+        # Only a tight prompt leaves out what stands elsewhere, and it says so: a list may look complete.
+        listed = values if values and tokens < _TIGHT else found[:most]
+        words = f"{call} → {_listed(listed) or _outcome(result)}{' …' * (len(listed) < len(found))}"
+        line = Line("tools", handle(exchange.position), words, exchange.position, exchange.position)
+        if not (values or own):
+            rest.append(line)
             continue
-        for exchange in reversed(fold.exchanges(position)):
-            call = f"{exchange.call.name}({_arguments(exchange)})"
-            result = exchange.result if quoter.shows(exchange.position) else ""
-            found = key_values(quoter.safe(result, exchange.position))
-            own = [value for _, value in key_values(call) if value not in seen and value not in shown]
-            values = [(k, v) for k, v in found if v not in seen and v not in call and v not in shown][:most]
-            outcome = _listed(values) or _outcome(quoter.safe(result[: 50 * _OUTCOME], exchange.position))
-            words = f"{quoter.safe(call, position)} → {outcome}"
-            line = Line("tools", handle(exchange.position), words, exchange.position, exchange.position)
-            if values or own:
-                seen.update(own, (value for _, value in values))
-                yield line
-            else:
-                rest.append(line)
-    yield from rest
+        yield line
+        if line in block.lines:
+            seen.update(own, (value for _, value in values))
+    yield from sorted(rest, key=lambda line: -line.order)
+
+
+def _by_worth(quoter: Quoter, start: int, kept: Collection[int]) -> list[Exchange]:
+    """Each tool's latest call, then each one's call before that: one busy tool cannot crowd out the rest."""
+    fold, end = quoter.fold, quoter.fold.calls_before(start)
+    calls: Tally[str] = Tally()
+    ranked = []
+    for position in reversed(fold.calls[max(0, end - _MOST_CALLS) : end]):
+        for exchange in reversed(fold.exchanges(position) if position not in kept else []):
+            if quoter.shows(position) and quoter.shows(exchange.position):
+                ranked.append((calls[exchange.call.name], exchange))
+                calls[exchange.call.name] += 1
+    return [exchange for _, exchange in sorted(ranked, key=lambda pair: pair[0])][:_MOST_CALLS]
 
 
 def _arguments(exchange: Exchange) -> str:
@@ -60,7 +81,7 @@ def _listed(values: list[tuple[str, str]]) -> str:
 
 def _outcome(text: str) -> str:
     """The start of a text, cut between words so that no value is shown in part."""
-    text = " ".join(text.split())
+    text = " ".join(_ESCAPE.sub("", text[: 10 * _OUTCOME]).split())
     if len(text) <= _OUTCOME:
         return text or "done"
     return "…" if text[0] in "{[" else f"{text[:_OUTCOME].rpartition(' ')[0]} …"

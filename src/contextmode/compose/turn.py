@@ -1,6 +1,5 @@
 """The block in front of the current message: what is recalled, retrieved or given for this turn alone."""
 
-import re
 import sys
 from collections.abc import Collection, Iterator
 
@@ -13,19 +12,16 @@ from contextmode.state.fold import Fold
 from contextmode.text.entities import entities
 from contextmode.text.intents import is_pleasantry, looks_back, stated_intent
 from contextmode.text.quoting import quoted
-from contextmode.text.terms import folded
 
 _FLOOR = 0.05
 """Below this a message is not worth its tokens."""
 _STRONG = 0.45
 """The floor for a turn that does not look back, and for one beside tools, whose stubs need the room."""
-_THRIFT = 0.23
+_THRIFT = 0.17
 """How strongly a message's length counts against it: 0 packs by score, 1 by score for each token."""
 _EXCERPT, _LEAST_EXCERPT = 120, 40
 _MOST_READ = 200_000
 _FRAMING = 16
-_NOT_WORDS = re.compile(r"\W+")
-_TASK_YIELD = 1.0
 
 
 class Turn:
@@ -71,7 +67,7 @@ class Turn:
         self._insists = looks_back(question) and not beside_tools
         if self._insists:  # A request that matches nothing in particular is about the business in hand.
             for position, weight in fold.slots.task_messages(opener + 1).items():
-                scores[position] = max(scores.get(position, 0), weight * (1 - _TASK_YIELD * match))
+                scores[position] = max(scores.get(position, 0), weight * (1 - match))
         scores |= dict.fromkeys(reference.positions if reference else (), 1.0)
         floor = _FLOOR if self._insists else _STRONG
         self.scores = {p: s for p, s in scores.items() if s >= floor and p < opener and self._quoter.shows(p)}
@@ -177,5 +173,5 @@ class Turn:
 
 
 def _gist(line: Line) -> str:
-    """The same for two messages that differ only in spacing, case or punctuation."""
-    return _NOT_WORDS.sub("", folded(line.opening + line.words))
+    """The same for two messages that differ only in spacing, case or their last mark."""
+    return line.opening + "".join(line.words.casefold().split()).strip(".!?。！？~")

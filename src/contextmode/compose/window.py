@@ -84,15 +84,21 @@ class Window:
     def squeezed(self, pieces: list[Piece], room: int, floor: int) -> list[Piece]:
         """The pieces, shortened to fit if they can be. The current user message stays whole.
 
-        All are cut to `floor` before any goes below it, and what is left then goes to the newest first.
+        One of at most `floor` tokens is cut last. Room beyond a floor for each goes to the newest first.
         """
         if total(pieces) <= room:
             return pieces
         room -= total(piece for piece in pieces if self._is_opener(piece))
         sizes = [0 if self._is_opener(piece) else piece.tokens for piece in pieces]
-        cap = min(floor, level(sizes, room))
+        long = [size for size in sizes if size > floor]
+        cap = min(floor, level(long, room - sum(sizes) + sum(long)))
+        spared = floor
+        if cap < min(floor, _BRIEF) or not long:
+            cap = spared = min(floor, level(sizes, room))
         given = pieces
-        pieces = [piece if self._is_opener(piece) else self._shortened(piece, cap) for piece in given]
+        pieces = [
+            p if size <= spared else self._shortened(p, cap) for p, size in zip(given, sizes, strict=True)
+        ]
         spare = room - total(piece for piece in pieces if not self._is_opener(piece))
         newest = self._fold.unit(self._at - 1).start
         for is_newest in (True, False):

@@ -14,12 +14,14 @@ _MOST_COUNT = 2**_COUNT_BITS - 1
 _MOST_POSTINGS = 400
 """A term in more messages than this says little, so only its latest are read, whatever the history."""
 
+_STEM, _MOST_KINDRED = 4, 50
 _SATURATION, _LENGTH_WEIGHT = 0.9, 0.4  # BM25's k1 and b.
 
 
 class Index:
     def __init__(self) -> None:
         self._postings: dict[str, array[int]] = {}  # Each packs a position with the term's count there.
+        self._stems: dict[str, list[str]] = {}  # Words by their first letters.
         self._totals = array("Q", [0])  # Terms in the messages before each position.
         self._firsts = array("I")  # Terms that each message was the first to use.
 
@@ -34,6 +36,8 @@ class Index:
             for term, count in Counter(found).items():
                 if (postings := self._postings.get(term)) is None:
                     postings = self._postings[term] = array("I")
+                    if len(term) >= _STEM and term.isalpha():
+                        self._stems.setdefault(term[:_STEM], []).append(term)
                 postings.append(packed + (count if count < _MOST_COUNT else _MOST_COUNT))
             self._totals.append(self._totals[-1] + len(found))
             self._firsts.append(len(self._postings) - known)
@@ -44,6 +48,8 @@ class Index:
                 self._postings[term].pop()
                 if not self._postings[term]:
                     del self._postings[term]
+                    if len(term) >= _STEM and term.isalpha():
+                        self._stems[term[:_STEM]].remove(term)
         del self._totals[length + 1 :], self._firsts[length:]
 
     def frequency(self, term: str, at: int) -> int:
@@ -54,6 +60,17 @@ class Index:
         """BM25's idf."""
         frequency = self.frequency(term, at)
         return log(1 + (at - frequency + 0.5) / (frequency + 0.5))
+
+    def kindred(self, term: str, at: int) -> list[str]:
+        """Other words that continue the term, or that it continues."""
+        alike = self._stems.get(term[:_STEM], ())[:_MOST_KINDRED] if len(term) >= _STEM else ()
+        return [
+            other
+            for other in alike
+            if other != term
+            and (other.startswith(term[:6]) or term.startswith(other))
+            and self.frequency(other, at)
+        ]
 
     def novelty(self, position: int) -> float:
         """The share of a message's terms that were new: a thing is told in full when it first comes up."""

@@ -19,6 +19,11 @@ class Mention(NamedTuple):
     entity: Entity
 
 
+def _opening_entities(text: str, length: int) -> list[Entity]:
+    """Reads on past the length, so that no value is cut in two."""
+    return [entity for entity in entities(text[: length + 200]) if entity.start < length]
+
+
 class Mentions:
     def __init__(self) -> None:
         self._length = 0
@@ -29,7 +34,7 @@ class Mentions:
         for position in range(self._length, len(entries)):
             view = entries[position].view
             if view.role in _READ:
-                for entity in entities(view.text[: _READ[view.role]]):
+                for entity in _opening_entities(view.text, _READ[view.role]):
                     self._lists[view.role, entity.kind].append(Mention(position, entity))
                     self._uses[folded(entity.value)].append(position)
         self._length = len(entries)
