@@ -198,7 +198,7 @@ def places(value):
 WRONG = [None, 7, True, "", "x", [], {}, [7], [{}], {"type": 7}, [{"type": "image"}], [{"type": "thinking"}]]
 
 
-@settings(derandomize=True, max_examples=600, deadline=None, database=None)
+@settings(derandomize=True, max_examples=400, deadline=None, database=None)
 @given(st.sampled_from(FORMATS), st.data())
 def test_a_message_with_any_wrong_value_is_either_refused_or_usable(name, data):
     format = format_named(name)

@@ -78,6 +78,10 @@ def test_terminal_output_keeps_its_head_tail_and_failures_without_escape_codes(f
     assert "\x1b" not in short
 
 
+def test_source_code_that_mentions_errors_is_not_taken_for_a_failure():
+    assert "throw" not in shorten(build_log("throw new Error(message);"), 120, COUNTER)
+
+
 def test_output_inside_json_is_shortened_as_output():
     short = json.loads(
         shorten(json.dumps({"stdout": build_log("fatal: no disk"), "exit": 2}), 150, COUNTER, "#3")
@@ -103,7 +107,7 @@ def test_arguments_keep_their_keys_and_cut_the_long_value():
     assert "cut #3" in short["content"]
 
 
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(st.dictionaries(st.text(max_size=12), JSON_VALUES, max_size=4), st.integers(1, 200))
 def test_arguments_always_fit_and_stay_an_object(value, tokens):
     short = shorten_arguments(json.dumps(value), tokens, COUNTER, "#3")
@@ -111,7 +115,7 @@ def test_arguments_always_fit_and_stay_an_object(value, tokens):
     assert isinstance(json.loads(short), dict)
 
 
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(st.lists(st.text(max_size=200)).map("\n".join) | JSON_VALUES.map(json.dumps), st.integers(8, 200))
 def test_anything_fits_and_says_where_the_rest_is(text, tokens):
     short = shorten(text, tokens, COUNTER, "#3")

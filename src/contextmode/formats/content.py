@@ -84,10 +84,10 @@ class Reading:
                 continue
             if key in ("signature", "encrypted_content") and isinstance(value, str):
                 self.sealed += len(value)
-            elif rest := edited_inside(value, self._set_aside, key in _PROSE):
+            elif rest := edited_inside(value, self.set_aside, key in _PROSE):
                 self.opaque.append(rest if isinstance(rest, str) else compact(rest))
 
-    def _set_aside(self, part: Part, text: str) -> str:
+    def set_aside(self, part: Part, text: str) -> str:
         """Prose is counted as an edit sees it, without JSON's escapes."""
         self.opaque.append(text)
         return ""

@@ -186,6 +186,8 @@ def _call(item: Message, reading: Reading) -> Call:
         action = {
             key: value for key, value in item.items() if value and key not in _FRAME | content.UNCOUNTED
         }
+        if kind == "apply_patch_call":
+            action = content.edited_inside(action, reading.set_aside)
         return Call(item["call_id"], kind.removesuffix("_call"), content.compact(action))
     reading.fields(item, _FRAME | {"name", "arguments", "input", "caller"})
     arguments = item["arguments"] if kind == "function_call" else content.compact({"input": item["input"]})

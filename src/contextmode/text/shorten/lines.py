@@ -20,7 +20,8 @@ def marker(handle: str, what: str = "") -> str:
 
 
 def reports_failure(line: str) -> bool:
-    return _failure_pattern().search(line.lower()) is not None
+    """A line that ends as source code does only handles a failure."""
+    return _failure_pattern().search(line.lower()) is not None and not line.endswith((";", "{", ","))
 
 
 @cache
