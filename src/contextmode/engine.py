@@ -1,6 +1,7 @@
 """Gathers what a prompt depends on, from models and documents too, and hands it to the pure builder."""
 
 from collections.abc import Collection, Sequence
+from statistics import fmean
 from typing import Any
 
 from contextmode.compose.builder import build
@@ -14,6 +15,7 @@ from contextmode.formats.marks import marks_in
 from contextmode.formats.size import REQUEST_TOKENS, tools_tokens
 from contextmode.helpers.classifier import classify
 from contextmode.knowledge import as_knowledge
+from contextmode.knowledge.history import similarities
 from contextmode.policy import Policy
 from contextmode.records import Message
 from contextmode.state.fold import Fold
@@ -23,6 +25,7 @@ _USABLE = 0.85
 """Of a model's window. The rest is margin for what a provider adds and we cannot count."""
 _STRICT_WINDOW = 8192
 _QUERY_MESSAGES = 20
+_LEAST_VECTORS, _DEVIATIONS = 4, 4
 
 
 def prompt_for(
@@ -67,6 +70,7 @@ def prompt_for(
         readable=readable,
         intent=classify(policy, _latest(fold)) if classifies else None,
         marks=marks_in(tools) + marks_in([{"content": prompt.field}]),
+        close=_close(fold, policy) if 2 * fold.totals[-1] > budget - fixed else {},
         changed=changed,
     )
     return build(fold, request)
@@ -110,6 +114,20 @@ def _check_shares(policy: Policy, budget: int, system: int, schemas: int, curren
         if needed > allowed:
             remedy = f"That is the {policy.allocation} allocation's share for the {name}."
             raise BudgetTooSmall(needed, allowed, f"{remedy} Use less, or the flexible allocation.")
+
+
+def _close(fold: Fold, policy: Policy) -> dict[int, float]:
+    """How far each earlier message stands out by meaning. Models differ in scale, so it is in deviations."""
+    if not (policy.embedder and (opener := fold.opener(len(fold.entries)))):
+        return {}
+    said = enumerate(fold.entries[:opener])
+    texts = [(entry.record.id, fold.slots.masked(entry.text, position)) for position, entry in said]
+    cosines = similarities(policy.embedder, texts, fold.entries[opener].view.text) or {}
+    if len(cosines) < _LEAST_VECTORS:
+        return {}
+    mean = fmean(cosines.values())
+    scale = _DEVIATIONS * fmean((cosine - mean) ** 2 for cosine in cosines.values()) ** 0.5 or 1
+    return {fold.position(id) or 0: (cosine - mean) / scale for id, cosine in cosines.items()}
 
 
 def _latest(fold: Fold) -> list[tuple[str, str]]:

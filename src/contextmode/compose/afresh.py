@@ -12,7 +12,7 @@ from contextmode.compose.window import total
 from contextmode.state.entry import text_of
 
 _YIELD = 0.7
-"""How much of their shares the standing sections and a long reply give to a question that has a sure match."""
+"""How much the standing sections and a long reply give up to a question that has a sure match."""
 
 
 def sliding(frame: Frame, turn: Turn) -> Plan:

@@ -1,5 +1,6 @@
 """The one builder: from a fold and a request to a prompt that fits."""
 
+from bisect import bisect_right
 from collections import Counter as Tally
 
 from contextmode.compose.afresh import bare
@@ -95,7 +96,9 @@ def _finished(
     """The messages under their provider's own rules, and the tokens that this saves."""
     first, opener = len(listed) - len(pieces), fold.opener(len(fold.entries))
     positions = [-1 if piece.position is None else piece.position for piece in pieces]
-    fresh = next((i for i, position in enumerate(positions) if position >= plan.anchor), len(pieces))
+    outgrown = 0 if plan.whole else bisect_right(fold.totals, request.budget - request.fixed)
+    since = max(plan.anchor, outgrown)  # Until it outgrew the budget, the model saw the whole history.
+    fresh = next((i for i, position in enumerate(positions) if position >= since), len(pieces))
     stable = positions.index(opener) if plan.turn and opener is not None else len(pieces)
     messages = fold.format.finished(
         [message for _, message in listed],

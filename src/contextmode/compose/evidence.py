@@ -1,7 +1,7 @@
 """The signs that a message answers a question. Each is a number, mostly from 0 to 1, for each candidate."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import Counter as Tally
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,7 @@ from heapq import nlargest
 from itertools import islice
 from math import log, sqrt
 
-from contextmode.state.fold import Fold
+from contextmode.state.fold import STRETCH, Fold
 from contextmode.text import cues
 from contextmode.text.query import Query
 from contextmode.text.terms import terms
@@ -20,8 +20,6 @@ Scores = dict[int, float]
 
 _MOST_TERMS = 64
 _MATCHES, _CENTRES, _SEEDS, _HOP_TERMS, _MOST_DATED = 110, 40, 6, 12, 120
-_PASSAGE = 40
-"""A sitting is scored in stretches of at most this many messages."""
 _AROUND = ((0, 1.0), (1, 0.9), (2, 0.7), (-1, 0.6), (-2, 0.5))
 """How much of a term carries to a later or earlier message: most from a question to its answer."""
 
@@ -31,6 +29,7 @@ class Evidence:
         """`close` is each message's nearness to the question by an embedder, if there is one."""
         self._fold, self._query, self._at, self._close = fold, query, at, close
         self._index = index = fold.index
+        self._passage = fold.stretches.__getitem__
         self._named = [
             name for name, first in fold.speakers.items() if first < at and _names(query.text, name)
         ]
@@ -61,7 +60,7 @@ class Evidence:
         found.update(nlargest(_CENTRES, self._close, key=self._close.__getitem__))
         found.update(position + offset for position in best[:_CENTRES] for offset, _ in _AROUND)
         for start in nlargest(2, passages, key=passages.__getitem__):
-            found.update(range(start, start + _PASSAGE // 2))
+            found.update(range(start, start + STRETCH // 2))
         positions = sorted(position for position in found if 0 <= position < self._at)
         signs = self._of_words(positions, hop, passages) | self._of_messages(positions)
         if self._periods:
@@ -121,7 +120,6 @@ class Evidence:
             "personal": [t.personal for t in traits],
             "lasting": [t.lasting for t in traits],
             "long": [t.length for t in traits],
-            "opens_sitting": [p - self._sitting(p) < 2 for p in positions],
         }
 
     def _is_favoured(self, position: int) -> bool:
@@ -178,15 +176,9 @@ class Evidence:
                 scores[position] += weight * part
         return _scaled(scores)
 
-    def _sitting(self, position: int) -> int:
-        return self._fold.sittings[bisect_right(self._fold.sittings, position) - 1]
-
-    def _passage(self, position: int) -> int:
-        return position - (position - self._sitting(position)) % _PASSAGE
-
     def _passages(self) -> Scores:
         """BM25 again, with each stretch of a sitting as one text."""
-        count = bisect_left(self._fold.sittings, self._at) + self._at / _PASSAGE / 2
+        count = 1.5 * self._at / STRETCH
         scores: Scores = defaultdict(float)
         for term in [*self.weights][: _MOST_TERMS // 4]:
             uses = Tally(map(self._passage, self._matches[term]))

@@ -31,10 +31,10 @@ def _without_new_runs(pieces: list[Piece], fold: Fold, window: Window) -> list[P
     for piece in pieces:
         last = joined[-1] if joined else piece
         parted = last.position is not None and piece.position not in (None, last.position, last.position + 1)
-        if parted and last.view.role == piece.view.role != "tool" and not last.view.calls:
-            if not fold.format.continues(last.view, piece.view):
-                window.notes[last.position or 0] = "repaired: it is joined to the next message of its role"
-                joined[-1] = window.piece(piece.position, fold.format.joined([last.message, piece.message]))
-                continue
-        joined.append(piece)
+        alike = last.view.role == piece.view.role != "tool" and not last.view.calls
+        if parted and alike and not fold.format.continues(last.view, piece.view):
+            window.notes[last.position or 0] = "repaired: it is joined to the next message of its role"
+            joined[-1] = window.piece(piece.position, fold.format.joined([last.message, piece.message]))
+        else:
+            joined.append(piece)
     return joined

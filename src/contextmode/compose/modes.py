@@ -31,8 +31,8 @@ MODES = {
     "layered": Mode({**_HYBRID, "memory": 0.1, "recall": 0.1, "window": 0.45}),
 }
 
-_LARGE_WINDOW = 0.85
-"""The window's share of a large budget, where a long, cached window is the cheapest way to hold text."""
+_ENOUGH, _MOST_WINDOW = 1100, 0.85
+"""Once the other sections have so many tokens, the window's share grows: cached text is the cheapest."""
 _SLOTS = {"task": 500, "facts": 400, "recall": 800, "window": 1000}
 _STRICT_HIGH = ("task", "facts", "pinned", "entities")
 
@@ -48,8 +48,9 @@ def allotted(mode: Mode, policy: Policy, budget: int, room: int) -> dict[str, in
         tokens = _scaled(high, 0.7 * budget / 2) | _scaled(lower, 0.3 * budget / 2)
         return {name: int(count) for name, count in tokens.items()}
     given = {name: share for name, share in policy.shares.items() if name in mode.shares}
-    if budget >= policy.displace_below and not mode.slides:
-        given.setdefault("window", min(_LARGE_WINDOW, _LARGE_WINDOW * (1 - sum(given.values()))))
+    ample = min(_MOST_WINDOW, 1 - _ENOUGH / max(1, room))
+    if not mode.slides and ample > mode.shares["window"]:
+        given.setdefault("window", ample * (1 - sum(given.values())))
     rest = {name: share for name, share in mode.shares.items() if name not in given}
     shares = given | _scaled(rest, 1 - sum(given.values()))
     return {name: int(share * room) for name, share in shares.items()}

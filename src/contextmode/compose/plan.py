@@ -7,8 +7,9 @@ from contextmode.compose.blocks import Line
 from contextmode.compose.modes import MODES, allotted
 from contextmode.compose.request import Request
 from contextmode.compose.steps import Step, last_step, opener_before, within_turns
-from contextmode.compose.window import Piece, Window
+from contextmode.compose.window import BRIEF, Piece, Window
 from contextmode.state.fold import Fold
+from contextmode.text.models import binds_thinking
 
 OPENING, _MESSAGE = 12, 4
 _MOST_RECALL = 4000
@@ -21,7 +22,7 @@ class Plan:
     front: Mapping[Line, int] = field(default_factory=dict)
     turn: Mapping[Line, int] = field(default_factory=dict)
     """The two blocks' lines, with their tokens."""
-    step: Step = Step()
+    step: Step
     anchor: int
     """The model wrote the messages from here on after seeing what is now in front of them."""
     whole: bool = False
@@ -84,7 +85,7 @@ class Frame:
             return []
         pieces, reply = self.window.between(opener, opener + 1), self.fold.unit(opener + 1)
         view = self.fold.entries[reply.start].view
-        if view.opens and view.calls and reply.stop <= step.start:
+        if view.opens and view.calls and reply.stop <= step.start and not binds_thinking(self.policy.model):
             pieces += self.window.brief(reply)
         return pieces
 
@@ -93,7 +94,7 @@ class Frame:
 
         A message too long to stay whole `yields` that part of its floor too.
         """
-        cut = int(self.floor * (1 - yields))
+        cut = max(min(self.floor, BRIEF), int(self.floor * (1 - yields)))
         floors = sum(p.tokens if p.position == self.opener or p.tokens <= self.floor else cut for p in pieces)
         return self.window.squeezed(pieces, min(room, max(share, floors)), self.floor)
 

@@ -71,4 +71,11 @@ def _whole(frame: Frame, turn: Turn) -> Plan | None:
     if not insists and (block.tokens > left or starved):
         return None
     turn.pack(block, left, 0)
-    return Plan(pieces=pieces, front=front.lines, turn=block.lines, anchor=frame.anchor(Step()), whole=True)
+    return Plan(
+        pieces=pieces,
+        front=front.lines,
+        turn=block.lines,
+        step=Step(),
+        anchor=frame.anchor(Step()),
+        whole=True,
+    )

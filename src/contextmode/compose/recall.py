@@ -10,6 +10,8 @@ from contextmode.state.fold import Fold
 from contextmode.text.query import read_query
 
 WEIGHTS = {
+    "meaning": 3.0,
+    "meaning_before": 0.8,
     "match": 1.6,
     "any_match": 2.2,
     "answers_match": 1.2,
@@ -27,7 +29,6 @@ WEIGHTS = {
     "personal": 0.3,
     "lasting": 1.9,
     "long": -0.5,
-    "opens_sitting": 0.2,
     "gives_a_time": 1.4,
     "said_then": 2.2,
     "said_soon_after": 1.2,
@@ -96,5 +97,7 @@ def rank(
     least = _LIFT * sum(score**_SPREAD for score in scores.values()) / at
     scores = {position: score for position, score in scores.items() if score**_SPREAD >= least}
     words = max(evidence.raw.values(), default=0) / log(at + 1)
-    words += max(signs.get("said_then", [0])) + max(signs.get("meaning", [0])) + ("named" in signs)
+    words += (
+        max(signs.get("said_then", [0])) + max(0, 2 * max(signs.get("meaning", [0])) - 1) + ("named" in signs)
+    )
     return Ranking(scores, 1 - exp(-words / _CERTAIN), evidence.weights)

@@ -76,6 +76,7 @@ def _start_within(fold: Fold, tokens: int, at: int) -> int:
         earliest = bisect_left(fold.totals, fold.totals[at] - tokens + fold.entries[opener].tokens)
     elif (turn := bisect_left(fold.turns, earliest)) < len(fold.turns) and fold.turns[turn] <= latest:
         # A whole turn reads best, unless it would cost most of the window, as after a long tool run.
-        if 2 * (fold.totals[at] - fold.totals[fold.turns[turn]]) >= tokens or not fold.calls_before(at):
+        left = fold.totals[at] - fold.totals[fold.turns[turn]]
+        if 2 * left >= tokens or not fold.calls_before(at):
             return fold.turns[turn]
     return latest if earliest >= latest else fold.unit(earliest - 1).stop

@@ -11,6 +11,7 @@ from contextmode.state.entry import handle
 from contextmode.state.fold import Fold
 from contextmode.text.entities import entities
 from contextmode.text.intents import is_pleasantry, looks_back, stated_intent
+from contextmode.text.query import says_little
 from contextmode.text.quoting import quoted
 
 _FLOOR = 0.05
@@ -63,14 +64,16 @@ class Turn:
             fold, f"{self._subject} {question}".strip(), opener, previous, self._request.close
         )
         match = self.ranking.match
-        scores = {position: score * match for position, score in self.ranking.scores.items()}
-        self._insists = looks_back(question) and not beside_tools
-        if self._insists:  # A request that matches nothing in particular is about the business in hand.
-            for position, weight in fold.slots.task_messages(opener + 1).items():
+        asks = looks_back(question) and not beside_tools
+        floor = _FLOOR if asks else _STRONG
+        scores = {p: score * match for p, score in self.ranking.scores.items() if score * match >= floor}
+        # A request that matches nothing in particular is about the business in hand. So is a bare go-ahead.
+        self._insists = asks or (not beside_tools and says_little(question))
+        for position, weight in fold.slots.task_messages(opener + 1).items() if self._insists else ():
+            if weight * (1 - match) >= _FLOOR:
                 scores[position] = max(scores.get(position, 0), weight * (1 - match))
         scores |= dict.fromkeys(reference.positions if reference else (), 1.0)
-        floor = _FLOOR if self._insists else _STRONG
-        self.scores = {p: s for p, s in scores.items() if s >= floor and p < opener and self._quoter.shows(p)}
+        self.scores = {p: score for p, score in scores.items() if p < opener and self._quoter.shows(p)}
 
     def presses(self, before: int, room: int) -> bool:
         """Whether it needs more than the room, beside a window that starts at a position."""
@@ -108,9 +111,9 @@ class Turn:
         candidates = {p: score for p, score in self.scores.items() if p < before and p not in kept}
         strong = sum(self._fold.entries[p].tokens for p, score in candidates.items() if score >= _STRONG)
         documents, free = self._documents(), room - block.tokens
-        if documents and not any(line.part == "knowledge" for line in block.lines):
-            if not block.add(best := documents[0], room) and free > 2 * _LEAST_EXCERPT:
-                block.add(best._replace(words=self._excerpt(best.words, free - _LEAST_EXCERPT)), room)
+        is_new = documents and not any(line.part == "knowledge" for line in block.lines)
+        if is_new and not block.add(best := documents[0], room) and free > 2 * _LEAST_EXCERPT:
+            block.add(best._replace(words=self._excerpt(best.words, free - _LEAST_EXCERPT)), room)
         documents = documents[1:]
         block.fill(documents, room - min(strong, free // 4))
 

@@ -11,7 +11,8 @@ from contextmode.state.entry import handle
 from contextmode.state.fold import Fold
 from contextmode.text.shorten import shorten, shorten_arguments
 
-_BRIEF = 60
+BRIEF = 60
+"""The least to which a long message is cut while shorter ones stay whole."""
 _LEAST_TEXT = 16
 """Below this a shortened text would be nothing but its marker."""
 
@@ -65,7 +66,7 @@ class Window:
 
     def brief(self, unit: range) -> list[Piece]:
         """A unit that is there only because a provider needs it."""
-        return [self._shortened(piece, _BRIEF) for piece in self.between(unit.start, unit.stop)]
+        return [self._shortened(piece, BRIEF) for piece in self.between(unit.start, unit.stop)]
 
     def without_copies(self, piece: Piece, copies: Mapping[tuple[int, str], int]) -> Piece:
         """The piece with a pointer in place of each result of which there is a later copy."""
@@ -93,7 +94,7 @@ class Window:
         long = [size for size in sizes if size > floor]
         cap = min(floor, level(long, room - sum(sizes) + sum(long)))
         spared = floor
-        if cap < min(floor, _BRIEF) or not long:
+        if cap < min(floor, BRIEF) or not long:
             cap = spared = min(floor, level(sizes, room))
         given = pieces
         pieces = [
@@ -123,7 +124,9 @@ class Window:
         if not self._fold.needs_repair(unit):
             return pieces
         before_user = unit.stop < len(entries) and entries[unit.stop].view.role == "user"
-        repair = repaired(self._fold.format, [piece.message for piece in pieces], before_user=before_user)
+        after_result = unit.start > 0 and entries[unit.start - 1].view.role == "tool"
+        messages = [piece.message for piece in pieces]
+        repair = repaired(self._fold.format, messages, before_user=before_user, after_result=after_result)
         self.notes |= {unit[index]: f"repaired: {note}" for index, note in repair.notes.items()}
         return [self.piece(None if index is None else unit[index], made) for index, made in repair.messages]
 

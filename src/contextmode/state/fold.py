@@ -26,9 +26,10 @@ from contextmode.state.traits import Traits
 from contextmode.text.counting import Counter
 from contextmode.text.quoting import without_blocks
 
-__all__ = ["Fold", "fold_key", "message_record"]
+__all__ = ["STRETCH", "Fold", "fold_key", "message_record"]
 
 _BYTES_EMPTY, _BYTES_PER_MESSAGE, _BYTES_PER_TOKEN = 8000, 1500, 24
+STRETCH = 40
 _SITTING_GAP = 3600
 _MOST_MEMOS = 16
 
@@ -47,6 +48,8 @@ class Fold:
         self.entries: list[Entry] = []
         self.totals = [0]
         """Tokens in the messages before each position."""
+        self.stretches: list[int] = []
+        """For each message, where its stretch begins: a sitting, or a part of a long one."""
         self.slots = Slots(policy)
         self.references = References()
         self.key_sentences = KeySentences()
@@ -55,7 +58,6 @@ class Fold:
         # Each of these lists positions, in order.
         self.turns: list[int] = []
         self.units: list[int] = []
-        self.sittings: list[int] = []
         self.calls: list[int] = []
         self.pinned: list[int] = []
         self.expiring: list[int] = []
@@ -135,7 +137,7 @@ class Fold:
             self._exchanges.pop(position, None)
         for part in (self.slots, self.references, self.key_sentences, self._mentions):
             part.truncate(length)
-        for positions in (self.turns, self.units, self.sittings, self.calls, self.pinned, self.expiring):
+        for positions in (self.turns, self.units, self.calls, self.pinned, self.expiring):
             del positions[bisect_left(positions, length) :]
         del self._broken[bisect_left(self._broken, length) :]
         for position, entry in enumerate(self.entries[length:], length):
@@ -146,7 +148,7 @@ class Fold:
                 del memo[at]
         self.speakers = {name: first for name, first in self.speakers.items() if first < length}
         self.summaries = [summary for summary in self.summaries if summary.at <= length]
-        del self.totals[length + 1 :], self._media[length + 1 :]
+        del self.totals[length + 1 :], self._media[length + 1 :], self.stretches[length:]
         self.entries = self.entries[:length]  # A new list: earlier prompts explain themselves from the old.
 
     def memo(self, key: Hashable) -> dict[int, Any]:
@@ -201,7 +203,6 @@ class Fold:
                 self.turns,
                 view.role == "user" and not (view.flawed and self.format.mended(record.message) is None),
             ),
-            (self.sittings, not position or time - before > _SITTING_GAP),
             (self.calls, view.calls),
             (self.pinned, record.priority == "high"),
             (self.expiring, record.expires_at),
@@ -211,6 +212,8 @@ class Fold:
         if view.name and view.role != "tool":
             self.speakers.setdefault(view.name, position)
 
+        goes_on = position and time - before <= _SITTING_GAP and position - self.stretches[-1] < STRETCH
+        self.stretches.append(self.stretches[-1] if goes_on else position)
         self.entries.append(Entry(record, record.message, view, tokens, len(self.turns), time))
         self.totals.append(self.totals[-1] + tokens)
         self._media.append(self._media[-1] + sum(media.size for media in view.media))

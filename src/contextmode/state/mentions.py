@@ -3,15 +3,18 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import date
 from typing import NamedTuple
 
 from contextmode.state.entry import Entry
 from contextmode.text.entities import Entity, entities
 from contextmode.text.terms import folded
+from contextmode.text.times import periods
 
 # Beyond these lengths a message is a pasted document or an essay, whose details are left to recall.
 _READ = {"user": 20_000, "assistant": 800}
 _OPENING, _LATEST = 12, 36
+_ANY_WEDNESDAY = date(2020, 1, 15)
 
 
 class Mention(NamedTuple):
@@ -22,6 +25,12 @@ class Mention(NamedTuple):
 def _opening_entities(text: str, length: int) -> list[Entity]:
     """Reads on past the length, so that no value is cut in two."""
     return [entity for entity in entities(text[: length + 200]) if entity.start < length]
+
+
+def _is_in_passing(words: str) -> bool:
+    """Small talk is full of "today" and "last week". A day that is still to come is an arrangement."""
+    named = periods(words, _ANY_WEDNESDAY)
+    return bool(named) and all(period.relative and period.start <= _ANY_WEDNESDAY for period in named)
 
 
 class Mentions:
@@ -35,6 +44,8 @@ class Mentions:
             view = entries[position].view
             if view.role in _READ:
                 for entity in _opening_entities(view.text, _READ[view.role]):
+                    if entity.kind == "date" and _is_in_passing(entity.value):
+                        continue
                     self._lists[view.role, entity.kind].append(Mention(position, entity))
                     self._uses[folded(entity.value)].append(position)
         self._length = len(entries)

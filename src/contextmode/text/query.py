@@ -11,7 +11,7 @@ _ENDS = 1000
 """Of a long message only both ends are read: the question stands before or after what was pasted."""
 _MOST_ASKED = 6
 _CHARACTER, _META, _BORROWED = 0.5, 0.3, 0.35
-_SHORT = 60
+_SHORT, _FEW_TERMS = 60, 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,11 @@ def read_query(question: str, previous: str = "") -> Query:
         weights = {term: _BORROWED * _weight(term) for term in terms(previous[: 2 * _SHORT])} | weights
         asked = []
     return Query(text, weights, asked)
+
+
+def says_little(text: str) -> bool:
+    """Whether a message has hardly a topic of its own, as in "OK, go for it"."""
+    return len(text) <= _SHORT and sum(_weight(term) == 1 for term in terms(text)) <= _FEW_TERMS
 
 
 def _weight(term: str) -> float:
