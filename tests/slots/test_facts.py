@@ -156,6 +156,11 @@ def test_the_application_and_the_user_correct_each_other():
     assert heard.values("stale") == ["12 Oak Street", "5 Elm Road"]
 
 
+def test_the_applications_own_keys_are_taken_as_spelled():
+    heard = Heard("Hello").apply(key="city", value="Leeds").apply(key="location", value="Dock 4")
+    assert heard.apply(key="city", value="York").lines == ["location: Dock 4", "city: York"]
+
+
 def test_the_task_wins_over_a_fact_until_it_is_finished():
     heard = (
         Heard("Hello")

@@ -19,6 +19,7 @@ _GAP = 3
 _AFTER = 2
 _MOST_EPISODES = 4
 _MOST_TURNS = 40
+_USUAL_TURNS = 15
 _LONGEST_READ = 400
 
 
@@ -45,6 +46,7 @@ def task_messages(memory: Memory, at: int) -> dict[int, float]:
         )
         numbers[_MOST_TURNS // 2 : -_MOST_TURNS // 2] = []
         standing = strength * strength / episodes[0][0] if strength else 0
+        standing *= min(1, _USUAL_TURNS / len(run))  # Where every turn asks for something, none stands out.
         for position, weight in _weights(talk, numbers, run):
             weights[position] = round(standing * weight, 4)
     return weights

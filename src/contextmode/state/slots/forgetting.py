@@ -121,9 +121,7 @@ def _forget(memory: Memory, moment: Moment, key: str, entries: list[Entry], give
         if not (item.position in memory.masks.whole and (entry.generic or entry.name in UNKEYED)):
             values[item.value] = None
             said = range(item.position, item.position + 2)
-            masks += [
-                Mask(moment.at, e, entry.name, said) for e in echoes(item.value, entry.name, entry.typed)
-            ]
+            masks += [Mask(moment.at, e, entry.name, said) for e in entry.echoes]
     memory.masks.forgettings.append(Forgetting(at=moment.at, time=moment.time, key=key, values=tuple(values)))
 
 

@@ -88,7 +88,8 @@ class Hearing:
     def file(self, value: Value, turn: Turn) -> None:
         """Keep a value that names no attribute under its kind and role."""
         item = self.memory.item("task", role_key(value, turn.words), value.text, turn.position)
-        self.put(self.memory.entry(item, value, generic=True), [])
+        # It says little without its goal, so it gives way first.
+        self.put(self.memory.entry(replace(item, priority="normal"), value, generic=True), [])
 
     def succeed(self, old: Entry, words: str, typed: Value | None) -> None:
         """Put a new value in an old one's place, under the same key and in the same role."""

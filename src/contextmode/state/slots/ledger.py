@@ -7,9 +7,11 @@ by popping. Reading costs the entries that are open now plus the events since th
 from bisect import bisect_right
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from contextmode.state.slots.echoes import Echo, echoes
 from contextmode.state.slots.items import GOAL, Action, Item
 from contextmode.text.statements import Value
 
@@ -35,7 +37,7 @@ class Event(NamedTuple):
     moment: Moment
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Entry:
     """An item as it was set, with what is needed to match later statements to it."""
 
@@ -59,6 +61,10 @@ class Entry:
     @property
     def active(self) -> bool:
         return self.events[-1].happening in (*_OPEN, "shelved")
+
+    @cached_property
+    def echoes(self) -> list[Echo]:
+        return echoes(self.item.value, self.name, self.typed)
 
     def event_at(self, at: int) -> Event | None:
         index = bisect_right(self.events, at, key=by_at)

@@ -14,6 +14,8 @@ MOST_STATEMENTS = 24
 
 _SOON = 4
 
+Act = Callable[[Hearing, Statement], object]
+
 
 def _forget(now: Hearing, said: Statement) -> None:
     named = [
@@ -24,8 +26,8 @@ def _forget(now: Hearing, said: Statement) -> None:
         tasks.finish(now, said)  # "Forget the hotel".
 
 
-# In this order: what ends or opens a task comes first, so that the rest falls into the right one.
-_ENDINGS: dict[str, Callable[[Hearing, Statement], object]] = {
+# What ends a task is done first, then what opens one, so that the rest falls into the right one.
+_ENDINGS: dict[str, Act] = {
     "forget": _forget,
     "forget_held": lambda now, said: forgetting.forget_held(now.memory, said.key, now.moment),
     "forget_topic": lambda now, said: forgetting.forget_topic(now.memory, said.key, now.moment),
@@ -36,7 +38,7 @@ _ENDINGS: dict[str, Callable[[Hearing, Statement], object]] = {
     "cancel": tasks.cancel,
     "finish": tasks.finish,
 }
-_ACTS = _ENDINGS | {
+_ACTS: dict[str, Act] = _ENDINGS | {
     "request": tasks.request,
     "constraint": tasks.constraint,
     "progress": tasks.progress,

@@ -1,9 +1,8 @@
 """Marking replaced values in quoted text, and leaving other uses of the same number or word alone."""
 
 from bisect import bisect_right
-from functools import lru_cache
 
-from contextmode.state.slots.echoes import Echo, echoes, mentions, rewritten, sentence_around
+from contextmode.state.slots.echoes import Echo, mentions, rewritten, sentence_around
 from contextmode.state.slots.ledger import Entry, Event, Ledger, by_at
 from contextmode.state.slots.talk import Talk
 from contextmode.text.statements import has, lowered, squashed
@@ -14,7 +13,6 @@ LATEST = 100
 """This many of the latest replaced values are marked anywhere, and older ones in their own turns."""
 
 _CLOSE_TURNS = 5
-_echoes = lru_cache(maxsize=4096)(echoes)
 
 
 def marked(text: str, position: int, at: int, ledger: Ledger, talk: Talk) -> str:
@@ -25,9 +23,7 @@ def marked(text: str, position: int, at: int, ledger: Ledger, talk: Talk) -> str
     edits = []
     for event in (*own, *ledger.replacements[max(known - LATEST, 0) : known]):
         entry = event.entry
-        found = [
-            echo for echo in _echoes(entry.item.value, entry.name, entry.typed) if echo.letters in letters
-        ]
+        found = [echo for echo in entry.echoes if echo.letters in letters]
         if found:
             standing = [each.entry for each in ledger.open_at(at)]
             edits += [

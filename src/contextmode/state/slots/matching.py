@@ -111,6 +111,9 @@ def _alike(entry: Entry, other: Entry, corrects: bool) -> bool:
     """Whether two values under one key answer the same question: "my sister is Anna", "… is 30" do not."""
     kinds = [each.typed.kind if each.typed else "" for each in (entry, other)]
     numeric = [any(map(str.isdigit, each.item.value)) for each in (entry, other)]
+    keys = [lowered(each.item.key) for each in (entry, other)]
+    if any(has("home", key) for key in keys) and any(has("shipping", key) for key in keys):
+        return False
     if "phone" in kinds:
         return all(each.same.isdigit() for each in (entry, other))
     if corrects or other.item.by == "application":

@@ -7,7 +7,7 @@ from datetime import UTC, tzinfo
 from zoneinfo import ZoneInfo
 
 from contextmode.policy import Policy
-from contextmode.state.slots.items import GOAL, UNKEYED, Item, SlotName
+from contextmode.state.slots.items import UNKEYED, Item, SlotName
 from contextmode.state.slots.ledger import Entry, Ledger, Moment
 from contextmode.state.slots.masks import Masks
 from contextmode.state.slots.talk import Talk
@@ -37,7 +37,7 @@ class Memory:
             source=record.id,
             position=position,
             speaker=view.name if view.role == "user" else None,
-            priority=record.priority or ("high" if slot == "task" and key != GOAL else "normal"),
+            priority=record.priority or ("high" if slot == "task" else "normal"),
             created_at=record.created_at or time,
             expires_at=record.expires_at,
         )

@@ -51,9 +51,7 @@ def _set(memory: Memory, entry: Entry, moment: Moment) -> None:
     item, talk = entry.item, memory.talk
     rivals = memory.rivals(entry)
     if item.by == "application":
-        # Its "goal" or "progress" is one value, but leaves the user's own words of that kind alone.
-        rivals = [other for other in rivals if other.item.slot == item.slot]
-        rivals = [other for other in rivals if entry.name not in UNKEYED or other.item.by == "application"]
+        rivals = [other for other in rivals if other.item.slot == item.slot and _is_overruled(other, entry)]
         memory.put(entry, moment, rivals)
         return
     if entry.task is not None and (turn := talk.turn_of(item.position)):
@@ -67,3 +65,10 @@ def _set(memory: Memory, entry: Entry, moment: Moment) -> None:
     read = any(other.item.position == item.position and other.item.by == "rules" for other in rivals)
     if not (overtaken or read) and memory.masks.masked(item.value, item.position) == item.value:
         memory.put(entry, moment, rivals)
+
+
+def _is_overruled(other: Entry, entry: Entry) -> bool:
+    """The application's own keys are taken as spelled, and its "progress" leaves the user's words alone."""
+    if other.item.by == "application":
+        return other.item.key == entry.item.key
+    return entry.name not in UNKEYED

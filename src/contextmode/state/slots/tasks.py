@@ -22,6 +22,8 @@ from contextmode.text.terms import terms
 
 ROLE_KINDS = ("date", "time", "place", "count", "amount", "color", "size")
 
+_LONGEST_ANSWER = 140
+
 
 def request(now: Hearing, said: Statement) -> None:
     if now.chats:
@@ -126,13 +128,15 @@ def file_values(now: Hearing) -> None:
         for each in now.values
         if each.kind in ROLE_KINDS and each.role != "denied" and not any(each.text in w for w in now.taken)
     ]
+    # In a longer message, a date or a price outside the request is background.
+    pinned = [entry.item.value for entry in now.ledger.open() if entry.item.position == now.turn.position]
     for each in (each for each in found if not is_supposed(now.low, each.start)):
         sure = corrects and _stands_alone(each, found)
         old = matching.by_role(now.memory, each, now.speaker, explicit=False) if sure else []
         # A price that is merely mentioned is no new budget.
         if old and (old[0].generic or each.kind != "amount" or each.role in ("most", "budgeted")):
             now.succeed(old[0], each.text, each)
-        else:
+        elif len(now.low) <= _LONGEST_ANSWER or any(each.text in words for words in pinned):
             now.file(each, now.turn)
 
 

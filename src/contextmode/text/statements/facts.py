@@ -4,27 +4,30 @@ from contextmode.text import cues
 from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered
 from contextmode.text.statements.keys import bare_key, name_of, squashed
 from contextmode.text.statements.rules import Statement
-from contextmode.text.statements.values import Value, sole_value, values
+from contextmode.text.statements.values import Value, numbers, values
 
 _EXACT_KINDS = ("phone", "email", "id", "url")
 _REACH = 200
 
 
 def fact_of(said: Statement, text: str, *, changes: bool = False) -> tuple[str, str] | None:
-    """A known attribute takes any short value. Another needs a name or a number, or it is a remark."""
+    """Most keys need a name or a number for a value. Without one, the clause is a remark."""
     key, low = bare_key(said.key), lowered(said.value)
+    name = name_of(key)
     if not key or not squashed(low) or is_all("not_key", key) or has("former", lowered(said.key)):
         return None
-    if any(cue(language, "not_value").match(low) for language in languages(low)) and name_of(key) != "goal":
+    if any(cue(language, "not_value").match(low) for language in languages(low)) and name != "goal":
         return None
-    value = _whole(said, text, name_of(key))
+    value = _whole(said, text, name)
+    if name == "budget" and not (values(value) or numbers(value)):
+        return None
     words = len(value.split()) if value.isascii() else len(value) // 2
-    definite = any(char.isdigit() or char.isupper() for char in value) or not value.isascii()
-    if name_of(key) == "budget" and not (values(value) or sole_value(value)):
-        return None
-    if name_of(key) == "goal" or is_all("known_key", key):
-        return (key, value) if definite or words <= 4 or name_of(key) == "goal" else None
-    return (key, value) if (definite or changes) and words <= 6 else None
+    definite = any(char.isdigit() or char.isupper() or char == "@" for char in value) or not value.isascii()
+    if name == "goal" or (definite and is_all("known_key", key)):
+        return key, value
+    # "My job is a nurse" and "my favourite colour is teal" give a value. "My job is stressful" does not.
+    plain = changes or is_all("plain_key", key) or (name in ("job", "car") and low.startswith(("a ", "an ")))
+    return (key, value) if (definite or plain) and words <= 6 else None
 
 
 def role_key(value: Value, text: str) -> str:
