@@ -261,10 +261,10 @@ def test_a_slow_classifier_is_not_waited_for():
     model.released.set()
 
 
-def test_a_classifiers_tokens_are_counted_and_a_replay_does_not_ask_again(model):
+def test_a_classifiers_tokens_are_counted_and_it_is_asked_once_a_turn(model):
     model.script = ["recap", "chat"]
     chat = Store(policy=Policy(budget=400, classifier=model.endpoint(), classifier_timeout=30)).session("a")
     chat.add([*small_talk(20), "I keep wondering where all of this leaves the two of us"])
     prompt = chat.prompt()
     assert (prompt.mode, chat.usage().helper_tokens) == ("summary", 120)
-    assert chat.prompt(at=41) == prompt and len(model.requests) == 1
+    assert chat.prompt(at=41) == chat.prompt() == prompt and len(model.requests) == 1

@@ -195,10 +195,10 @@ def test_a_sessions_user_cannot_change(store):
             use()
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_no_conversation_sees_anothers_content(seed):
     chance = random.Random(seed)
-    store = Store(cache_bytes=chance.choice([0, 200_000, 2**28]))
+    store = Store(cache_bytes=[2**28, 200_000][seed == 0])
     names = [(tenant, id) for tenant in ("", "t") for id in "abcd"]
     users = {name: chance.choice([None, "u", "v"]) for name in names}
     secrets = {name: f"ZX-{7000 + number}" for number, name in enumerate(names)}

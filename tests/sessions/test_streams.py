@@ -7,7 +7,7 @@ from anthropic import Anthropic
 from openai import OpenAI
 from talks import contents, said
 
-from contextmode import Store
+from contextmode import InvalidMessage, Store
 
 
 def chunk(finish=None, **delta):
@@ -164,6 +164,11 @@ def test_a_stream_that_said_nothing_stores_no_message():
     chat = opened()
     list(chat.record([TEXT[0], {"error": {"message": "overloaded"}}, {"choices": "odd"}, None]))
     assert contents(chat) == ["Hello"]
+
+
+def test_a_stream_of_another_format_is_not_lost_in_silence():
+    with pytest.raises(InvalidMessage, match="chat format"):
+        list(opened().record(CLAUDE))
 
 
 def test_a_reply_that_ends_after_an_erasure_is_dropped():

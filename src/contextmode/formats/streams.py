@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from contextmode.errors import InvalidMessage
 from contextmode.formats.fields import plain
 
 Json = dict[str, Any]
@@ -42,6 +43,7 @@ class StreamedReply:
         self.finished = False
         """Whether the provider said that the reply is complete."""
         self._format = format
+        self._fed = False
         self._model: str | None = None
         self._usage: Json = {}
         self._parts: dict[int, Json] = {}
@@ -54,6 +56,9 @@ class StreamedReply:
         if isinstance(event, str):
             self._text.append(event)
             return
+        if getattr(event, "type", None) == "chunk":  # The OpenAI SDK's `.stream()` wraps each chunk.
+            event = event.chunk
+        self._fed = True
         readers: dict[str, Callable[[Json], None]] = {
             "chat": self._chat,
             "anthropic": self._anthropic,
@@ -64,6 +69,11 @@ class StreamedReply:
     def end(self) -> None:
         """The stream ran out without an error. Bare text has no other way to say that it is complete."""
         self.finished |= bool(self._text)
+        if self._fed and not (self.finished or self._parts or self._model):
+            raise InvalidMessage(
+                f"Nothing in the stream is a reply in the {self._format} format, so none was stored. "
+                "Open the session with the stream's format."
+            )
 
     def response(self) -> Json:
         """The model, the usage and, under `messages`, what can be sent back in a later request.
@@ -87,8 +97,6 @@ class StreamedReply:
         self._usage |= {name: value for name, value in _object(holder.get("usage")).items() if value}
 
     def _chat(self, event: Json) -> None:
-        if event.get("type") == "chunk":  # The OpenAI SDK's `.stream()` wraps each chunk.
-            event = _object(event.get("chunk"))
         self._note(event)
         for choice in _objects(event.get("choices")):
             if not choice.get("index"):

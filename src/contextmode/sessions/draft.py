@@ -73,7 +73,7 @@ class Draft:
         If the session was erased since the prompt was built, nothing is stored.
         """
         scope = self._scope
-        with scope.opened() as log:
+        with scope.opened(self._plan.cursor if self._plan and reply is None else None) as log:
             began = (self._plan or self._planned(log)).cursor.generation
             answer = Incoming(scope.shape(log))
             if isinstance(reply, StreamedReply):

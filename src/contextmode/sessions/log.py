@@ -72,6 +72,11 @@ class Log:
         """Each agent's latest system prompt. It is the application's, so a fork does not take it back."""
         self.told: set[Hashable] = set()
         """The forgettings of the user's other sessions that it is known to be in line with."""
+        self.agreed: Any = None
+        """How the user's sessions stood when their forgettings were last found to agree."""
+        self.vectors: list[Record] = []
+        self.loaded: set[Hashable] = set()
+        """Which of `vectors` an embedder has been given."""
         self._cached: dict[Hashable, Any] = {}
         self._depths = {ROOT: 0}
         self._anchored: dict[str, list[Record]] = {}
@@ -205,8 +210,8 @@ class Log:
     def past_fold(self, format: Format, policy: Policy, head: str, unknown: Iterable[Record]) -> Fold:
         """The fold at a head without some derived records, which had not arrived at the time."""
         branch = self.branch(head)
-        line = [ROOT, *(record.id for record in (*self.chain[: branch.shared], *branch.rest))]
         hidden = {record.id: record.parent for record in unknown}
+        line = [ROOT, *(each.id for each in (*self.chain[: branch.shared], *branch.rest))] if hidden else []
         if set(hidden.values()).isdisjoint(line):
             return self.fold(format, policy, branch)
         fold = Fold(format, counter_for(policy), policy)
@@ -236,6 +241,8 @@ class Log:
             self.systems[noted.get("agent", "")] = record
         elif record.role == "prompt":
             self.prompts[noted.get("agent", "")] = record
+        elif record.role == "vectors":
+            self.vectors.append(record)
         elif record.role == "extractor":
             self.extracted.append(record.refs[0])
         elif record.kind == "usage" and "steps" in noted:

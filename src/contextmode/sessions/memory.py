@@ -1,7 +1,10 @@
 """Long-term memory: the facts and the messages of a user's other sessions that a prompt may show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from heapq import nlargest
+from itertools import compress
+from math import log1p
 from typing import Any, NamedTuple, Self
 
 from contextmode.compose.blocks import Quoter
@@ -10,19 +13,21 @@ from contextmode.compose.request import Memory, Remembered
 from contextmode.formats import format_named
 from contextmode.sessions.log import Log
 from contextmode.sessions.scope import Scope
-from contextmode.sessions.user import fold_of, visited
+from contextmode.sessions.user import visited
 from contextmode.state.fold import Fold
 from contextmode.state.slots import Item
 from contextmode.state.slots.items import UNKEYED
 from contextmode.state.slots.marks import MARK
 from contextmode.state.slots.masks import MASK
 from contextmode.stores.backend import Listing
+from contextmode.text.intents import is_pleasantry
 from contextmode.text.shorten import shorten
 from contextmode.text.statements import has, lowered, name_of, squashed
+from contextmode.text.terms import is_character, terms
 
-MOST_SEARCHED = 50
-"""How many of the latest sessions are searched for messages."""
-_MOST_FACTS, _MOST_HITS, _LONGEST_HIT = 100, 8, 200
+_MOST_SEARCHED, _MOST_FACTS, _MOST_HITS = 6, 100, 24
+_LONGEST_HIT, _LONGEST_QUESTION = 200, 300
+_LEAST_SCORE, _CHARACTER_WEIGHT = 0.2, 0.4
 _DAWN = datetime.min.replace(tzinfo=UTC)
 
 
@@ -52,63 +57,100 @@ class _Hit(NamedTuple):
     said: Remembered
 
 
+class _Source(NamedTuple):
+    """Another session at some point, with how many of its messages hold each of the question's terms."""
+
+    listing: Listing
+    head: str
+    known: int
+    facts: Sequence[Item]
+    length: int
+    frequencies: Sequence[int]
+
+
 def recollected(
     scope: Scope, others: Sequence[Listing], asking: Asking, consulted: Sequence[Any] | None = None
 ) -> Recollection:
     """What the other sessions offer: as they stand, or as they stood when they were `consulted`."""
     if scope.policy.mode not in ("auto", "layered"):
         return Recollection()
+    wanted = (
+        [] if is_pleasantry(asking.question) else [*dict.fromkeys(terms(asking.question[:_LONGEST_QUESTION]))]
+    )
     listed = {listing.cursor.generation: listing for listing in others}
     places = [[generation] for generation in listed] if consulted is None else consulted
-    stood: list[Any] = []
-    facts: list[tuple[str, Item]] = []
-    hits: list[_Hit] = []
-    for number, (generation, *place) in enumerate(places):
-        if generation not in listed:
-            continue
-        with visited(scope, listed[generation]) as log:
-            if log:
-                stood.append([generation, log.head, len(log.folded)])
-                items, found = _read(scope, log, place, asking, searched=number < MOST_SEARCHED)
-                facts += ((generation, item) for item in items)
-                hits += (_Hit(generation, said) for said in found)
+    read = (_source(scope, listed[name], place, wanted) for name, *place in places if name in listed)
+    sources = [source for source in read if source]
+    if not sources:
+        return Recollection()
+    facts = [(source.listing.cursor.generation, item) for source in sources for item in source.facts]
     current, outdated = _current(facts, asking)
     readable = [item for item in current if scope.reads is None or item.key in scope.reads]
-    best = sorted(hits, key=lambda hit: -hit.said.score)[:_MOST_HITS]
+    hits = [
+        hit for weight, source in _promising(sources, wanted) for hit in _hits(scope, source, asking, weight)
+    ]
     memory = Memory(
         [Remembered(item.line, created_at=item.created_at) for item in readable[:_MOST_FACTS]],
-        [_corrected(hit, outdated) for hit in best],
+        [_corrected(hit, outdated) for hit in nlargest(_MOST_HITS, hits, key=lambda hit: hit.said.score)],
     )
-    return Recollection(memory, stood) if stood else Recollection()
+    return Recollection(memory, [[each.listing.cursor.generation, each.head, each.known] for each in sources])
 
 
-def _read(
-    scope: Scope, log: Log, place: Sequence[Any], asking: Asking, *, searched: bool
-) -> tuple[list[Item], list[Remembered]]:
-    if place:
-        head, known = place
-        fold = log.past_fold(format_named(log.format or "chat"), scope.policy, head, log.folded[known:])
-        return _facts(fold), list(_found(scope, fold, asking)) if searched else []
-    facts = log.cached(
-        ("facts", scope.policy.slots, scope.policy.timezone), lambda: _facts(fold_of(scope, log))
-    )
-    return facts, list(_found(scope, fold_of(scope, log), asking)) if searched else []
+def _source(scope: Scope, listing: Listing, place: Sequence[Any], wanted: Sequence[str]) -> _Source | None:
+    with visited(scope, listing) as log:
+        if log is None:
+            return None
+        head, known = place or (log.head, len(log.folded))
+        fold = _fold(scope, log, head, known)
+        facts = log.cached((head, known, scope.policy.slots, scope.policy.timezone), lambda: _facts(fold))
+        index, length = fold.index, len(fold.entries)
+        return _Source(
+            listing, head, known, facts, length, [index.frequency(term, length) for term in wanted]
+        )
+
+
+def _fold(scope: Scope, log: Log, head: str, known: int) -> Fold:
+    return log.past_fold(format_named(log.format or "chat"), scope.policy, head, log.folded[known:])
+
+
+def _promising(sources: Sequence[_Source], wanted: Sequence[str]) -> list[tuple[float, _Source]]:
+    """The few sessions worth a full search, each with a weight up to 1.
+
+    Only here is it known how rare a word is in all that the user has said.
+    """
+    messages = sum(source.length for source in sources)
+    counts = map(sum, zip(*(source.frequencies for source in sources), strict=True))
+    rarities = [
+        log1p(messages / (count + 1)) * (_CHARACTER_WEIGHT if is_character(term) else 1)
+        for term, count in zip(wanted, counts, strict=True)
+    ]
+    scored = [(sum(compress(rarities, source.frequencies)), source) for source in sources]
+    best = nlargest(_MOST_SEARCHED, scored, key=lambda pair: pair[0])
+    return [(score / best[0][0], source) for score, source in best if score]
 
 
 def _facts(fold: Fold) -> list[Item]:
     return [item for item in fold.slots.items(len(fold.entries)) if item.slot == "facts"]
 
 
-def _found(scope: Scope, fold: Fold, asking: Asking) -> Iterator[Remembered]:
-    if not fold.entries:
-        return
-    quoter = Quoter(fold, len(fold.entries), scope.policy.timezone)
-    for position, score in search(fold, asking.question)[:_MOST_HITS]:
-        record, view = fold.entries[position].record, fold.entries[position].view
-        if quoter.shows(position) and not _expired(record.expires_at, asking):
-            words = shorten(quoter.line("recall", position).words, _LONGEST_HIT, fold.counter)
-            if words and words != MASK:
-                yield Remembered(words, view.name or view.role, record.created_at, score)
+def _hits(scope: Scope, source: _Source, asking: Asking, weight: float) -> list[_Hit]:
+    hits = []
+    with visited(scope, source.listing) as log:
+        if log is None:
+            return []
+        fold = _fold(scope, log, source.head, source.known)
+        quoter = Quoter(fold, len(fold.entries), scope.policy.timezone)
+        for position, score in search(fold, asking.question)[:_MOST_HITS]:
+            record, view = fold.entries[position].record, fold.entries[position].view
+            if (
+                weight * score >= _LEAST_SCORE
+                and quoter.shows(position)
+                and not _expired(record.expires_at, asking)
+            ):
+                words = shorten(quoter.line("recall", position).words, _LONGEST_HIT, fold.counter)
+                said = Remembered(words, view.name or view.role, record.created_at, weight * score)
+                hits.append(_Hit(log.cursor.generation, said))
+    return [hit for hit in hits if hit.said.text not in ("", MASK)]
 
 
 def _current(

@@ -18,6 +18,7 @@ from contextmode.knowledge import as_knowledge
 from contextmode.passages import Passage
 from contextmode.policy import Policy
 from contextmode.records import Message, Record, record_id
+from contextmode.sessions import vectors
 from contextmode.sessions.log import Branch, Log
 from contextmode.sessions.memory import Recollection
 from contextmode.sessions.scope import Scope
@@ -90,16 +91,21 @@ def built(
         "tools": parts.keep("tools", _plain_tools(options.tools)),
         "policy": parts.keep("policy", _settings(policy)),
     }
-    shelf = Shelf(scope.knowledge if options.knowledge is None else options.knowledge, policy)
-    changed = _changed(log.prompts.get(scope.agent), head, noted)
+    knowledge = scope.knowledge if options.knowledge is None else options.knowledge
+    shelf = Shelf(knowledge, policy)
+    last, fold = log.prompts.get(scope.agent), log.fold(scope.shape(log), policy, branch, unstored)
+    changed = _changed(last, head, noted)
+    if policy.classifier and fold.turns:
+        noted["question"] = fold.entries[fold.turns[-1]].record.id
+    vectors.load(log, policy)
     with metered() as meter:
         prompt = prompt_for(
-            log.fold(scope.shape(log), policy, branch, unstored),
-            policy,
+            fold,
+            _asking_once(policy, last, noted),
             system=system,
             tools=options.tools,
             context=options.context,
-            knowledge=shelf,
+            knowledge=None if knowledge is None else shelf,
             memory=recollection.memory,
             readable=scope.reads,
             changed=changed,
@@ -132,10 +138,11 @@ def built(
 def records_of(scope: Scope, log: Log, made: Built) -> list[Record]:
     """What the log lacks of a prompt: nothing, if it is the one that was asked for last."""
     record, last = made.record, log.prompts.get(scope.agent)
-    usage = [scope.derived("usage", record.parent, metadata=spent) for spent in made.spent]
+    beside = [scope.derived("usage", record.parent, metadata=spent) for spent in made.spent]
+    beside += vectors.unsaved(scope, log, made.policy)
     if last and (last.parent, last.refs, last.metadata) == (record.parent, record.refs, record.metadata):
-        return usage
-    return [*(part for part in made.parts if part.id not in log.by_id), record, *usage]
+        return beside
+    return [*(part for part in made.parts if part.id not in log.by_id), record, *beside]
 
 
 class _Parts:
@@ -171,6 +178,15 @@ def _settings(policy: Policy) -> dict[str, Any]:
     if isinstance(policy.tokenizer, str):
         settings["tokenizer"] = policy.tokenizer
     return settings
+
+
+def _asking_once(policy: Policy, last: Record | None, noted: dict[str, Any]) -> Policy:
+    """A classifier's answer holds for the turn, so a tool loop neither waits for it nor changes route."""
+    if last and all(
+        name in noted and last.metadata.get(name) == noted[name] for name in ("question", "policy")
+    ):
+        return policy.replace(classifier=lambda _: last.metadata.get("intent"))
+    return policy
 
 
 def _changed(last: Record | None, head: str, noted: dict[str, Any]) -> str | None:

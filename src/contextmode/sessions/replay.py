@@ -10,6 +10,7 @@ from contextmode.formats.fields import described
 from contextmode.passages import Passage
 from contextmode.policy import Policy
 from contextmode.records import Message, Record
+from contextmode.sessions import vectors
 from contextmode.sessions.incoming import system_of
 from contextmode.sessions.log import Log
 from contextmode.sessions.memory import Asking, recollected
@@ -35,6 +36,7 @@ def replayed(scope: Scope, at: int, options: Options) -> Prompt:
     with scope.opened() as log:
         if log.cursor.generation != generation:
             raise ContextModeError(f"Session {scope.key.session!r} has been erased.")
+        vectors.load(log, turn.scope.policy)
         return prompt_for(turn.fold(log), turn.scope.policy, memory=memory, **turn.arguments)
 
 

@@ -15,7 +15,7 @@ from contextmode.policy import Policy
 from contextmode.records import Kind, Message, Record
 from contextmode.sessions.log import Change, Log
 from contextmode.sessions.registry import Registry
-from contextmode.stores.backend import Backend, Key
+from contextmode.stores.backend import Backend, Cursor, Key
 
 
 @dataclass
@@ -48,11 +48,12 @@ class Scope:
     writes: frozenset[str] | None = None
 
     @contextmanager
-    def opened(self) -> Iterator[Log]:
-        """The log, locked and up to date."""
+    def opened(self, trusted: Cursor | None = None) -> Iterator[Log]:
+        """The log, locked and up to date. A writer may trust a cursor: if it is old, the append says so."""
         backend = self.resources.open_backend()
         with self.resources.registry.locked(self.key) as log:
-            log.refresh(backend)
+            if log.cursor != trusted:
+                log.refresh(backend)
             self._check(log)
             yield log
 

@@ -1,7 +1,6 @@
 """One stored conversation, as the application sees it."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, TypeVar, overload
@@ -56,7 +55,7 @@ class Session:
             "expires_at": arguments.expiry(expires_at),
             "metadata": arguments.metadata(metadata),
         }
-        return deepcopy(writing.add(self._scope, message, fields))
+        return _copied(writing.add(self._scope, message, fields))
 
     def prompt(
         self,
@@ -188,7 +187,7 @@ class Session:
     def records(self, *, everything: bool = False) -> list[Record]:
         """The history's records. With `everything`, the whole log: rewound and derived records too."""
         with self._scope.opened() as log:
-            return deepcopy(log.records if everything else log.chain)
+            return [_copied(record) for record in (log.records if everything else log.chain)]
 
     @overload
     def usage(self) -> Usage: ...
@@ -226,6 +225,11 @@ class Session:
     def _draft(self, messages: Any = (), *, whole: bool = False, key: str | None = None) -> Draft:
         """For the proxy and the inspector."""
         return Draft(self._scope, messages, whole=whole, key=key)
+
+
+def _copied(record: Record) -> Record:
+    """So that nothing which a caller does to it reaches the cache."""
+    return replace(record, message=plain(record.message), metadata=plain(record.metadata))
 
 
 def _dated(record: Record) -> Message:

@@ -8,12 +8,12 @@ from datetime import datetime, timedelta
 from typing import Any, Self, overload
 
 from contextmode import stores
-from contextmode.errors import ContextModeError, StoreError
+from contextmode.errors import ContextModeError
 from contextmode.formats.fields import described
 from contextmode.helpers.workers import Workers
 from contextmode.knowledge import as_knowledge
 from contextmode.policy import Policy
-from contextmode.sessions import arguments, writing
+from contextmode.sessions import arguments, vectors, writing
 from contextmode.sessions.prompts import Options
 from contextmode.sessions.registry import Registry
 from contextmode.sessions.scope import Resources, Scope, now
@@ -91,9 +91,10 @@ class Store:
         ids = [session] if session is not None else [each.id for each in self.sessions(user)]
         erased = 0
         for scope in map(self._scope, ids):
-            if user is None:
-                with suppress(StoreError):  # A damaged session must still be erasable.
-                    share_forgetting(scope)  # What was forgotten here stays forgotten in the user's others.
+            with suppress(ContextModeError):  # A damaged session must still be erasable.
+                vectors.forget(scope)
+                if user is None:  # What was forgotten here stays forgotten in the user's other sessions.
+                    share_forgetting(scope)
             erased += self._resources.open_backend().erase(scope.key)
             self._resources.registry.discard(scope.key)
         return erased

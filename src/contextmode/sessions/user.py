@@ -54,17 +54,24 @@ def share_forgetting(scope: Scope) -> list[Listing]:
     """Bring this session and the user's others in line with each other, and return the others."""
     with scope.opened() as log:
         user = log.user or scope.user
-    others = sessions_of(scope, user) if user else []
-    shared: _Wishes = {}
-    # A session may know a value for a forgotten key that a third only repeats, hence another round.
-    while others and (wishes := _gathered(scope, others)) != shared:
-        shared = wishes
-        with scope.opened() as log:
-            _tell(scope, log, wishes, None)
-        for listing in others:
-            with visited(scope, listing) as other:
-                if other:
-                    _tell(scope, other, wishes, listing.updated_at)
+        if user is None:
+            return []
+        own, agreed = _wishes(scope, log), log.agreed
+    others = sessions_of(scope, user)
+    state = own, [listing.cursor for listing in others]
+    if others and state != agreed:
+        shared: _Wishes = {}
+        # A session may know a value for a forgotten key that a third only repeats, hence another round.
+        while (wishes := _gathered(scope, others)) != shared:
+            shared = wishes
+            for listing in others:
+                with visited(scope, listing) as other:
+                    if other:
+                        _tell(scope, other, wishes, listing.updated_at)
+            with scope.opened() as log:
+                _tell(scope, log, wishes, None)
+        if log.cursor.generation:
+            log.agreed = state
     return others
 
 
