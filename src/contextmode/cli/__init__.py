@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from contextmode.cli import fit, usage
+from contextmode.cli import compare, fit, usage
 from contextmode.errors import ContextModeError
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(fit.fit)
+app.command()(compare.compare)
 app.command()(usage.usage)
 
 

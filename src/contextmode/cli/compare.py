@@ -1,0 +1,91 @@
+"""`contextmode compare`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from contextmode.cli.options import Budget, Model, PolicyFile, policy_from, read_bytes
+from contextmode.comparison.questions import read_questions
+from contextmode.comparison.report import compared
+from contextmode.comparison.tables import tables, verdict
+from contextmode.comparison.talks import Talk, read_talks
+from contextmode.errors import ContextModeError
+from contextmode.inspector.report import report_page
+
+_SUFFIXES = (".json", ".jsonl", ".ndjson")
+
+
+def compare(
+    path: Annotated[str, typer.Argument(help="A file of conversations, or a folder of them; - reads stdin.")],
+    budget: Budget = None,
+    model: Model = None,
+    policy: PolicyFile = None,
+    questions: Annotated[
+        str | None, typer.Option(help='A JSON list of {"question": …, "expected": […]}, asked at the end.')
+    ] = None,
+    sample: Annotated[int, typer.Option(min=1, help="The most calls to replay of each conversation.")] = 500,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the tables.")] = False,
+    html: Annotated[Path | None, typer.Option(help="Also write one self-contained page here.")] = None,
+) -> None:
+    """Replay conversations under every mode, and recommend one."""
+    from rich.progress import Progress
+
+    settings = policy_from(policy, budget=budget, model=model)
+    asked = read_questions(read_bytes(questions), questions) if questions else []
+    if html and not html.parent.is_dir():
+        raise ContextModeError(f"{html}: its folder does not exist.")
+    talks = talks_at(path, without=questions)
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Replaying", total=None)
+        report = compared(
+            talks, settings, asked, most=sample, progress=lambda n, of: bar.update(task, advance=n, total=of)
+        )
+    if as_json:
+        print(json.dumps(report, indent=2))
+    else:
+        _show(report)
+    if html:
+        try:
+            html.write_text(report_page(report), encoding="utf-8")
+        except OSError as error:
+            raise ContextModeError(f"{html}: {error.strerror}.") from None
+
+
+def talks_at(path: str, without: str | None = None) -> list[Talk]:
+    """The conversations in a file, or in the files under a folder, named by their paths within it."""
+    if path == "-" or not (folder := Path(path)).is_dir():
+        return read_talks(read_bytes(path), "standard input" if path == "-" else Path(path).name)
+    names = [
+        file.relative_to(folder)
+        for file in sorted(folder.rglob("*"))
+        if file.suffix.lower() in _SUFFIXES and file.is_file() and not (without and file.samefile(without))
+    ]
+    names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
+    if not names:
+        raise ContextModeError(f"{path} holds no file that ends in {', '.join(_SUFFIXES)}.")
+    return [talk for name in names for talk in read_talks(read_bytes(str(folder / name)), name.as_posix())]
+
+
+def _show(report: dict[str, Any]) -> None:
+    """Prints nothing from the conversations, so none of their text can act on the terminal."""
+    console, advice = Console(highlight=False, markup=False, emoji=False), report["recommendation"]
+    for title, headings, rows in tables(report):
+        table = Table(box=None, pad_edge=False, collapse_padding=True, padding=(0, 2))
+        for heading in headings:
+            label = heading.replace(" ", "\n", 1) if " " in heading else f"\n{heading}"
+            table.add_column(label, justify="right" if table.columns else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*row, style="bold green" if row[0] == advice["mode"] else None)
+        console.print(Text(title, "bold"), table, "", sep="\n")
+    console.print("\n".join(report["notes"]), style="dim")
+    console.print(Text(f"\nRecommendation: {verdict(report)}.", "bold"), *advice["reasons"], sep="\n")
+    console.print("\nSave this as policy.toml, for --policy or Policy.load:\n")
+    print(
+        "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in advice["policy"]), end=""
+    )

@@ -1,0 +1,116 @@
+"""Which mode to use, why, and the policy file for it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from math import ceil
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import tomli_w
+
+from contextmode.comparison.tally import Tally
+from contextmode.errors import ContextModeError
+from contextmode.policy import Policy
+from contextmode.text.models import context_window
+
+_CANDIDATES = ("auto", "hybrid", "summary", "structured", "retrieval", "window")
+_ENOUGH = 20
+"""With fewer reused texts, chance would choose the mode."""
+_AS_GOOD = 0.02
+_WORTHWHILE = 0.1
+"""The least saving that is worth leaving anything out for, or leaving the default mode for."""
+_POOR = 0.9
+_TEXTS = {
+    "reused": "the values that later replies used",
+    "stated": "the details that the user stated",
+    "questions": "the texts that your questions expect",
+}
+
+
+class Advice(NamedTuple):
+    mode: str
+    reasons: list[str]
+    policy: str
+
+
+def advised(tallies: Mapping[str, Tally], policy: Policy, budget: int, longest: int) -> Advice:
+    """The cheapest of the modes that hold the most, unless the full history is about as cheap."""
+    full = tallies["full"]
+    if longest <= budget:
+        reason = "Every conversation fits the budget, so the full history is best: it loses nothing."
+        return _whole(policy, [reason])
+    measures = _measures(full)
+    mode = _best(tallies, measures)
+    best, window = tallies[mode], _window(policy)
+    costs = (
+        f"{mode} costs {_beside(best.cost_warm, full.cost_warm)} the full history with a warm cache, "
+        f"and {_beside(best.cost_cold, full.cost_cold)} it with none."
+    )
+    holds = [f"It holds {best.share(m):.0%} of {_TEXTS[m]} ({best.needed[m]:,} checked)." for m in measures]
+    fits = window is None or longest + min(policy.reply_tokens, window // 4) <= window
+    if fits and best.cost_warm > (1 - _WORTHWHILE) * full.cost_warm:
+        reasons = [
+            "The full history is best: with a warm cache, leaving messages out saves little or nothing.",
+            f"At this budget {costs}",
+            *holds,
+            f"The full history takes up to {longest:,} tokens, so the policy below raises the budget. "
+            f"If {budget:,} is a hard limit, or your calls mostly miss the cache, use {mode}.",
+        ]
+        return _whole(policy.replace(budget=ceil(longest / 100) * 100), reasons)
+    reasons = [f"Mode {costs}", *holds, *_cautions(best, full, measures)]
+    if not fits:
+        reasons.append(f"The full history, at up to {longest:,} tokens, does not fit the model's window.")
+    return Advice(mode, reasons, _toml(policy, mode))
+
+
+def _measures(full: Tally) -> list[str]:
+    """What replies used and what the user asks about. Failing enough of the first, what was stated."""
+    seen = "reused" if full.needed["reused"] >= _ENOUGH else "stated"
+    return [measure for measure in (seen, "questions") if full.needed[measure]]
+
+
+def _best(tallies: Mapping[str, Tally], measures: list[str]) -> str:
+    if not measures:
+        return "auto"
+    held = {mode: fmean(tallies[mode].share(m) or 0 for m in measures) for mode in _CANDIDATES}
+    good = [mode for mode in _CANDIDATES if held[mode] >= max(held.values()) - _AS_GOOD]
+    least = min(tallies[mode].cost_warm for mode in good)
+    return next(mode for mode in good if (1 - _WORTHWHILE) * tallies[mode].cost_warm <= least)
+
+
+def _cautions(best: Tally, full: Tally, measures: list[str]) -> list[str]:
+    cautions = []
+    if any((best.share(measure) or 0) < _POOR for measure in measures):
+        cautions.append("The rest is missing from the prompt, so try a larger budget too.")
+    if full.needed["reused"] < _ENOUGH and not full.needed["questions"]:
+        cautions.append("Few replies reuse earlier values, so this is weak evidence. Add --questions.")
+    return cautions
+
+
+def _beside(cost: float, full: float) -> str:
+    change = round(100 * (cost / full - 1)) if full else 0
+    return f"{abs(change)}% {'more' if change > 0 else 'less'} than" if change else "the same as"
+
+
+def _window(policy: Policy) -> int | None:
+    try:
+        return context_window(policy)
+    except ContextModeError:
+        return None
+
+
+def _whole(policy: Policy, reasons: list[str]) -> Advice:
+    comment = "# auto sends the full history while it fits, and trims a longer one that full would refuse.\n"
+    return Advice("full", reasons, comment + _toml(policy, "auto"))
+
+
+def _toml(policy: Policy, mode: str) -> str:
+    defaults = asdict(Policy())
+    changed = {name: value for name, value in asdict(policy).items() if value != defaults[name]}
+    return tomli_w.dumps(_without_none(changed | {"mode": mode}))
+
+
+def _without_none(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_none(item) for name, item in value.items() if item is not None}
+    return [_without_none(item) for item in value] if isinstance(value, tuple) else value

@@ -1,0 +1,145 @@
+"""One conversation, replayed call by call under every mode."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import takewhile
+from time import perf_counter
+from typing import Any
+
+from contextmode.comparison import needs
+from contextmode.comparison.questions import Question
+from contextmode.comparison.talks import Player, Talk, calls_in
+from contextmode.comparison.tally import Tally
+from contextmode.compose.prompt import Prompt
+from contextmode.compose.system import System
+from contextmode.errors import BudgetTooSmall
+from contextmode.formats.size import REQUEST_TOKENS, message_tokens, tools_tokens
+from contextmode.policy import MODES, Policy
+from contextmode.state.fold import message_record
+from contextmode.text.models import Prices
+
+BUILT = tuple(mode for mode in MODES if mode != "full")
+"""The full history needs no building: it is the baseline, and is sent even where it is over the budget."""
+
+_RUN = 20
+_Needs = Mapping[str, Collection[str]]
+
+
+def sampled(count: int, most: int) -> list[range]:
+    """All of the calls, or runs of them spread evenly: a call's cost depends on the one before it."""
+    if count <= most:
+        return [range(count)]
+    length = min(_RUN, most)
+    runs = most // length
+    starts = ((2 * run + 1) * count // (2 * runs) - length // 2 for run in range(runs))
+    return [range(start, start + length) for start in starts]
+
+
+class Replay:
+    def __init__(self, talk: Talk, policy: Policy, price: Prices, most: int) -> None:
+        self.talk = talk
+        self.calls = calls_in(talk.records)
+        self.runs = sampled(len(self.calls), most)
+        self.replayed = sum(map(len, self.runs))
+        self.tallies = {mode: Tally() for mode in MODES}
+        self.points: list[dict[str, Any]] = []
+        """For each replayed call, its turn and each mode's tokens."""
+        self.budget = 0
+        self.longest = 0
+        """The whole history's tokens at the last call."""
+        self.refusal: BudgetTooSmall | None = None
+        self._policy = policy
+        self._price = price
+
+    def run(self, questions: Sequence[Question], advance: Callable[[int], None]) -> None:
+        """`advance` is told how many prompts have been built."""
+        player = Player(self.talk, self._policy)
+        for run in self.runs:
+            wanted = [self._survey(player, call) for call in run]
+            for mode in BUILT:
+                self._play(player, mode, run, wanted, advance)
+        self.longest = self._whole(player, self.calls[-1])
+        for question in questions:
+            self._ask(player, question)
+            advance(len(BUILT))
+        full = self.tallies["full"]
+        full.over_budget = self._weight * sum(point["tokens"]["full"] > self.budget for point in self.points)
+
+    @property
+    def _weight(self) -> float:
+        return len(self.calls) / self.replayed
+
+    def _whole(self, player: Player, at: int) -> int:
+        talk, fold = self.talk, player.seek(at)
+        inline = [message for before, message in talk.inline if before <= at]
+        system = System(fold, self._policy.model, talk.system, list(enumerate(inline)))
+        return system.tokens + tools_tokens(talk.tools or (), fold.counter) + REQUEST_TOKENS + fold.totals[-1]
+
+    def _survey(self, player: Player, call: int) -> _Needs:
+        """What a call needs. The full history holds it all, and is billed here."""
+        before = self._whole(player, self.calls[call - 1]) - REQUEST_TOKENS if call else 0
+        at, fold, full = self.calls[call], player.fold, self.tallies["full"]
+        tokens = self._whole(player, at)
+        following = (self.talk.records[position] for position in range(at, len(self.talk.records)))
+        reply = takewhile(lambda record: record.role == "assistant", following)
+        views = [fold.format.view(record.message or {}) for record in reply]
+        wanted = {"reused": needs.reused(fold, views), "stated": needs.stated(fold)}
+        full.bill(tokens, before, self._price, self._weight)
+        for measure, texts in wanted.items():
+            full.count(measure, len(texts), len(texts))
+        self.points.append({"call": call, "turn": len(fold.turns), "tokens": {"full": tokens}})
+        return wanted
+
+    def _play(
+        self, player: Player, mode: str, run: range, wanted: Sequence[_Needs], advance: Callable[[int], None]
+    ) -> None:
+        """Each mode reads the run's messages anew, so that its time includes that and no other's work."""
+        policy, tally = self._policy.replace(mode=mode), self.tallies[mode]
+        player.seek(self.calls[run.start - 1] if run.start else 0)
+        previous = self._built(player, policy) if run.start else None
+        for call, texts, point in zip(run, wanted, self.points[-len(run) :], strict=True):
+            start = perf_counter()
+            player.seek(self.calls[call])
+            prompt = self._built(player, policy)
+            tally.seconds.append(perf_counter() - start)
+            # A refused call must not look like a saving: it is billed as the whole history, uncached.
+            tokens = point["tokens"][mode] = prompt.tokens if prompt else point["tokens"]["full"]
+            shared = _shared(player, policy, previous, prompt) if previous and prompt else 0
+            tally.bill(tokens, shared, self._price, self._weight)
+            tally.over_budget += 0 if prompt else self._weight
+            self._judge(tally, prompt, texts)
+            previous = prompt
+            advance(1)
+
+    def _ask(self, player: Player, question: Question) -> None:
+        fold = player.seek(len(self.talk.records))
+        fold.add(message_record(fold.format, fold.format.user(question.text), fold.head))
+        self.tallies["full"].count("questions", len(question.expected), len(question.expected))
+        for mode in BUILT:
+            prompt = self._built(player, self._policy.replace(mode=mode))
+            self._judge(self.tallies[mode], prompt, {"questions": question.expected})
+
+    def _built(self, player: Player, policy: Policy) -> Prompt | None:
+        try:
+            prompt = player.prompt(policy)
+        except BudgetTooSmall as error:
+            self.refusal = error
+            return None
+        self.budget = prompt.budget
+        return prompt
+
+    def _judge(self, tally: Tally, prompt: Prompt | None, wanted: _Needs) -> None:
+        text = needs.prompt_text(prompt, self.talk.format) if prompt and any(wanted.values()) else ""
+        for measure, texts in wanted.items():
+            tally.count(measure, sum(each in text for each in texts), len(texts))
+
+
+def _shared(player: Player, policy: Policy, previous: Prompt, prompt: Prompt) -> int:
+    """The tokens that open both prompts. A cache mark that has moved is no difference."""
+    format, counter = player.fold.format, player.fold.counter
+    if previous.system != prompt.system:
+        return 0
+    pairs = zip(previous.messages, prompt.messages, strict=False)
+    same = takewhile(lambda p: p[0] == p[1] or format.canonical(p[0]) == format.canonical(p[1]), pairs)
+    rest = prompt.messages[sum(1 for _ in same) :]
+    fresh = sum(message_tokens(format.view(message), counter, policy.model) for message in rest)
+    return prompt.tokens - REQUEST_TOKENS - fresh

@@ -1,0 +1,113 @@
+"""Replays every conversation and gathers the results as one JSON value."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from contextmode.comparison.advice import advised
+from contextmode.comparison.questions import Question, asked_of
+from contextmode.comparison.replay import BUILT, Replay
+from contextmode.comparison.talks import Talk, calls_in
+from contextmode.comparison.tally import Tally
+from contextmode.errors import ContextModeError
+from contextmode.policy import MODES, Policy
+from contextmode.text.models import Prices, prices
+
+_IN_TOKENS = Prices(input=1e6, output=0, cache_read=0.1e6, cache_write=1.25e6)
+"""Where no price is known: one for each token, and the cache at the usual multiples of that."""
+_HELPERS: dict[str, Any] = dict.fromkeys(("summariser", "extractor", "classifier", "embedder"))
+_MEDIUM = 4
+_MOST_CHARTS = 20
+
+
+def compared(
+    talks: Sequence[Talk],
+    policy: Policy,
+    questions: Sequence[Question],
+    *,
+    most: int,
+    progress: Callable[[int, int], None],
+) -> dict[str, Any]:
+    """`most` calls of each conversation are replayed. `progress` gets the steps just done, and all steps."""
+    if not policy.model and len(models := {talk.model for talk in talks}) == 1:
+        policy = policy.replace(model=models.pop())
+    price, unaided = prices(policy), replace(policy, **_HELPERS)
+    replays = [Replay(talk, unaided, price or _IN_TOKENS, most) for talk in talks if calls_in(talk.records)]
+    if not replays:
+        raise ContextModeError("There is nothing to replay: no conversation has a message from the user.")
+    asked = [asked_of(replay.talk, questions) for replay in replays]
+    steps = len(BUILT) * (sum(replay.replayed for replay in replays) + sum(map(len, asked)))
+    for replay, own in zip(replays, asked, strict=True):
+        replay.run(own, lambda done: progress(done, steps))
+    budget = max(replay.budget for replay in replays)
+    if not budget and replays[0].refusal:
+        raise replays[0].refusal
+
+    longest = sorted(replays, key=lambda replay: -replay.longest)
+    unasked = [number for number, q in enumerate(questions, 1) if not any(q in own for own in asked)]
+    return {
+        "budget": budget,
+        "model": policy.model,
+        "unit": "USD" if price else "tokens",
+        **_group(replays),
+        "lengths": _by_length(replays, budget),
+        "charts": [{"name": r.talk.name, "points": r.points} for r in longest[:_MOST_CHARTS]],
+        "notes": _notes(replays, unasked, priced=bool(price), helped=policy != unaided),
+        "recommendation": advised(_summed(replays), policy, budget, longest[0].longest)._asdict(),
+    }
+
+
+def _summed(replays: Sequence[Replay]) -> dict[str, Tally]:
+    sums = {mode: Tally() for mode in ("full", *BUILT)}
+    for replay in replays:
+        for mode in MODES:
+            sums[mode].add(replay.tallies[mode])
+    return sums
+
+
+def _group(replays: Sequence[Replay]) -> dict[str, Any]:
+    return {
+        "conversations": len(replays),
+        "calls": sum(len(replay.calls) for replay in replays),
+        "replayed": sum(replay.replayed for replay in replays),
+        "modes": {mode: tally.data() for mode, tally in _summed(replays).items()},
+    }
+
+
+def _by_length(replays: Sequence[Replay], budget: int) -> dict[str, Any]:
+    groups = {
+        "short": [r for r in replays if r.longest <= budget],
+        "medium": [r for r in replays if budget < r.longest <= _MEDIUM * budget],
+        "long": [r for r in replays if _MEDIUM * budget < r.longest],
+    }
+    spans = {
+        "short": "within the budget",
+        "medium": f"up to {_MEDIUM} times the budget",
+        "long": f"over {_MEDIUM} times the budget",
+    }
+    return {name: {"span": spans[name], **_group(group)} for name, group in groups.items() if group}
+
+
+def _notes(replays: Sequence[Replay], unasked: list[int], *, priced: bool, helped: bool) -> list[str]:
+    notes = [
+        "Costs are for input, in US dollars at list prices or the policy's."
+        if priced
+        else "Costs are for input, in full-price tokens, with cache reads at 0.1 and writes at 1.25. "
+        "Give --model for dollars.",
+        "Warm: a prompt cache that never expires, for prefixes of 1,024 tokens or more. Cold: no cache.",
+        "Reused: of the earlier entities, facts and tool arguments that each reply used, the share in its "
+        "prompt. Stated: the same for all that the user had stated. Neither judges a model's answers.",
+        "Files name no user, so layered has no long-term memory here.",
+    ]
+    if any(replay.replayed < len(replay.calls) for replay in replays):
+        notes.append(
+            "Long conversations are sampled, and their totals are estimates. --sample sets how much."
+        )
+    if refusal := next((replay.refusal for replay in replays if replay.refusal), None):
+        notes.append(f"Some calls fit no prompt; they hold nothing and are billed whole. For one: {refusal}")
+    if helped:
+        notes.append("The policy's helper models were not called, so neither their gain nor cost is shown.")
+    if unasked:
+        numbers = ", ".join(map(str, unasked))
+        notes.append(f"Questions left out, as no conversation holds their expected texts: {numbers}.")
+    return notes

@@ -1,0 +1,62 @@
+"""A report's figures as rows of text, for the terminal and the page alike."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from contextmode.comparison.tally import MEASURES
+
+
+class Table(NamedTuple):
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+
+
+def tables(report: dict[str, Any]) -> Iterator[Table]:
+    """One table for each length, and one for all where there is more than one length."""
+    for name, group in report["lengths"].items():
+        yield _table(f"{name.capitalize()} conversations ({group['span']})", group, report["unit"])
+    if len(report["lengths"]) > 1:
+        yield _table("All conversations", report, report["unit"])
+
+
+def verdict(report: dict[str, Any]) -> str:
+    mode = report["recommendation"]["mode"]
+    return "Send the full history" if mode == "full" else f"Use {mode} with {report['budget']:,} tokens"
+
+
+def _table(name: str, group: dict[str, Any], unit: str) -> Table:
+    full = group["modes"]["full"]
+    measures = [measure for measure in MEASURES if full[measure]["of"]]
+    rows = [
+        [
+            mode,
+            f"{figures['tokens_per_call']:,}",
+            _cost(figures["cost_cold"], unit),
+            _cost(figures["cost_warm"], unit),
+            "" if mode == "full" else _change(figures["cost_warm"], full["cost_warm"]),
+            "" if mode == "full" else f"{figures['milliseconds']:.1f}",
+            *(_share(**figures[measure]) for measure in measures),
+        ]
+        for mode, figures in group["modes"].items()
+    ]
+    headings = ["Mode", "Tokens a call", "Cost, cold", "Cost, warm", "Warm vs full", "Added ms"]
+    headings += [f"{measure.capitalize()} of {full[measure]['of']:,}" for measure in measures]
+    sample = f" ({group['replayed']:,} replayed)" if group["replayed"] < group["calls"] else ""
+    return Table(f"{name}: {group['conversations']:,}, with {group['calls']:,} calls{sample}", headings, rows)
+
+
+def _cost(amount: float, unit: str) -> str:
+    if unit == "USD":
+        return f"${amount:,.{2 if amount >= 100 else 4}f}"
+    return f"{amount / 1e6:,.2f}M" if amount >= 1e6 else f"{amount:,.0f}"
+
+
+def _change(cost: float, full: float) -> str:
+    change = round(100 * (cost / full - 1)) if full else 0
+    return f"{change:+}%" if change else "same"
+
+
+def _share(held: int, of: int) -> str:
+    """Rounded down, so that 100% means that nothing is missing."""
+    return f"{100 * held // of}%"

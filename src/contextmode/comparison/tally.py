@@ -1,0 +1,61 @@
+"""What one mode took and held over some calls."""
+
+from dataclasses import dataclass, field, fields
+from statistics import median
+from typing import Any
+
+from contextmode.text.models import Prices
+from contextmode.usage import Tokens
+
+MEASURES = ("reused", "stated", "questions")
+"""The kinds of text that a prompt is searched for."""
+
+_SMALLEST_CACHED = 1024
+
+
+@dataclass
+class Tally:
+    """Amounts count each replayed call for as many as it stands for. The rest count it once."""
+
+    calls: float = 0
+    tokens: float = 0
+    cost_warm: float = 0
+    cost_cold: float = 0
+    over_budget: float = 0
+    held: dict[str, int] = field(default_factory=lambda: dict.fromkeys(MEASURES, 0))
+    needed: dict[str, int] = field(default_factory=lambda: dict.fromkeys(MEASURES, 0))
+    seconds: list[float] = field(default_factory=list)
+
+    def bill(self, tokens: int, shared: int, price: Prices, weight: float) -> None:
+        """Add a call whose first `shared` tokens opened the call before it too."""
+        cached = shared if shared >= _SMALLEST_CACHED else 0
+        written = tokens - cached if tokens >= _SMALLEST_CACHED else 0
+        self.calls += weight
+        self.tokens += weight * tokens
+        self.cost_warm += weight * Tokens(tokens, 0, cached, written).cost(price)
+        self.cost_cold += weight * Tokens(tokens, 0).cost(price)
+
+    def count(self, measure: str, held: int, needed: int) -> None:
+        self.held[measure] += held
+        self.needed[measure] += needed
+
+    def share(self, measure: str) -> float | None:
+        return self.held[measure] / self.needed[measure] if self.needed[measure] else None
+
+    def add(self, other: "Tally") -> None:
+        for name in (each.name for each in fields(self) if each.type is float):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        for measure in MEASURES:
+            self.count(measure, other.held[measure], other.needed[measure])
+        self.seconds += other.seconds
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "tokens": round(self.tokens),
+            "tokens_per_call": round(self.tokens / self.calls),
+            "cost_warm": round(self.cost_warm, 6),
+            "cost_cold": round(self.cost_cold, 6),
+            "milliseconds": round(1000 * median(self.seconds or [0]), 2),
+            "over_budget": round(self.over_budget),
+            **{measure: {"held": self.held[measure], "of": self.needed[measure]} for measure in MEASURES},
+        }

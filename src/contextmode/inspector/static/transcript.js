@@ -1,0 +1,79 @@
+// The conversation up to a turn, with each message's fate. Only what is in the prompt or asked for is loaded.
+import { get, reporting } from "./api.js";
+import { byId, counted, fill, html, key, number } from "./dom.js";
+import { amount, badge, bar, body, handle, quiet, speaker } from "./parts.js";
+
+const PAGE = 30, AROUND = 2;
+const REPLY = { fate: "later", reason: "it came after this prompt" };
+const when = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const pane = byId("transcript");
+let shown;
+
+export function showTranscript(session, at, length, { fates, messages }) {
+  shown = { session, at, length, fates, nodes: new Map() };
+  take(messages);
+  const sizes = fates.map((run) => [run.fate, run.stop - run.start]), totals = new Map();
+  for (const [fate, size] of sizes) totals.set(fate, (totals.get(fate) ?? 0) + size);
+  const legend = html("div", { class: "legend" }, [...totals].map(([fate, size]) => key(fate, amount(fate, size))));
+  fill(byId("tally"), bar(sizes, at, "strip"), legend);
+  pane.scrollTop = pane.scrollHeight;
+}
+
+/** Bring a message into view and mark it. */
+export const follow = reporting(async (position) => {
+  await load(Math.max(0, position - AROUND), Math.min(shown.length, position + AROUND + 1));
+  pane.querySelector(".followed")?.classList.remove("followed");
+  shown.nodes.get(position)?.classList.add("followed");
+  reveal(position);
+});
+
+function reveal(position) {
+  const node = shown.nodes.get(position);
+  if (!node) return;
+  node.focus({ preventScroll: true });
+  pane.scrollTop = node.offsetTop - pane.clientHeight / 4;
+  pane.scrollIntoView({ block: "nearest" });
+}
+
+async function load(start, stop) {
+  const asked = shown, { messages } = await get("messages", { session: shown.session, start, stop });
+  if (asked === shown) take(messages);
+}
+
+function take(messages) {
+  const { nodes, at } = shown;
+  for (const message of messages) if (!nodes.has(message.position)) nodes.set(message.position, messageNode(message));
+  let next = 0;
+  const rows = [...nodes.keys()].sort((a, b) => a - b).map((position) => {
+    const before = position > next && gap(next, position);
+    next = position + 1;
+    return [before, nodes.get(position)];
+  });
+  fill(pane, rows, next < at && gap(next, at));
+}
+
+function gap(start, stop) {
+  const runs = shown.fates.filter((run) => run.start < stop && run.stop > start);
+  const fates = [...new Set(runs.map((run) => run.fate))].join(" or "), first = Math.max(start, stop - PAGE);
+  const click = reporting(async () => {
+    await load(first, stop);
+    reveal(first);
+  });
+  const more = first > start ? `show the last ${number(stop - first)}` : "show";
+  return html("button", { class: "gap", click }, `${counted(stop - start, "message")} ${fates} · ${more}`);
+}
+
+function messageNode(message) {
+  const { position, time, clipped } = message, { session } = shown;
+  const { fate, reason, score } = shown.fates.find((run) => position < run.stop) ?? REPLY;
+  const whole = reporting(async (node) => {
+    const { messages } = await get("messages", { session, start: position, stop: position + 1, whole: 1 });
+    fill(node, messages[0].text);
+  });
+  return html("article", { class: "message", "data-tone": fate, "data-position": position, tabindex: -1 },
+    html("header", {},
+      speaker(message),
+      html("span", { class: "quiet", title: time && when.format(new Date(time)) }, handle(position)),
+      html("span", { class: "fate" }, badge(fate), " ", quiet(reason, score && ` (score ${score.toFixed(2)})`))),
+    body(message, clipped ? whole : undefined));
+}

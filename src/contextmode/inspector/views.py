@@ -1,0 +1,170 @@
+"""What the page shows of a conversation, as JSON values."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from itertools import accumulate, groupby
+from typing import Any, NamedTuple
+
+from contextmode.comparison.talks import calls_in
+from contextmode.compose.blocks import Line
+from contextmode.compose.prompt import Prompt
+from contextmode.compose.trace import Fate
+from contextmode.errors import BudgetTooSmall
+from contextmode.inspector.subjects import Subject
+from contextmode.policy import MODES
+from contextmode.state.entry import text_of
+from contextmode.text.quoting import CLOSE, OPEN
+
+Json = dict[str, Any]
+
+_ALL_CHARTED, _SAMPLE = 600, 200
+_MOST_SHOWN, _MOST_VERSIONS, _CLIP = 150, 500, 1500
+_SHORT_GAP = 2
+_MARGIN = re.compile(r"(?<=\n)(?! )")
+
+
+class Choice(NamedTuple):
+    """What the viewer has chosen. None leaves a setting as it was."""
+
+    at: int
+    budget: int | None = None
+    mode: str | None = None
+
+
+def outline(subject: Subject) -> Json:
+    """Each call's length and turn."""
+    turns = [*accumulate(record.role == "user" for record in subject.records)]
+    calls = [{"at": at, "turn": int(turns[at - 1])} for at in _calls(subject)]
+    return {"name": subject.name, "messages": len(turns), "calls": calls, "modes": MODES}
+
+
+def chart(subject: Subject, budget: int | None, mode: str | None) -> Json:
+    calls = _calls(subject)
+    last = len(calls) - 1
+    chosen = range(len(calls)) if last < _ALL_CHARTED else [n * last // (_SAMPLE - 1) for n in range(_SAMPLE)]
+    points = []
+    for call in chosen:
+        try:
+            prompt = subject.prompt(calls[call], budget, mode)
+        except BudgetTooSmall:
+            continue
+        sizes = {"tokens": prompt.tokens, "full": prompt.full_tokens, "budget": prompt.budget}
+        points.append({"call": call, "mode": prompt.mode, "event": prompt.trace.cache_break, **sizes})
+    return {"points": points, "refused": len(chosen) - len(points), "sampled": len(chosen) < len(calls)}
+
+
+def turn(subject: Subject, choice: Choice) -> Json:
+    prompt, record = subject.prompt(*choice), subject.recorded(choice.at)
+    fates = fates_of(prompt)
+    positions = {fate.index: position for position, fate in enumerate(fates)}
+    replies = range(choice.at, len(subject.records))
+    end = next((p for p in replies if subject.records[p].role != "assistant"), replies.stop)
+    return {
+        **{name: getattr(prompt, name) for name in ("mode", "tokens", "budget", "full_tokens", "estimated")},
+        "reason": prompt.trace.reason,
+        "cache_break": prompt.trace.cache_break,
+        "sections": prompt.trace.sections,
+        "recorded": record and {name: record.metadata[name] for name in ("tokens", "mode", "agent")},
+        "fates": _runs(fates),
+        "messages": messages(subject, [*_notable(prompt, fates), *range(choice.at, end)]),
+        "prompt": list(_sent(subject, prompt, positions)),
+        "request": {"messages": prompt.messages} | ({"system": prompt.system} if prompt.system else {}),
+        "documents": [asdict(passage) for passage in prompt.sources],
+        "slots": _slots(subject, choice.at),
+    }
+
+
+def messages(subject: Subject, positions: Iterable[int], *, whole: bool = False) -> list[Json]:
+    found = []
+    for position in positions:
+        record = subject.records[position]
+        view, text = subject.format.view(record.message or {}), record.content
+        found.append(
+            {
+                "position": position,
+                "role": record.role,
+                "name": view.name,
+                "time": record.created_at and record.created_at.isoformat(),
+                "text": text if whole else text[:_CLIP],
+                "clipped": not whole and len(text) > _CLIP,
+                "code": bool(view.calls or view.results),
+                "media": [media.kind for media in view.media],
+            }
+        )
+    return found
+
+
+def fates_of(prompt: Prompt) -> list[Fate]:
+    """By position."""
+    return [fate for fate in prompt.trace.fates() if fate.role != "system"]
+
+
+def _calls(subject: Subject) -> list[int]:
+    return calls_in(subject.records) or [len(subject.records)]
+
+
+def _runs(fates: list[Fate]) -> list[Json]:
+    runs, stop = [], 0
+    for (fate, reason, score), run in groupby(fates, lambda f: (f.fate, f.reason, f.score)):
+        start, stop = stop, stop + sum(1 for _ in run)
+        runs.append({"start": start, "stop": stop, "fate": fate, "reason": reason, "score": score})
+    return runs
+
+
+def _notable(prompt: Prompt, fates: list[Fate]) -> list[int]:
+    """The messages that the page opens with: the latest of those in the prompt, and short gaps among them."""
+    quoted = {line.position for line in prompt.trace.lines}
+    found: list[int] = []
+    for shown, group in groupby(range(len(fates)), lambda p: p in quoted or p in prompt.trace.shown):
+        run = list(group)
+        found += run if shown or len(run) <= _SHORT_GAP else []
+    return found[-_MOST_SHOWN:]
+
+
+def _sent(subject: Subject, prompt: Prompt, positions: dict[int, int]) -> Iterator[Json]:
+    """The prompt's messages, with each quoted entry tied to its source."""
+    lines: dict[str, list[Line]] = {}
+    for line in sorted(prompt.trace.lines, key=lambda line: -line.order):
+        lines.setdefault(line.text, []).append(line)
+    apart = subject.format.parse({"role": "system", "content": prompt.system}) if prompt.system else []
+    for message, origin in zip([*apart, *prompt.messages], [None] * len(apart) + prompt.origins, strict=True):
+        view = subject.format.view(message)
+        text, blocks = text_of(view), list[list[Json]]()
+        while view.role == "user" and text.startswith(f"{OPEN}\n") and len(blocks) < 2:
+            block, closed, rest = text.partition(f"\n{CLOSE}")
+            if not closed:
+                break
+            blocks.append([_entry(entry, lines, prompt) for entry in _MARGIN.split(block + closed)])
+            text = rest.lstrip("\n")
+        yield {
+            "role": view.role,
+            "name": view.name,
+            "position": None if origin is None else positions.get(origin),
+            "blocks": blocks,
+            "text": text,
+            "code": bool(view.calls or view.results),
+            "media": [media.kind for media in view.media],
+        }
+
+
+def _entry(text: str, lines: dict[str, list[Line]], prompt: Prompt) -> Json:
+    entry: Json = {"text": text.removesuffix("\n")}
+    if not lines.get(text):
+        return entry
+    line = lines[text].pop()
+    if line.part == "knowledge":
+        shown = sorted(each.order for each in prompt.trace.lines if each.part == "knowledge")
+        entry["document"] = shown.index(line.order)
+    elif line.part in ("memory", "remembered"):
+        entry["elsewhere"] = line.words.partition(": ")[2] if line.part == "memory" else line.words
+    elif line.position is not None and line.position >= 0:
+        entry["source"] = [line.position, line.position]
+    elif line.part == "summary":
+        entry["source"] = [0, prompt.trace.summarised - 1]
+    return entry | {"part": line.part}
+
+
+def _slots(subject: Subject, at: int) -> list[Json]:
+    names = ("slot", "key", "value", "status", "version", "position", "by", "speaker", "idle")
+    return [{name: getattr(item, name) for name in names} for item in subject.slots(at)[-_MOST_VERSIONS:]]
