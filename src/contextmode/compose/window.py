@@ -95,7 +95,7 @@ class Window:
         cap = min(floor, level(long, room - sum(sizes) + sum(long)))
         spared = floor
         if cap < min(floor, BRIEF) or not long:
-            cap = spared = min(floor, level(sizes, room))
+            cap = spared = max(0, min(floor, level(sizes, room)))
         given = pieces
         pieces = [
             p if size <= spared else self._shortened(p, cap) for p, size in zip(given, sizes, strict=True)
