@@ -12,7 +12,8 @@ from contextmode.compose.window import total
 from contextmode.state.entry import text_of
 
 _YIELD = 0.7
-"""How much the standing sections and a long reply give up to a question that has a sure match."""
+"""How much the task and a long reply give up to a question that has a sure match."""
+_FIRM = ("facts", "entities", "pinned", "memory")
 
 
 def sliding(frame: Frame, turn: Turn) -> Plan:
@@ -24,7 +25,7 @@ def sliding(frame: Frame, turn: Turn) -> Plan:
 
 def displaced(frame: Frame, turn: Turn, step: Step) -> Plan:
     anchor, kept = frame.anchor(step), 1 - _YIELD * turn.sureness
-    shares = {name: int(kept * tokens) for name, tokens in frame.shares.items()}
+    shares = {name: int(tokens * (1 if name in _FIRM else kept)) for name, tokens in frame.shares.items()}
     if frame.may_displace:
         shares["summary"] = frame.room // 2 if turn.recaps else 0
     if frame.fold.calls_before(anchor):

@@ -43,7 +43,9 @@ WEIGHTS = {
 
 _SPREAD = 3
 """Scores are the odds' cube root, which keeps the lesser candidates readable."""
-_LIFT, _CLOSEST = 0.25, 0.75
+_LIFT, _SHORT = 0.25, 55
+"""In a long history, where more is missed, a quarter of that likelihood will do."""
+_CLOSEST, _RECENT = 0.75, 4
 _CERTAIN = 0.9
 """How many words found nowhere else make it likely (63%) that a message is the one asked about."""
 
@@ -61,6 +63,8 @@ class Ranking:
     """How surely the best message answers the question, from 0 to 1."""
     weights: Mapping[str, float] = field(default_factory=dict)
     """The question's terms."""
+    goes_on: bool = False
+    """Whether the latest messages match about as well as any, so that the topic is the present one."""
 
 
 def search(fold: Fold, question: str) -> list[Hit]:
@@ -94,10 +98,18 @@ def rank(
         closest = max(evidence.raw, key=evidence.raw.__getitem__)
         scores[closest] = max(scores.get(closest, 0), _CLOSEST)
     # A message stays a candidate only if it is likelier than it would be with no evidence at all.
-    least = _LIFT * sum(score**_SPREAD for score in scores.values()) / at
+    least = min(1, max(_LIFT, _SHORT / at)) * sum(score**_SPREAD for score in scores.values()) / at
     scores = {position: score for position, score in scores.items() if score**_SPREAD >= least}
     words = max(evidence.raw.values(), default=0) / log(at + 1)
     words += (
         max(signs.get("said_then", [0])) + max(0, 2 * max(signs.get("meaning", [0])) - 1) + ("named" in signs)
     )
-    return Ranking(scores, 1 - exp(-words / _CERTAIN), evidence.weights)
+    brief = (
+        p for p in range(max(0, at - _RECENT), at) if not fold.traits(p).length
+    )  # Essays match anything.
+    recent = max((evidence.raw.get(position, 0) for position in brief), default=0)
+    goes_on = recent > 0.6 * max(evidence.raw.values(), default=0) and not signs.keys() & {
+        "named",
+        "said_then",
+    }
+    return Ranking(scores, 1 - exp(-words / _CERTAIN), evidence.weights, goes_on)

@@ -81,7 +81,9 @@ class Standing:
             "facts": lambda _: self._slots("facts"),
             "memory": lambda _: self._memory(),
             "pinned": self._pinned,
-            "entities": lambda _: chain.from_iterable(map(self._entities, ranks)),
+            "entities": lambda _: chain.from_iterable(
+                self._entities(kinds, spared=borrow) for kinds in ranks
+            ),
             "tools": lambda tokens: stubs(self._quoter, block, cut.start, cut.kept, self._in_view(), tokens),
             "summary": self._summary,
         }
@@ -146,12 +148,14 @@ class Standing:
                         words=shorten(line.words, tokens // 2, self._fold.counter, handle(position))
                     )
 
-    def _entities(self, kinds: list[tuple[str, str]]) -> Iterator[Line]:
+    def _entities(self, kinds: list[tuple[str, str]], *, spared: bool = False) -> Iterator[Line]:
+        """With `spared`, not those that a slot holds, whose line may still find room."""
+        slots = folded(" ".join(item.value for item in self._items)) if spared else ""
         fold, at, mentions = self._fold, self._cut.at, self._fold.mentions
         ranked = []
         for role, kind in kinds:
             for position, entity in mentions.before(self._cut.start, role, kind):
-                if self._gone(position):
+                if self._gone(position) and not _holds(slots, folded(entity.value)):
                     last_use = mentions.last_use(entity, at)
                     priority = fold.slots.priority(position) if role == "user" else "low"
                     ranked.append((keeping_order(self._idle(last_use), priority, last_use), position, entity))

@@ -94,7 +94,7 @@ class Trace:
             return "left out", "it matches, but better matches took the room"
         return (
             "left out",
-            "it is outside the window" + " and does not match the current message" * self.searched,
+            "it is outside the window" + " and is no good match" * self.searched,
         )
 
 

@@ -65,7 +65,7 @@ class Turn:
         )
         match = self.ranking.match
         asks = looks_back(question) and not beside_tools
-        floor = _FLOOR if asks else _STRONG
+        floor = _FLOOR if asks and (points_back or not self.ranking.goes_on) else _STRONG
         scores = {p: score * match for p, score in self.ranking.scores.items() if score * match >= floor}
         # A request that matches nothing in particular is about the business in hand. So is a bare go-ahead.
         self._insists = asks or (not beside_tools and says_little(question))
