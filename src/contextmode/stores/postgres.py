@@ -49,6 +49,7 @@ _ERASE_UNCHANGED = """
 class PostgresBackend(SQLBackend):
     _database: PostgresDatabase
     _now = "date_part('epoch', now())"
+    _body = "body"
 
     def __init__(self, url: str, *, create: bool = True) -> None:
         self._database = PostgresDatabase(url, Schema("sessions", [_VERSION_1]), create=create)
@@ -74,6 +75,7 @@ class PostgresBackend(SQLBackend):
         return bool(self._database.query(sql, (digest(*key),)))
 
     def erase_unchanged(self, listings: Sequence[Listing]) -> int:
+        self._drop_expired_leases()
         columns = (
             [digest(*listing.key) for listing in listings],
             [listing.cursor.generation for listing in listings],

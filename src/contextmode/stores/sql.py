@@ -1,4 +1,4 @@
-"""Logs in two tables, and the statements that SQLite and PostgreSQL have in common.
+"""Logs in tables, and the statements that SQLite and PostgreSQL have in common.
 
 A session's row holds its cursor. An append changes that row only where the cursor is still the
 writer's, which orders writers without any lock held between calls.
@@ -14,11 +14,13 @@ from contextmode.stores.database import Database
 
 _PAGE = 500
 
-# One statement, so the records and the cursor are of one moment.
+# One statement, so the records and the cursor are of one moment. The upper bound keeps PostgreSQL
+# on the index when one long session fills most of the table.
 _READ = """
-    SELECT generation, length, writes, head, user_name, body
+    SELECT generation, length, writes, head, user_name, {body}
     FROM contextmode_sessions AS sessions LEFT JOIN contextmode_records AS records
-    ON records.session = sessions.id AND records.number >= CASE WHEN generation = ? THEN ? ELSE 0 END
+    ON records.session = sessions.id
+    AND records.number >= CASE WHEN generation = ? THEN ? ELSE 0 END AND records.number < length
     WHERE digest = ? ORDER BY records.number
 """
 _CREATE = """
@@ -47,9 +49,12 @@ class SQLBackend:
     _database: Database
     _now: str
     """The database's clock, in seconds, as SQL: workers' own clocks may disagree."""
+    _body: str
+    """A record's bytes, as SQL."""
 
     def read(self, key: Key, after: Cursor) -> Tail:
-        rows = self._database.query(_READ, (after.generation, after.length, digest(*key)))
+        sql = _READ.format(body=self._body)
+        rows = self._database.query(sql, (after.generation, after.length, digest(*key)))
         if not rows:
             return Tail()
         generation, length, writes, head, user, _ = rows[0]
@@ -79,6 +84,10 @@ class SQLBackend:
 
     def close(self) -> None:
         self._database.close()
+
+    def _drop_expired_leases(self) -> None:
+        """Those of workers that died, which nobody gives back."""
+        self._database.query(f"DELETE FROM contextmode_leases WHERE until <= {self._now}")
 
 
 def advance(

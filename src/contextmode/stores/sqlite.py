@@ -1,5 +1,11 @@
-"""Logs in a SQLite file, or in memory."""
+"""Logs in a SQLite file, or in memory.
 
+Erased text must leave the file. `secure_delete` is not enough: a deletion moves neighbouring rows
+to other pages and leaves copies of them behind. So a record's body lies in a cell, a row that is
+never deleted or resized and so never moves. Erasing zeroes it in place, and a later record reuses it.
+"""
+
+import sqlite3
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -24,8 +30,14 @@ _VERSION_1 = (
         WHERE user_digest IS NOT NULL""",
     """CREATE TABLE contextmode_records (
         session INTEGER NOT NULL REFERENCES contextmode_sessions ON DELETE CASCADE,
-        number INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (session, number)
-    )""",
+        number INTEGER NOT NULL, cell INTEGER NOT NULL, PRIMARY KEY (session, number)
+    ) WITHOUT ROWID""",
+    "CREATE TABLE contextmode_cells (id INTEGER PRIMARY KEY, body BLOB NOT NULL)",
+    "CREATE TABLE contextmode_free_cells (size INTEGER, cell INTEGER, PRIMARY KEY (size, cell)) WITHOUT ROWID",
+    """CREATE TRIGGER contextmode_wipe AFTER DELETE ON contextmode_records BEGIN
+        UPDATE contextmode_cells SET body = zeroblob(length(body)) WHERE id = old.cell;
+        INSERT INTO contextmode_free_cells SELECT length(body), id FROM contextmode_cells WHERE id = old.cell;
+    END""",
     """CREATE TABLE contextmode_leases (
         session TEXT, job TEXT, until REAL NOT NULL, PRIMARY KEY (session, job)
     ) WITHOUT ROWID""",
@@ -35,6 +47,7 @@ _VERSION_1 = (
 class SQLiteBackend(SQLBackend):
     _database: SQLiteDatabase
     _now = "(julianday('now') - 2440587.5) * 86400"
+    _body = "(SELECT body FROM contextmode_cells WHERE id = cell)"
 
     def __init__(self, path: str, *, create: bool = True) -> None:
         self._database = SQLiteDatabase(path, Schema("sessions", [_VERSION_1]), create=create)
@@ -55,7 +68,8 @@ class SQLiteBackend(SQLBackend):
             ids = connection.execute(*advance(key, after, cursor, head, user, updated_at)).fetchall()
             if not ids:
                 return None
-            rows = [(ids[0][0], number, body) for number, body in enumerate(bodies, after.length)]
+            cells = [_fill_cell(connection, body) for body in bodies]
+            rows = [(ids[0][0], number, cell) for number, cell in enumerate(cells, after.length)]
             connection.executemany("INSERT INTO contextmode_records VALUES (?, ?, ?)", rows)
         return cursor
 
@@ -63,6 +77,7 @@ class SQLiteBackend(SQLBackend):
         return bool(self._erase("digest = ?", [(digest(*key),)]))
 
     def erase_unchanged(self, listings: Sequence[Listing]) -> int:
+        self._drop_expired_leases()
         rows = [(digest(*one.key), one.cursor.generation, one.cursor.writes) for one in listings]
         return self._erase("digest = ? AND generation = ? AND writes = ?", rows)
 
@@ -73,3 +88,15 @@ class SQLiteBackend(SQLBackend):
             ).rowcount
         self._database.empty_wal()
         return erased
+
+
+def _fill_cell(connection: sqlite3.Connection, body: bytes) -> int | None:
+    """Sizes are rounded up, by a sixteenth at most, so that a freed cell soon finds a record that fits."""
+    step = 1 << max(len(body).bit_length() - 5, 0)
+    body += b" " * (-len(body) % step)
+    sql = "SELECT size, cell FROM contextmode_free_cells WHERE size = ? LIMIT 1"
+    if free := connection.execute(sql, (len(body),)).fetchone():
+        connection.execute("DELETE FROM contextmode_free_cells WHERE size = ? AND cell = ?", free)
+        connection.execute("UPDATE contextmode_cells SET body = ? WHERE id = ?", (body, free[1]))
+        return int(free[1])
+    return connection.execute("INSERT INTO contextmode_cells (body) VALUES (?)", (body,)).lastrowid

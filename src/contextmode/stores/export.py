@@ -1,0 +1,144 @@
+"""The export file: every record of some sessions, as JSON Lines that any store can take in.
+
+    {"contextmode_export": 1}
+    {"session": "ticket-42", "tenant": "", "user": "u-7", "head": "…", "updated_at": "…", "records": 2}
+    {"id": "…", "parent": "", "kind": "original", …}
+    {"id": "…", "parent": "…", "kind": "fact", …}
+    {"end": true}
+
+The counts and the last line show a file that was cut short. One session at a time is in memory.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple, get_args
+
+from contextmode.errors import ContextModeError, InvalidMessage
+from contextmode.formats import format_named
+from contextmode.records import ROOT, Kind, Priority, Record
+from contextmode.stores.backend import Key
+from contextmode.stores.codec import from_fields, to_fields
+
+_MARK = "contextmode_export"
+_VERSION = 1
+_END = {"end": True}
+
+_SESSION = {"session": str, "tenant": str, "user": str | None, "head": str, "updated_at": str, "records": int}
+_RECORD = {"id": str, "parent": str, "kind": str}
+_OPTIONAL = {"message": dict, "refs": list, "metadata": dict} | dict.fromkeys(
+    ("role", "content", "format", "session", "created_at", "expires_at", "priority"), str
+)
+_METADATA: dict[str, dict[str, Any]] = {"system": {"messages": list}, "fact": {"op": str}}
+
+
+class Exported(NamedTuple):
+    key: Key
+    user: str | None
+    head: str
+    updated_at: datetime
+    records: Sequence[Record]
+
+
+def export_lines(sessions: Iterable[Exported]) -> Iterator[dict[str, Any]]:
+    yield {_MARK: _VERSION}
+    for key, user, head, updated_at, records in sessions:
+        names = {"session": key.session, "tenant": key.tenant, "user": user}
+        yield {**names, "head": head, "updated_at": updated_at.isoformat(), "records": len(records)}
+        yield from (to_fields(record, key.session) for record in records)
+    yield _END
+
+
+def is_export(start: bytes) -> bool:
+    """Whether a file that starts so is an export, and not a plain conversation."""
+    return start.decode("utf-8-sig", "replace").lstrip("{ \t\r\n").startswith(f'"{_MARK}"')
+
+
+def read_export(lines: Iterable[bytes], name: str) -> Iterator[Exported]:
+    """The sessions of a file, each checked. Several exports may follow one another in it."""
+    reader = _Reader(lines)
+    seen: set[Key] = set()
+    try:
+        while (mark := reader.next()) is not None:
+            if mark != {_MARK: _VERSION}:
+                raise ValueError(f"It does not open an export of format {_VERSION}, which this version reads")
+            while (fields := reader.expect("its last line")) != _END:
+                yield _session(fields, reader, seen)
+    except (ValueError, ContextModeError) as error:
+        raise InvalidMessage(f"{name}, line {reader.line}: {str(error).rstrip('.')}.") from None
+
+
+class _Reader:
+    def __init__(self, lines: Iterable[bytes]) -> None:
+        self._lines = iter(lines)
+        self.line = 0
+
+    def next(self) -> dict[str, Any] | None:
+        for line in self._lines:
+            self.line += 1
+            if line.strip():
+                return _object(line)
+        return None
+
+    def expect(self, what: str) -> dict[str, Any]:
+        if (fields := self.next()) is None:
+            raise ValueError(f"The file ends before {what}. It was cut short: export it again")
+        return fields
+
+
+def _object(line: bytes) -> dict[str, Any] | None:
+    try:
+        value = json.loads(line.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise ValueError("It is not UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"It is not valid JSON, at column {error.pos + 1}") from None
+    except RecursionError:
+        raise ValueError("It is nested too deeply to read") from None
+    if not isinstance(value, dict):
+        raise ValueError("It is not a JSON object")
+    return value
+
+
+def _session(fields: dict[str, Any], reader: _Reader, seen: set[Key]) -> Exported:
+    _require(fields, _SESSION, "A session")
+    key, updated_at = Key(fields["tenant"], fields["session"]), datetime.fromisoformat(fields["updated_at"])
+    if key in seen:
+        raise ValueError(f"Session {key.session!r} is in the file twice")
+    seen.add(key)
+    records, messages = [], {ROOT}
+    for _ in range(fields["records"]):
+        record = _record(reader.expect(f"the last record of session {key.session!r}"), key)
+        if record.parent not in messages:
+            raise ValueError("The record's `parent` is no earlier message of its session")
+        if record.chained:
+            messages.add(record.id)
+        records.append(record)
+    if fields["head"] not in messages:
+        raise ValueError(f"Session {key.session!r} ends here, and its `head` is none of its messages")
+    return Exported(key, fields["user"], fields["head"], updated_at, records)
+
+
+def _record(fields: dict[str, Any], key: Key) -> Record:
+    _require(fields, _RECORD | {name: kind for name, kind in _OPTIONAL.items() if name in fields}, "A record")
+    if unknown := [name for name in fields if name not in _RECORD and name not in _OPTIONAL]:
+        raise ValueError(f"A record has no field {unknown[0]!r}")
+    record = from_fields(fields, key.session)
+    for name, choices in (("kind", get_args(Kind)), ("priority", get_args(Priority))):
+        if name in fields and fields[name] not in choices:
+            raise ValueError(f"A record's `{name}` is one of {', '.join(choices)}")
+    if not all(isinstance(ref, str) for ref in record.refs):
+        raise ValueError("A record's `refs` are ids")
+    _require(record.metadata, _METADATA.get(record.kind, {}), f"A {record.kind} record's metadata")
+    if record.chained:
+        _require(fields, {"message": dict}, "A message's record")
+        format_named(record.format).parse(record.message)
+    return record
+
+
+def _require(fields: Mapping[str, Any], types: Mapping[str, Any], what: str) -> None:
+    for name, kind in types.items():
+        if name not in fields:
+            raise ValueError(f"{what} needs `{name}`")
+        if not isinstance(fields[name], kind):
+            raise ValueError(f"{what} has the wrong type of value in `{name}`")
