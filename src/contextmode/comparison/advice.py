@@ -20,6 +20,7 @@ _AS_GOOD = 0.02
 _WORTHWHILE = 0.1
 """The least saving that is worth leaving anything out for, or leaving the default mode for."""
 _POOR = 0.9
+_WHOLE = "# auto sends the full history while it fits,\n# and trims one that outgrows the budget.\n"
 _TEXTS = {
     "reused": "the values that later replies used",
     "stated": "the details that the user stated",
@@ -29,6 +30,8 @@ _TEXTS = {
 
 class Advice(NamedTuple):
     mode: str
+    within_budget: str
+    """The best mode that keeps to the budget that was given."""
     reasons: list[str]
     policy: str
 
@@ -38,29 +41,33 @@ def advised(tallies: Mapping[str, Tally], policy: Policy, budget: int, longest: 
     full = tallies["full"]
     if longest <= budget:
         reason = "Every conversation fits the budget, so the full history is best: it loses nothing."
-        return _whole(policy, [reason])
+        return Advice("full", "auto", [reason], _WHOLE + _toml(policy, "auto"))
     measures = _measures(full)
     mode = _best(tallies, measures)
     best, window = tallies[mode], _window(policy)
     costs = (
-        f"{mode} costs {_beside(best.cost_warm, full.cost_warm)} the full history with a warm cache, "
-        f"and {_beside(best.cost_cold, full.cost_cold)} it with none."
+        f"Beside the full history, mode {mode} costs {_beside(best.cost_warm, full.cost_warm)} with a warm "
+        f"cache, and {_beside(best.cost_cold, full.cost_cold)} with no cache."
     )
-    holds = [f"It holds {best.share(m):.0%} of {_TEXTS[m]} ({best.needed[m]:,} checked)." for m in measures]
+    holds = [
+        f"Mode {mode} holds {best.share(m):.0%} of {_TEXTS[m]} ({best.needed[m]:,} checked)."
+        for m in measures
+    ]
     fits = window is None or longest + min(policy.reply_tokens, window // 4) <= window
     if fits and best.cost_warm > (1 - _WORTHWHILE) * full.cost_warm:
         reasons = [
             "The full history is best: with a warm cache, leaving messages out saves little or nothing.",
-            f"At this budget {costs}",
+            costs,
             *holds,
-            f"The full history takes up to {longest:,} tokens, so the policy below raises the budget. "
+            f"The full history takes up to {longest:,} tokens, so its policy raises the budget. "
             f"If {budget:,} is a hard limit, or your calls mostly miss the cache, use {mode}.",
         ]
-        return _whole(policy.replace(budget=ceil(longest / 100) * 100), reasons)
-    reasons = [f"Mode {costs}", *holds, *_cautions(best, full, measures)]
+        raised = policy.replace(budget=ceil(longest / 100) * 100)
+        return Advice("full", mode, reasons, _WHOLE + _toml(raised, "auto"))
+    reasons = [costs, *holds, *_cautions(best, full, measures)]
     if not fits:
         reasons.append(f"The full history, at up to {longest:,} tokens, does not fit the model's window.")
-    return Advice(mode, reasons, _toml(policy, mode))
+    return Advice(mode, mode, reasons, _toml(policy, mode))
 
 
 def _measures(full: Tally) -> list[str]:
@@ -89,7 +96,7 @@ def _cautions(best: Tally, full: Tally, measures: list[str]) -> list[str]:
 
 def _beside(cost: float, full: float) -> str:
     change = round(100 * (cost / full - 1)) if full else 0
-    return f"{abs(change)}% {'more' if change > 0 else 'less'} than" if change else "the same as"
+    return f"{abs(change)}% {'more' if change > 0 else 'less'}" if change else "the same"
 
 
 def _window(policy: Policy) -> int | None:
@@ -97,11 +104,6 @@ def _window(policy: Policy) -> int | None:
         return context_window(policy)
     except ContextModeError:
         return None
-
-
-def _whole(policy: Policy, reasons: list[str]) -> Advice:
-    comment = "# auto sends the full history while it fits, and trims a longer one that full would refuse.\n"
-    return Advice("full", reasons, comment + _toml(policy, "auto"))
 
 
 def _toml(policy: Policy, mode: str) -> str:

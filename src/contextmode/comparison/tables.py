@@ -15,9 +15,9 @@ class Table(NamedTuple):
 def tables(report: dict[str, Any]) -> Iterator[Table]:
     """One table for each length, and one for all where there is more than one length."""
     for name, group in report["lengths"].items():
-        yield _table(f"{name.capitalize()} conversations ({group['span']})", group, report["unit"])
+        yield _table(f"{name.capitalize()} ({group['span']})", group, report["unit"])
     if len(report["lengths"]) > 1:
-        yield _table("All conversations", report, report["unit"])
+        yield _table("All", report, report["unit"])
 
 
 def verdict(report: dict[str, Any]) -> str:
@@ -43,7 +43,10 @@ def _table(name: str, group: dict[str, Any], unit: str) -> Table:
     headings = ["Mode", "Tokens a call", "Cost, cold", "Cost, warm", "Warm vs full", "Added ms"]
     headings += [f"{measure.capitalize()} of {full[measure]['of']:,}" for measure in measures]
     sample = f" ({group['replayed']:,} replayed)" if group["replayed"] < group["calls"] else ""
-    return Table(f"{name}: {group['conversations']:,}, with {group['calls']:,} calls{sample}", headings, rows)
+    talks = f"{group['conversations']:,} conversation{'s' * (group['conversations'] > 1)}"
+    return Table(
+        f"{name}: {talks}, {group['calls']:,} call{'s' * (group['calls'] > 1)}{sample}", headings, rows
+    )
 
 
 def _cost(amount: float, unit: str) -> str:

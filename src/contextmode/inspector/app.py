@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib.resources import files
 from pathlib import PurePosixPath
 
+from anyio import from_thread
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
@@ -46,7 +47,7 @@ def inspector_app(library_for: Callable[[Request], Library]) -> Starlette:
         *(_asset(f"/static/{name}", name) for name in assets if PurePosixPath(name).suffix in _TYPES),
         api("sessions", lambda library, request: search.sessions(library, request.query_params.get("q", ""))),
         api("outline", lambda library, request: views.outline(_subject(library, request))),
-        api("chart", lambda library, request: views.chart(_subject(library, request), *_settings(request))),
+        api("chart", _chart),
         api("turn", lambda library, request: views.turn(*_chosen(library, request))),
         api("why", lambda library, r: search.why(*_chosen(library, r), r.query_params.get("q", ""))),
         api("messages", _messages),
@@ -87,6 +88,11 @@ def _settings(request: Request) -> tuple[int | None, str | None]:
 def _chosen(library: Library, request: Request) -> tuple[Subject, Choice]:
     subject = _subject(library, request)
     return subject, Choice(_number(request, "at", 1, len(subject.records)), *_settings(request))
+
+
+def _chart(library: Library, request: Request) -> Json:
+    subject = _subject(library, request)
+    return views.chart(subject, *_settings(request), lambda: from_thread.run(request.is_disconnected))
 
 
 def _messages(library: Library, request: Request) -> Json:

@@ -8,7 +8,7 @@ function showTalk() {
   const points = report.charts[byId("talk").selectedIndex].points.map((point) => ({ ...point, budget: report.budget }));
   const series = Object.keys(points[0].tokens).map((mode) => ({
     name: mode,
-    tone: mode === "retrieval" ? "knowledge" : mode, // Its own tone is auto's too.
+    tone: mode,
     faint: mode !== "full" && mode !== report.mode,
     values: points.map((point) => point.tokens[mode]),
   }));

@@ -18,7 +18,7 @@ def report_page(report: dict[str, Any]) -> str:
     advice = report["recommendation"]
     style = "".join(map(_asset, ("static/base.css", "report.css")))
     script = _IMPORT.sub("", "".join(map(_asset, ("static/dom.js", "static/chart.js", "report.js"))))
-    data = {"budget": report["budget"], "mode": advice["mode"], "charts": report["charts"]}
+    data = {"budget": report["budget"], "mode": advice["within_budget"], "charts": report["charts"]}
     return Template(_asset("report.html")).substitute(
         style=style,
         style_hash=_hash(style),

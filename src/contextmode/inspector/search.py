@@ -7,7 +7,7 @@ from contextmode.inspector.views import Choice, Json, fates_of
 from contextmode.text.terms import folded
 
 _MOST_LISTED, _MOST_READ, _MOST_HITS = 100, 500, 20
-_LONGEST_QUERY, _BEFORE, _AFTER = 12, 40, 120
+_LONGEST_QUERY, _BEFORE, _AFTER, _WORD = 12, 40, 120, 15
 _LARGER = (2, 4, 8)
 
 
@@ -88,4 +88,5 @@ def _said(listed: Listed, words: list[str]) -> str | None:
 def _excerpt(text: str, words: list[str]) -> str:
     start = max(0, min(folded(text).find(words[0]), len(text)) - _BEFORE)
     stop = start + _BEFORE + _AFTER
+    start += text[start : start + _WORD].find(" ") + 1 if start else 0
     return "…" * (start > 0) + " ".join(text[start:stop].split()) + "…" * (stop < len(text))

@@ -16,12 +16,14 @@ from contextmode.records import Record
 from contextmode.sessions import Store
 from contextmode.sessions.log import Log
 from contextmode.sessions.prompts import Options
+from contextmode.sessions.registry import Registry
 from contextmode.sessions.replay import _PastTurn, replayed
 from contextmode.sessions.scope import Scope
 from contextmode.state.slots import Item
 from contextmode.stores.backend import Cursor, Listing
 
 _OPEN_TALKS = 4
+_APART_BYTES = 128 * 2**20
 
 
 class NoSuchSession(ContextModeError):
@@ -41,6 +43,9 @@ class Subject(Protocol):
 
     def recorded(self, at: int) -> Record | None:
         """What was noted of the prompt that was really built at a length."""
+
+    def apart(self) -> "Subject":
+        """The same with a fold of its own. Two readers of one fold would keep dragging it back and forth."""
 
 
 class Listed(NamedTuple):
@@ -91,6 +96,9 @@ class _Filed:
 
     def recorded(self, at: int) -> None:
         return None
+
+    def apart(self) -> Subject:
+        return _Filed(self._player.talk, self._policy, self._knowledge)
 
 
 class Sessions:
@@ -144,6 +152,10 @@ class _Stored:
             return next(
                 (r for r in reversed(log.anchored(self.records[at - 1].id)) if r.role == "prompt"), None
             )
+
+    def apart(self) -> Subject:
+        resources = replace(self._scope.resources, registry=Registry(_APART_BYTES))
+        return _Stored(replace(self._scope, resources=resources))
 
     def _scope_at(self, at: int) -> Scope:
         """That of the agent which last asked for a prompt there."""

@@ -1,7 +1,7 @@
 """What the page shows of a conversation, as JSON values."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
@@ -18,8 +18,8 @@ from contextmode.text.quoting import CLOSE, OPEN
 
 Json = dict[str, Any]
 
-_ALL_CHARTED, _SAMPLE = 600, 200
-_MOST_SHOWN, _MOST_VERSIONS, _CLIP = 150, 500, 1500
+_ALL_CHARTED, _SAMPLE = 600, 150
+_MOST_SHOWN, _CLIP = 150, 1500
 _SHORT_GAP = 2
 _MARGIN = re.compile(r"(?<=\n)(?! )")
 
@@ -34,24 +34,26 @@ class Choice(NamedTuple):
 
 def outline(subject: Subject) -> Json:
     """Each call's length and turn."""
-    turns = [*accumulate(record.role == "user" for record in subject.records)]
-    calls = [{"at": at, "turn": int(turns[at - 1])} for at in _calls(subject)]
-    return {"name": subject.name, "messages": len(turns), "calls": calls, "modes": MODES}
+    turns = [*accumulate(int(record.role == "user") for record in subject.records)]
+    calls = [{"at": at, "turn": turns[at - 1]} for at in _calls(subject)]
+    sizes = {"messages": len(turns), "charted": len(_charted(len(calls)))}
+    return {"name": subject.name, "calls": calls, "modes": MODES, **sizes}
 
 
-def chart(subject: Subject, budget: int | None, mode: str | None) -> Json:
-    calls = _calls(subject)
-    last = len(calls) - 1
-    chosen = range(len(calls)) if last < _ALL_CHARTED else [n * last // (_SAMPLE - 1) for n in range(_SAMPLE)]
-    points = []
-    for call in chosen:
+def chart(subject: Subject, budget: int | None, mode: str | None, abandoned: Callable[[], bool]) -> Json:
+    """A point for each charted call that a prompt fits."""
+    subject = subject.apart()
+    calls, points = _calls(subject), []
+    for call in _charted(len(calls)):
+        if abandoned():
+            break
         try:
             prompt = subject.prompt(calls[call], budget, mode)
         except BudgetTooSmall:
             continue
         sizes = {"tokens": prompt.tokens, "full": prompt.full_tokens, "budget": prompt.budget}
         points.append({"call": call, "mode": prompt.mode, "event": prompt.trace.cache_break, **sizes})
-    return {"points": points, "refused": len(chosen) - len(points), "sampled": len(chosen) < len(calls)}
+    return {"points": points}
 
 
 def turn(subject: Subject, choice: Choice) -> Json:
@@ -102,6 +104,12 @@ def fates_of(prompt: Prompt) -> list[Fate]:
 
 def _calls(subject: Subject) -> list[int]:
     return calls_in(subject.records) or [len(subject.records)]
+
+
+def _charted(calls: int) -> Sequence[int]:
+    return (
+        range(calls) if calls <= _ALL_CHARTED else [n * (calls - 1) // (_SAMPLE - 1) for n in range(_SAMPLE)]
+    )
 
 
 def _runs(fates: list[Fate]) -> list[Json]:
@@ -167,4 +175,4 @@ def _entry(text: str, lines: dict[str, list[Line]], prompt: Prompt) -> Json:
 
 def _slots(subject: Subject, at: int) -> list[Json]:
     names = ("slot", "key", "value", "status", "version", "position", "by", "speaker", "idle")
-    return [{name: getattr(item, name) for name in names} for item in subject.slots(at)[-_MOST_VERSIONS:]]
+    return [{name: getattr(item, name) for name in names} for item in subject.slots(at)]

@@ -70,10 +70,10 @@ function frameOf(points, scale, width, height) {
 }
 
 function axes(points, scale, { x, y, width, height }) {
-  let free = 0, named;
-  const turns = points.filter(({ call, turn }) => {
-    if (turn === named || x(call) < free || x(call) > width - 20) return false;
-    [free, named] = [x(call) + 70, turn];
+  let free = 0;
+  const turns = points.filter(({ call, turn }, n) => {
+    if (turn === points[n - 1]?.turn || x(call) < free || x(call) > width - 20) return false;
+    free = x(call) + 70;
     return true;
   });
   return [
@@ -98,11 +98,11 @@ function lines(points, series, { x, y }) {
 function marks(points, { x, floor, step, width }) {
   const switches = points.filter((point, n) => point.mode !== points[n - 1]?.mode);
   const edge = (point) => (point ? x(point.call) - step / 2 : width - RIGHT);
-  const half = Math.min(4, Math.max(1.5, step / 2));
+  const events = points.filter(shapeOf), half = Math.min(4, width / events.length / 3);
   return [
     switches.map((point, n) =>
       svg("rect", { class: "band", "data-tone": point.mode, x: edge(point), y: floor + 4, width: edge(switches[n + 1]) - edge(point), height: 6 })),
-    points.filter(shapeOf).map((point) =>
+    events.map((point) =>
       svg("path", { class: shapeOf(point), d: `M${x(point.call)},${floor + 13}l${half},7h${-2 * half}z` })),
   ];
 }

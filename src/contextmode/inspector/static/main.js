@@ -25,11 +25,14 @@ async function open() {
   document.title = `${outline.name} · Context Mode`;
   fill(byId("title"), outline.name);
   fill(byId("size"), `${counted(outline.messages, "message")}, ${counted(outline.calls.length, "model call")}`);
-  fill(byId("mode"), html("option", { value: "" }, "unchanged"), outline.modes.map((mode) => html("option", {}, mode)));
+  fill(byId("mode"), html("option", { value: "" }, "as set"), outline.modes.map((mode) => html("option", {}, mode)));
   byId("turn").max = outline.calls.length - 1;
-  for (const id of ["chart", "chart-note", "tally", "transcript", "headline", "view"]) fill(byId(id));
+  for (const id of ["tally", "transcript", "headline", "view"]) fill(byId(id));
+  fill(byId("chart"), html("p", { class: "quiet" }, "Replaying the conversation…"));
+  showNote(0);
   byId("session").hidden = false;
   chartStale = true;
+  moveCursor = undefined;
   const linked = outline.calls.findIndex(({ at }) => at === Number(given.get("at")));
   goTo(linked < 0 ? outline.calls.length - 1 : linked);
 }
@@ -95,8 +98,7 @@ function showBudget(budget) {
 async function showChart() {
   chartStale = false;
   byId("chart").ariaBusy = true;
-  fill(byId("chart-note"), !byId("chart").firstChild && "Replaying the conversation…");
-  const { points, refused, sampled } = await get("chart", { ...choice, at: undefined });
+  const { points } = await get("chart", { ...choice, at: undefined });
   for (const point of points) point.turn = outline.calls[point.call].turn;
   const series = [
     { name: "full history", tone: "full", values: points.map((point) => point.full) },
@@ -105,8 +107,13 @@ async function showChart() {
   fill(byId("chart")).ariaBusy = false;
   moveCursor = points.length ? drawChart(byId("chart"), { points, series, height: 150, choose: goTo }) : undefined;
   moveCursor?.(call);
+  showNote(outline.charted - points.length);
+}
+
+function showNote(refused) {
+  const { charted, calls } = outline;
   fill(byId("chart-note"),
-    sampled && `A sample: ${points.length + refused} of ${number(outline.calls.length)} calls are drawn, with only their marks. Any call can be chosen. `,
+    charted < calls.length && `A sample: ${charted} of ${number(calls.length)} calls are drawn, with only their marks. Any call can be chosen. `,
     refused && `Not drawn, as no prompt fits: ${counted(refused, "call")}.`);
 }
 

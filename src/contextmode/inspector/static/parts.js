@@ -5,6 +5,8 @@ const FOLDED_LENGTH = 480, FOLDED_LINES = 6;
 
 export const handle = (position) => `#${position + 1}`;
 
+export const dated = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+
 export const badge = (tone, label = tone) => html("span", { class: "badge", "data-tone": tone }, label);
 
 export const quiet = (...children) => html("span", { class: "quiet" }, children);
@@ -18,7 +20,7 @@ export const amount = (label, value) => [`${label} `, html("b", {}, number(value
 export function bar(parts, whole, kind = "") {
   const part = ([tone, size]) => html("span", { "data-tone": tone, style: { flexGrow: (100 * size) / whole } });
   const rest = whole - parts.reduce((sum, [, size]) => sum + size, 0);
-  return html("div", { class: `bar ${kind}` }, parts.map(part), rest > 0 && part([null, rest]));
+  return html("div", { class: `bar ${kind}`, "aria-hidden": true }, parts.map(part), rest > 0 && part([null, rest]));
 }
 
 /** A message's text, folded if it is long. `whole` fetches what the server has clipped. */

@@ -22,6 +22,7 @@ for (const tab of byId("tabs").children) {
 
 export function showPrompt(turn, previewed) {
   shown = turn;
+  fill(byId("prompt-title"), turn.recorded && !previewed ? "What the model saw" : "What the model sees");
   const sections = Object.entries(turn.sections);
   fill(byId("headline"),
     html("p", {},
@@ -47,7 +48,7 @@ function showView() {
 /** Says whether this is what was really sent. */
 function provenance({ recorded, tokens, mode }, previewed) {
   if (previewed) return badge("stale", "preview, not stored");
-  if (!recorded) return badge("plain", "built now");
+  if (!recorded) return badge("plain", "replayed");
   const same = recorded.tokens === tokens && recorded.mode === mode, whose = recorded.agent && ` for ${recorded.agent}`;
   return same ? badge("active", `as recorded${whose}`) : badge("stale", `differs from the ${number(recorded.tokens)} tokens recorded`);
 }

@@ -1,9 +1,8 @@
 // The list of sessions, and its search.
 import { get, reporting } from "./api.js";
 import { byId, counted, fill, html, number } from "./dom.js";
-import { quiet } from "./parts.js";
+import { dated, quiet } from "./parts.js";
 
-const when = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 const dialog = byId("sessions"), box = byId("find");
 let timer;
 
@@ -20,7 +19,7 @@ const search = reporting(async () => {
 function row({ id, name, user, tenant, messages, updated_at, excerpt }) {
   const facts = [
     user && `user ${user}`, tenant && `tenant ${tenant.slice(0, 24)}`,
-    messages && counted(messages, "message"), updated_at && when.format(new Date(updated_at)),
+    messages && counted(messages, "message"), updated_at && dated(updated_at),
   ];
   const current = new URLSearchParams(location.hash.slice(1)).get("session") === id;
   const click = () => {

@@ -1,20 +1,20 @@
 // The conversation up to a turn, with each message's fate. Only what is in the prompt or asked for is loaded.
 import { get, reporting } from "./api.js";
 import { byId, counted, fill, html, key, number } from "./dom.js";
-import { amount, badge, bar, body, handle, quiet, speaker } from "./parts.js";
+import { amount, badge, bar, body, dated, handle, quiet, speaker } from "./parts.js";
 
 const PAGE = 30, AROUND = 2;
+const FATES = ["kept", "shortened", "summarised", "recalled", "left out"];
 const REPLY = { fate: "later", reason: "it came after this prompt" };
-const when = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 const pane = byId("transcript");
 let shown;
 
 export function showTranscript(session, at, length, { fates, messages }) {
   shown = { session, at, length, fates, nodes: new Map() };
   take(messages);
-  const sizes = fates.map((run) => [run.fate, run.stop - run.start]), totals = new Map();
-  for (const [fate, size] of sizes) totals.set(fate, (totals.get(fate) ?? 0) + size);
-  const legend = html("div", { class: "legend" }, [...totals].map(([fate, size]) => key(fate, amount(fate, size))));
+  const sizes = fates.map((run) => [run.fate, run.stop - run.start]), totals = new Map(FATES.map((fate) => [fate, 0]));
+  for (const [fate, size] of sizes) totals.set(fate, totals.get(fate) + size);
+  const legend = html("div", { class: "legend" }, [...totals].map(([fate, size]) => size && key(fate, amount(fate, size))));
   fill(byId("tally"), bar(sizes, at, "strip"), legend);
   pane.scrollTop = pane.scrollHeight;
 }
@@ -54,7 +54,7 @@ function take(messages) {
 
 function gap(start, stop) {
   const runs = shown.fates.filter((run) => run.start < stop && run.stop > start);
-  const fates = [...new Set(runs.map((run) => run.fate))].join(" or "), first = Math.max(start, stop - PAGE);
+  const fates = FATES.filter((fate) => runs.some((run) => run.fate === fate)).join(" or "), first = Math.max(start, stop - PAGE);
   const click = reporting(async () => {
     await load(first, stop);
     reveal(first);
@@ -73,7 +73,7 @@ function messageNode(message) {
   return html("article", { class: "message", "data-tone": fate, "data-position": position, tabindex: -1 },
     html("header", {},
       speaker(message),
-      html("span", { class: "quiet", title: time && when.format(new Date(time)) }, handle(position)),
+      html("span", { class: "quiet", title: time && dated(time) }, handle(position)),
       html("span", { class: "fate" }, badge(fate), " ", quiet(reason, score && ` (score ${score.toFixed(2)})`))),
     body(message, clipped ? whole : undefined));
 }

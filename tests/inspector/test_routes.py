@@ -1,0 +1,204 @@
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
+from starlette.testclient import TestClient
+
+import contextmode
+from contextmode import Knowledge, Policy, Slot, Store
+from contextmode.comparison.talks import read_talks
+from contextmode.inspector.app import Sessions, inspector_app
+from contextmode.inspector.subjects import Files
+
+EXAMPLE = json.loads((Path(__file__).parents[2] / "examples/support_en.json").read_text(encoding="utf-8"))
+
+
+def client_of(library):
+    client = TestClient(inspector_app(lambda request: library))
+    return lambda route, **parameters: client.get(f"/api/{route}", params=parameters).json()
+
+
+def filed(body, budget=600, **options):
+    get = client_of(Files(read_talks(json.dumps(body).encode(), "talk"), Policy(budget=budget), **options))
+    return lambda route, **parameters: get(route, session="talk", **parameters)
+
+
+def entries(turn):
+    return [entry for message in turn["prompt"] for block in message["blocks"] for entry in block]
+
+
+def small_talk(chat, turns):
+    for number in range(turns):
+        chat.add(f"The garden kept growing in week {'x' * number}, without much help from anyone at all.")
+        chat.add({"role": "assistant", "content": "That is good to hear, and the season has been mild."})
+
+
+def test_a_files_prompt_is_the_one_that_fit_returns_in_any_order_of_turns():
+    get = filed(EXAMPLE)
+    for at, settings in [(87, {}), (21, {"mode": "summary"}), (61, {"budget": 900})]:
+        turn = get("turn", at=at, **settings)
+        expected = contextmode.fit(EXAMPLE[: at + 1], **{"budget": 600} | settings)
+
+        assert turn["request"] == {"messages": expected.messages}
+        assert sum(turn["sections"].values()) == expected.tokens
+        fates = [run["fate"] for run in turn["fates"] for _ in range(run["start"], run["stop"])]
+        assert fates == [message["fate"] for message in expected.explain(data=True)["messages"][1:]]
+        for shown, sent in zip(turn["prompt"], expected.messages, strict=True):
+            blocks = ["\n".join(entry["text"] for entry in block) for block in shown["blocks"]]
+            assert "\n\n".join(filter(None, [*blocks, shown["text"]])) == sent["content"]
+
+
+def test_a_system_prompt_that_stands_apart_is_shown_first():
+    turn = filed({"system": "Be brief.", "messages": [{"role": "user", "content": "Hi"}]})("turn", at=1)
+
+    assert [(m["role"], m["text"], m["position"]) for m in turn["prompt"]] == [
+        ("system", "Be brief.", None),
+        ("user", "Hi", 0),
+    ]
+
+
+def test_quoted_entries_name_the_message_that_they_came_from():
+    sourced = [entry for entry in entries(filed(EXAMPLE)("turn", at=87, mode="summary")) if "part" in entry]
+
+    assert {"entities", "summary"} <= {entry["part"] for entry in sourced}
+    for entry in sourced:
+        assert entry["text"].partition(": ")[2] in EXAMPLE[entry["source"][0] + 1]["content"]
+
+
+def test_a_passage_names_its_document():
+    knowledge = Knowledge.from_texts({"returns.md": "Broken routers are refunded within thirty days."})
+    get = filed([{"role": "user", "content": "Are broken routers refunded?"}], knowledge=knowledge)
+    turn = get("turn", at=1)
+
+    (entry,) = [entry for entry in entries(turn) if "document" in entry]
+    assert turn["documents"][entry["document"]]["source"] == "returns.md"
+
+
+def test_slots_show_their_versions_as_they_stood():
+    get = filed(EXAMPLE)
+
+    def addresses(at):
+        return [(s["version"], s["status"]) for s in get("turn", at=at)["slots"] if "address" in s["key"]]
+
+    assert addresses(21) == [(1, "active")]
+    assert addresses(87) == [(1, "stale"), (2, "active")]
+
+
+def test_why_gives_the_reason_and_a_budget_that_would_do():
+    get = filed(EXAMPLE)
+    answer = get("why", at=87, mode="window", q="PAPER clip")
+
+    assert not answer["in_prompt"] and answer["count"] == 2
+    for hit in answer["hits"]:
+        assert hit["fate"] == "left out" and "outside the window" in hit["reason"]
+        assert get("why", at=87, mode="window", q="paper clip", budget=hit["budget"])["in_prompt"]
+    assert {hit["fate"] for hit in get("why", at=5, q="paper clip")["hits"]} == {"later"}
+    assert get("why", at=87, q="zeppelin")["hits"] == []
+
+
+def test_the_chart_marks_modes_and_compactions():
+    points = filed(EXAMPLE)("chart")["points"]
+
+    assert len(points) == 44 and all(point["tokens"] <= 600 for point in points)
+    assert points[0]["mode"] == "full" != points[-1]["mode"]
+    assert "compaction" in {point["event"] for point in points}
+
+
+def test_a_long_session_sends_only_what_is_shown():
+    messages = [{"role": ("user", "assistant")[n % 2], "content": f"Line {n}."} for n in range(10_000)]
+    get = filed(messages, budget=200)
+    outline, points = get("outline"), get("chart", mode="window")["points"]
+
+    assert (len(outline["calls"]), outline["charted"]) == (5000, len(points))
+    assert len(points) < 200 and (points[0]["call"], points[-1]["call"]) == (0, 4999)
+    assert len(json.dumps(get("turn", at=9999, mode="window"))) < 50_000
+
+
+def test_a_stored_turn_is_shown_as_it_was_built():
+    store = Store(policy=Policy(budget=5000))
+    chat = store.session("a/b ?", system="Be brief.")
+    chat.add("My locker is L-77.")
+    chat.add({"role": "assistant", "content": "Noted."})
+    small_talk(chat, 10)
+    chat.add("Which locker? \ud800\0")
+    policy = Policy(budget=200, slots=(Slot("cupboard", pattern=r"L-\d+"),))
+    sent = chat.agent("clerk", policy=policy, system="You are a clerk.").prompt(context="It is raining.")
+
+    turn = client_of(Sessions(store))("turn", session="a/b ?", at=23)
+
+    assert turn["request"]["messages"] == sent.messages
+    assert turn["recorded"] == {"tokens": sent.tokens, "mode": sent.mode, "agent": "clerk"}
+    assert ("cupboard", "L-77") in [(slot["key"], slot["value"]) for slot in turn["slots"]]
+
+
+def test_a_models_summary_names_the_messages_that_it_covers():
+    store = Store(
+        policy=Policy(budget=300, mode="summary", summariser=lambda *_, **__: "They spoke of gardens.")
+    )
+    chat = store.session("s")
+    for _ in range(4):
+        small_talk(chat, 5)
+        chat.add("And then?")
+        chat.prompt()
+        store.wait()
+
+    turn = client_of(Sessions(store))("turn", session="s", at=44)
+
+    (entry,) = [entry for entry in entries(turn) if "They spoke of gardens" in entry["text"]]
+    assert entry["source"][0] == 0 < entry["source"][1] < 44
+
+
+def test_looking_changes_nothing_in_the_database(tmp_path):
+    def dump():
+        with closing(sqlite3.connect(tmp_path / "chats.db")) as connection:
+            return list(connection.iterdump())
+
+    with Store(tmp_path / "chats.db", budget=200) as store:
+        store.session("one", user="u").add("My phone number is 415-555-0134.")
+        store.session("two", user="u").add("Please forget my phone number.")
+        before, get = dump(), client_of(Sessions(store))
+        for session in ("one", "two", "missing"):
+            for route in ("sessions", "outline", "chart", "turn", "why"):
+                get(route, session=session, at=1, budget=300, mode="layered", q="phone")
+
+        assert get("turn", session="one", at=1)["tokens"] > 0
+        assert dump() == before
+
+
+def test_mounted_under_a_prefix_each_tenant_sees_only_its_own():
+    store = Store(budget=200)
+    store.for_tenant("north").session("s", user="ann").add("The northern secret.")
+    store.for_tenant("south").session("t").add("The southern secret.")
+    app = inspector_app(lambda request: Sessions(store.for_tenant(request.headers["tenant"])))
+    client = TestClient(Starlette(routes=[Mount("/a/b", app)]), headers={"tenant": "north"})
+
+    def found(query):
+        return [
+            each["id"] for each in client.get("/a/b/api/sessions", params={"q": query}).json()["sessions"]
+        ]
+
+    assert (found(""), found("ANN"), found("secret"), found("southern")) == (["s"], ["s"], ["s"], [])
+    for other in ("t", "south/t"):
+        assert client.get("/a/b/api/turn", params={"session": other, "at": 1}).status_code == 404
+    assert "default-src 'none'" in client.get("/a/b/").headers["content-security-policy"]
+    store.for_tenant("north").erase("s")
+    assert client.get("/a/b/api/turn?session=s&at=1").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("route", "parameters", "cause"),
+    [
+        ("turn", {"at": 0}, "at must be"),
+        ("turn", {"at": "9" * 5000}, "at must be"),
+        ("turn", {"at": 1, "budget": "-3"}, "budget must be"),
+        ("turn", {"at": 1, "budget": 5}, "tokens are needed"),
+        ("chart", {"mode": "windw"}, "Did you mean 'window'"),
+        ("messages", {"start": 5, "stop": 5}, "stop must be"),
+    ],
+)
+def test_a_bad_request_is_told_why(route, parameters, cause):
+    assert cause in filed(EXAMPLE)(route, **parameters)["error"]["message"]
