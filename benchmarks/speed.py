@@ -1,0 +1,101 @@
+"""Time and memory at any length of history. Each measure runs in a process of its own."""
+
+import argparse
+import multiprocessing
+import resource
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+import toktok
+from suites import SUITES, SYSTEM, small_talk_en, small_talk_zh
+
+import contextmode
+
+
+def milliseconds(job: Callable[[], object]) -> float:
+    start = perf_counter()
+    job()
+    return 1000 * (perf_counter() - start)
+
+
+def megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def importing(_: Path) -> None:
+    script = "import time; t = time.perf_counter(); import contextmode; print(time.perf_counter() - t)"
+    times = [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(9)]
+    print(f"import contextmode: {1000 * median(times):.0f} ms")
+
+
+def first_fit(data: Path) -> None:
+    """The tokenizer and the patterns are loaded beforehand, for the count as for the fit."""
+    histories = {
+        "wordy assistant": next(SUITES["beam"].cases(data)).messages[1:-1],
+        "English chat": small_talk_en(data),
+        "Chinese chat": small_talk_zh(data),
+    }
+    for name, history in histories.items():
+        contextmode.fit([*history[2:300], "When did we talk about work?"], budget=1000)
+        sizes = toktok.batch_count([message["content"] for message in history], "o200k_base")
+        for tokens in (130_000, 1_300_000):
+            length = round(tokens * len(history) / sum(sizes))
+            messages = [SYSTEM, f"Hello {tokens}", *islice(cycle(history), 1, length), "When did I start work?"]
+            texts = [message["content"] for message in messages[2:-1]]
+            counting = milliseconds(lambda texts=texts: toktok.batch_count(texts, "o200k_base", threads=1))
+            fitting = milliseconds(lambda messages=messages: contextmode.fit(messages, budget=4000))
+            print(f"first fit, {name}, {tokens:,} tokens: {fitting:,.0f} ms (counting alone {counting:.0f} ms)")
+
+
+def stored(data: Path) -> None:
+    talk = small_talk_en(data)
+    questions = [case.messages[-1]["content"] for case in islice(SUITES["locomo"].cases(data), 100)]
+    with tempfile.TemporaryDirectory() as folder, contextmode.Store(f"{folder}/chats.db", budget=2000) as store:
+        chat, length = store.session("long", system=SYSTEM["content"]), 0
+        for target in (1000, 100_000):
+            while length < target:
+                chat.add([*islice(cycle(talk), length % len(talk), length % len(talk) + 500)])
+                length += 500
+            chat.add("What did I say about work?")
+            chat.prompt()
+            for name, texts in ("chat", [m["content"] for m in talk[:200:2]]), ("questions", questions):
+                times = []
+                for number, text in enumerate(texts):
+                    chat.add(talk[2 * number + 1])
+                    times.append(milliseconds(lambda text=text: (chat.add(text), chat.prompt())))
+                print(f"add and prompt at {target:,} messages, {name}: {median(times):.1f} ms")
+        print(f"peak memory: {megabytes():.0f} MB")
+
+
+def many_sessions(_: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder, contextmode.Store(f"{folder}/chats.db", budget=2000) as store:
+        for number in range(1, 100_001):
+            chat = store.session(f"ticket-{number}")
+            chat.add(f"Where is my order A-{number}?")
+            chat.prompt()
+            if number % 25_000 == 0:
+                print(f"peak memory after {number:,} sessions: {megabytes():.0f} MB")
+
+
+MEASURES = {job.__name__: job for job in (importing, first_fit, stored, many_sessions)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=f"default: {' '.join(MEASURES)}")
+    parser.add_argument("--data", type=Path, required=True)
+    args = parser.parse_args()
+    for name in args.measures or MEASURES:
+        process = multiprocessing.get_context("spawn").Process(target=MEASURES[name], args=[args.data])
+        process.start()
+        process.join()
+
+
+if __name__ == "__main__":
+    main()
