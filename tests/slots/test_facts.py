@@ -186,5 +186,5 @@ def test_a_models_facts_replace_each_other():
 
 def test_the_items_on_show_are_bounded_and_a_shelved_one_can_still_be_replaced():
     heard = Heard("I work at Acme", *(f"My order number is B-{number}" for number in range(1000, 1100)))
-    assert len(heard.apply(key="plan", value="Pro").items) == 65
+    assert len(heard.apply(key="plan", value="Pro").items) == 41
     assert heard.say("I now work at Globex").values("stale") == ["Acme"]

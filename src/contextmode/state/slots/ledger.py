@@ -12,11 +12,11 @@ from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from contextmode.state.slots.echoes import Echo, echoes
-from contextmode.state.slots.items import GOAL, Action, Item
+from contextmode.state.slots.items import UNKEYED, Action, Item
 from contextmode.text.statements import Value
 
-MOST_OPEN = 64
-"""Beyond this many items from rules and models, the least recently used is shelved: no longer shown."""
+MOST_OPEN = 40
+"""When rules and models have put more than this in a slot, one is shelved: no longer shown."""
 
 Happening = Action | Literal["used", "shelved"]
 _OPEN = ("set", "used")
@@ -52,7 +52,7 @@ class Entry:
     generic: bool
     """Whether its key is only the kind of its value, as with a date or a place in a request."""
     needles: tuple[str, ...]
-    """Folded words whose mention counts as a use."""
+    """Folded words whose mention counts as a use. Of a pinned sentence, it takes all of them."""
     lasting: bool = False
     """Whether the application set or declared it. Such an entry is never shelved."""
     serial: int = 0
@@ -92,7 +92,9 @@ class Ledger:
             self._expiring.append(entry)
             self.next_expiry = min(expiry, self.next_expiry or expiry)
         if len(self._open) > MOST_OPEN:
-            found = [other for other in self._open if not other.lasting]
+            found = [
+                other for other in self._open if not other.lasting and other.item.slot == entry.item.slot
+            ]
             if len(found) > MOST_OPEN:
                 self.note(min(found, key=_worth), "shelved", moment)
 
@@ -155,8 +157,9 @@ class Ledger:
         return self._replaced_in.get(turn, [])
 
     def mentioned(self, low: str) -> list[Entry]:
-        found = [entry for entry in self._open for needle in entry.needles if needle in low]
-        return sorted(set(found), key=attrgetter("serial")) if found else found
+        found = {entry for entry in self._open for needle in entry.needles if needle in low}
+        used = (e for e in found if e.name not in UNKEYED or all(needle in low for needle in e.needles))
+        return sorted(used, key=attrgetter("serial"))
 
     def _file(self, entry: Entry) -> None:
         if entry.events and entry.events[-1].happening in _OPEN:
@@ -169,5 +172,7 @@ def _turns(replacement: Event) -> set[int]:
     return {replacement.entry.events[0].moment.turn, replacement.moment.turn}
 
 
-def _worth(entry: Entry) -> tuple[bool, bool, int, int]:
-    return entry.item.priority == "high", entry.name != GOAL, entry.events[-1].at, entry.serial
+def _worth(entry: Entry) -> tuple[bool, int, int]:
+    """A named constraint or a standing instruction outlasts the rest. Then the latest used does."""
+    named = not entry.generic and (entry.task is None or entry.name not in UNKEYED)
+    return named and entry.item.priority == "high", entry.events[-1].at, entry.serial

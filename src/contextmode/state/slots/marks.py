@@ -1,6 +1,7 @@
 """Marking replaced values in quoted text, and leaving other uses of the same number or word alone."""
 
 from bisect import bisect_right
+from functools import cache
 
 from contextmode.state.slots.echoes import Echo, mentions, rewritten, sentence_around
 from contextmode.state.slots.ledger import Entry, Event, Ledger, by_at
@@ -20,20 +21,21 @@ def marked(text: str, position: int, at: int, ledger: Ledger, talk: Talk) -> str
     turn = talk.turn_of(position)
     own = [event for event in ledger.replaced_in(turn) if event.at <= at]
     letters = squashed(text)
-    edits = []
+    standing = cache(lambda: [event.entry for event in ledger.open_at(at)])
+    spans = []
     for event in (*own, *ledger.replacements[max(known - LATEST, 0) : known]):
         entry = event.entry
-        found = [echo for echo in entry.echoes if echo.letters in letters]
-        if found:
-            standing = [each.entry for each in ledger.open_at(at)]
-            edits += [
-                (start, _with_trailing(text, end))
-                for echo in found
-                if not any(_holds(other, entry, echo, position) for other in standing)
-                for start, end in echo.spans(text)
-                if _is_echo(echo, event, position, sentence_around(text, start, end), talk)
-            ]
-    return rewritten(text, _marks(text, edits)) if edits else text
+        # Any other plan has a date and a place too, so a task's own are echoed only while it is discussed.
+        elsewhere = entry.generic and not (entry.item.position - 1 <= position and turn <= event.moment.turn)
+        for echo in () if elsewhere else entry.echoes:
+            if echo.letters in letters:
+                spans += [
+                    (start, _with_trailing(text, end))
+                    for start, end in echo.spans(text)
+                    if _is_echo(echo, event, position, sentence_around(text, start, end), talk)
+                    and not any(_holds(other, entry, echo, position) for other in standing())
+                ]
+    return rewritten(text, _marks(text, spans)) if spans else text
 
 
 def _marks(text: str, spans: list[tuple[int, int]]) -> list[tuple[int, int, str]]:
@@ -73,10 +75,8 @@ def _is_echo(echo: Echo, replacement: Event, position: int, sentence: str, talk:
     role = talk.said[position].view.role if position < len(talk.said) else "user"
     if role != "user" and first < turn <= min(first + _CLOSE_TURNS, last):
         return True
-    if entry.item.slot == "task" and entry.generic:  # Any later plan has a date and a place too.
-        return (
-            turn < last and talk.turns[turn - 1].task == entry.task and talk.turns[turn - 1].engaged == turn
-        )
+    if entry.generic:
+        return talk.turns[turn - 1].task == entry.task and talk.turns[turn - 1].engaged == turn
     return mentions(sentence, entry.name) or (
         role == "assistant" and turn < last and has("addressing", sentence)
     )

@@ -11,12 +11,12 @@ from contextmode.state.slots.items import UNKEYED, Item, SlotName
 from contextmode.state.slots.ledger import Entry, Ledger, Moment
 from contextmode.state.slots.masks import Masks
 from contextmode.state.slots.talk import Talk
-from contextmode.text.statements import Value, lowered, name_of, sole_value, spellings, squashed
+from contextmode.text.statements import Value, lowered, name_of, sole_value, spellings, squashed, without
 from contextmode.text.terms import is_character, terms
 from contextmode.text.times import has_relative_date
 
 _LONGEST_TYPED = 120
-_NEEDLES = 6
+_NEEDLES = 2
 
 
 class Memory:
@@ -126,7 +126,10 @@ def _repeats(entry: Entry, other: Entry) -> bool:
 
 def _needles(name: str, value: str, generic: bool) -> tuple[str, ...]:
     if name in UNKEYED:
-        return tuple(sorted(topic(value[:_LONGEST_TYPED]), key=lambda term: (-len(term), term))[:_NEEDLES])
+        # A stem that is not in the text as it stands ("batteri") would never be found by its letters.
+        low = without("requesting", lowered(value[:_LONGEST_TYPED]))
+        found = (term for term in topic(low) if term in low)
+        return tuple(sorted(found, key=lambda term: (-len(term), term))[:_NEEDLES])
     given = (lowered(value),) if len(value) > 1 else ()
     if generic:
         return given
