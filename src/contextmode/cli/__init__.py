@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from contextmode.cli import compare, fit, usage
+from contextmode.cli import compare, fit, knowledge, sessions, usage
 from contextmode.errors import ContextModeError
 
 app = typer.Typer(
@@ -16,6 +16,8 @@ app = typer.Typer(
 app.command()(fit.fit)
 app.command()(compare.compare)
 app.command()(usage.usage)
+app.add_typer(knowledge.app, name="knowledge")
+app.add_typer(sessions.app, name="sessions")
 
 
 @app.callback()

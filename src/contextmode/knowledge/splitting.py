@@ -59,7 +59,6 @@ def pieces(text: str, cuts: tuple[re.Pattern[str], ...] = _CUTS) -> list[str]:
 
 def markdown_blocks(text: str) -> Iterator[Block]:
     """The blocks of Markdown or of plain text, whose chapters and numbered sections count as headings."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if front := _FRONT_MATTER.match(text):
         if title := _TITLE.search(front[0]):
             yield Block(title[1].strip(" \"'"), level=1)

@@ -1,0 +1,102 @@
+"""`contextmode knowledge`: add, list, remove and search the documents in a store."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from textwrap import indent
+from typing import Annotated
+
+import typer
+
+from contextmode.cli.options import PolicyFile, policy_from
+from contextmode.errors import ContextModeError
+from contextmode.knowledge import Knowledge
+
+app = typer.Typer(help="Keep documents in a store, and search them.", no_args_is_help=True)
+
+Database = Annotated[str, typer.Option("--db", help="A SQLite file or a postgresql:// URL.")]
+Embedder = Annotated[str | None, typer.Option(help='A local model\'s name, or "default".')]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def add(
+    paths: Annotated[list[Path], typer.Argument(help="Markdown, text, HTML, CSV, JSON Lines, or folders.")],
+    db: Database,
+    embedder: Embedder = None,
+    policy: PolicyFile = None,
+) -> None:
+    """Add files and folders. A source that is there already is replaced."""
+    with Knowledge(db, embedder=policy_from(policy, embedder=embedder).embedder) as knowledge:
+        with _bar("Indexing") as progress:
+            added = knowledge.add_files(*paths, progress=progress)
+        print(f"Added {sum(added.values()):,} passages from {len(added):,} sources.")
+        with _bar("Embedding") as progress:
+            knowledge.wait(progress=progress)
+
+
+@app.command("list")
+def list_sources(db: Database, as_json: Json = False) -> None:
+    """List the sources, each after its number of passages."""
+    with Knowledge(db, create=False) as knowledge:
+        sources = knowledge.sources()
+    if as_json:
+        print(json.dumps(sources, indent=2))
+        return
+    for source, passages in sources.items():
+        print(f"{passages:7,}  {_printable(source)}")
+
+
+@app.command()
+def remove(
+    sources: Annotated[list[str], typer.Argument(help='Sources as listed, or folders ending in "/".')],
+    db: Database,
+) -> None:
+    """Remove sources."""
+    with Knowledge(db, create=False) as knowledge:
+        removed = {source: knowledge.remove(source) for source in dict.fromkeys(sources)}
+    print(f"Removed {sum(removed.values()):,} sources.")
+    if unknown := [source for source, count in removed.items() if not count]:
+        raise ContextModeError(f"There is no source {unknown[0]!r}. `knowledge list` shows their names.")
+
+
+@app.command()
+def search(
+    question: str,
+    db: Database,
+    limit: Annotated[int | None, typer.Option(help="The most passages. Default: the best few.")] = None,
+    embedder: Embedder = None,
+    policy: PolicyFile = None,
+    as_json: Json = False,
+) -> None:
+    """Show the passages that a prompt would be offered for a question."""
+    with Knowledge(db, embedder=policy_from(policy, embedder=embedder).embedder, create=False) as knowledge:
+        with _bar("Embedding") as progress:
+            knowledge.wait(progress=progress)
+        passages = knowledge.search(question, limit)
+    if as_json:
+        print(json.dumps([asdict(passage) for passage in passages], indent=2))
+        return
+    for passage in passages:
+        print(f"{passage.score:.2f}  {_printable(' > '.join((passage.source, *passage.headings)))}")
+        print(indent("\n".join(map(_printable, passage.text.split("\n"))), " " * 6), end="\n\n")
+    if not passages:
+        print("No passage is relevant.")
+
+
+@contextmanager
+def _bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _printable(text: str) -> str:
+    """A document must not steer the terminal."""
+    return "".join(c if c.isprintable() or c in "\t\u00a0\u3000" else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,127 @@
+"""A conversation read as a query: what its question asks, and what the talk before it was about."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from contextmode.text import cues
+from contextmode.text.intents import is_pleasantry
+from contextmode.text.terms import folded, is_character, terms
+
+FEW = 8
+"""The most passages for one question, unless the caller sets a limit."""
+
+_MOST_TURNS = 20
+_QUESTION_ENDS = 1000
+"""Of a long question, this many characters are read from each end."""
+_TURN_ENDS = 300
+_CLAUSE_END = re.compile(r"(?<=[，。！？；\n])|(?<=[.!?;]) ")
+
+_STATED = 0.25
+"""The weight of what a message says on the way to its question."""
+_FADING = 0.85
+_ASSISTANT = 0.5
+_OPENING = 0.1
+"""The first message often sets the topic, so it never fades away."""
+_NAME_FADING = 0.92
+_NAME_STATED = 0.7
+
+
+class Closeness(NamedTuple):
+    """By an embedder: the passages nearest to the question and to the talk, from 0 (unrelated) to 1."""
+
+    question: dict[int, float]
+    talk: dict[int, float]
+
+
+@dataclass(frozen=True)
+class Query:
+    question: str
+    asked: dict[str, float]
+    """The question's terms and their weights."""
+    clauses: list[list[str]]
+    """The terms of each of its clauses."""
+    talk: dict[str, float]
+    """The terms of earlier messages, weighted by how lately and how often they were used."""
+    mentions: list[tuple[float, frozenset[str]]]
+    """The terms of each message, in which a subject may be named, with a weight that fades with age."""
+    said: list[frozenset[str]]
+    """The terms of each earlier message."""
+    answers: list[frozenset[str]]
+    """The terms of each of the assistant's messages."""
+    earlier: list[str]
+    """The texts before the question, latest first."""
+    asks: bool
+    leans: bool
+    """Whether the question points back to something, as with "it" or "what about"."""
+
+    @classmethod
+    def of(cls, turns: Sequence[tuple[str, str]]) -> Self:
+        question = _ends(turns[-1][1], _QUESTION_ENDS)
+        before = [(role, _ends(text, _TURN_ENDS)) for role, text in reversed(turns[-_MOST_TURNS:-1])]
+        said = [(role, frozenset(terms(text))) for role, text in before]
+        clauses = [(_asks(clause), terms(clause)) for clause in _CLAUSE_END.split(question)]
+        focus = [found for asks, found in clauses if asks and found] or [found for _, found in clauses]
+        focused = {term: 1.0 for found in focus for term in found}
+        asked = {term: _STATED for _, found in clauses for term in found} | focused
+        mentions = [(_NAME_FADING**age, found) for age, (_, found) in enumerate(said, 1)]
+        return cls(
+            question=question,
+            asked=asked,
+            clauses=[found for _, found in clauses if found],
+            talk=_talk(said),
+            mentions=[(1.0, frozenset(focused)), (_NAME_STATED, frozenset(asked)), *mentions],
+            said=[found for _, found in said],
+            answers=[found for role, found in said if role == "assistant"],
+            earlier=[text for _, text in before],
+            asks=any(asks for asks, _ in clauses),
+            leans=_leans(question),
+        )
+
+
+def self_contained(turns: Sequence[tuple[str, str]]) -> str:
+    """The question as one text. A follow-up comes after the user's messages back to one that stands alone."""
+    chain = [turns[-1][1]]
+    for role, text in reversed(turns[-_MOST_TURNS:-1]):
+        if not _is_follow_up(_ends(chain[-1], _QUESTION_ENDS)):
+            break
+        if role == "user" and not is_pleasantry(text):
+            chain.append(_ends(text, _TURN_ENDS))
+    # The follow-ups in between are on the same subject and add little, except the latest.
+    return "\n".join(reversed(chain if len(chain) <= 3 else [*chain[:2], chain[-1]]))
+
+
+def word_count(found: Iterable[str]) -> float:
+    """About how many words some terms come from. Two Chinese characters make one."""
+    return sum(0.5 * (len(term) == 1) if is_character(term[0]) else 1 for term in found)
+
+
+def _is_follow_up(text: str) -> bool:
+    return _leans(text) or (_asks(text) and word_count(terms(text)) <= 1)
+
+
+def _ends(text: str, size: int) -> str:
+    return text if len(text) <= 2 * size else f"{text[:size]}\n{text[-size:]}"
+
+
+def _asks(clause: str) -> bool:
+    return cues.pattern("followups", "asks").search(folded(clause).strip()) is not None
+
+
+def _leans(question: str) -> bool:
+    pointing = cues.pattern("followups", "points_back")
+    clauses = _CLAUSE_END.split(question)
+    return any(_asks(clause) for clause in clauses) and any(
+        pointing.search(folded(clause).strip()) for clause in clauses
+    )
+
+
+def _talk(said: Sequence[tuple[str, frozenset[str]]]) -> dict[str, float]:
+    weights: dict[str, float] = {}
+    for age, (role, found) in enumerate(said):
+        weight = _FADING**age * (_ASSISTANT if role == "assistant" else 1) + _OPENING * (age == len(said) - 1)
+        weight *= (4 / max(len(found), 4)) ** 0.3  # Each word of a long message says less about its topic.
+        for term in found:
+            weights[term] = weights.get(term, 0) + weight
+    return weights

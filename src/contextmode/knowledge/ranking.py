@@ -1,0 +1,89 @@
+"""Ordering a shelf's passages for a conversation's question.
+
+A question in a conversation is read both ways, as a follow-up and as a change of subject, and a passage
+gets the better of its two scores.
+"""
+
+from dataclasses import replace
+
+from contextmode.knowledge import subject
+from contextmode.knowledge.entries import Entry
+from contextmode.knowledge.query import FEW, Closeness, Query
+from contextmode.knowledge.relevance import coverage, relevance
+from contextmode.knowledge.scoring import MOST_TERMS, Scorer, Scores, best, fused, scaled
+from contextmode.knowledge.shelf import Shelf
+from contextmode.passages import Passage
+
+_READS = 20_000
+_CANDIDATES = 50
+_NAMED = 0.5
+
+_STANDING, _LEANING = 0.35, 1.0
+"""The match at which a change of subject is as likely as not: without a word like "it", and with."""
+_NEW_SUBJECT = 1.3
+_ON_SUBJECT = 0.7
+_TOLD = 0.5
+_QUOTED, _LEAST_QUOTED = 0.85, 8
+
+_FALL_OFF = 0.35
+"""Without a limit, passages are kept down to this share of the best score."""
+_LEAST_SHARE = 0.1
+
+
+def ranked(shelf: Shelf, query: Query, closeness: Closeness, limit: int | None) -> list[Passage]:
+    """The passages above the relevance floor, best first."""
+    scorer = Scorer(shelf)
+    scores = _scores(scorer, query, closeness, max(_CANDIDATES, 2 * (limit or 0)))
+    passages = {number: scorer.entries[number].passage for number, score in scores.items() if score > 0}
+    order = sorted(passages, key=lambda number: (-scores[number], passages[number].source, number))
+    top = relevance(scorer, query, order[:FEW], closeness) if order else 0
+    shares = {number: scores[number] / scores[order[0]] for number in order[: limit or FEW]}
+    least = _FALL_OFF if limit is None else _LEAST_SHARE
+    return [
+        replace(passages[number], score=round(top * share, 3))
+        for number, share in shares.items()
+        if top and share >= least
+    ]
+
+
+def _scores(scorer: Scorer, query: Query, closeness: Closeness, candidates: int) -> Scores:
+    asked = scorer.strongest(query.asked, MOST_TERMS)
+    estimates = scorer.estimates(asked, _READS)
+    scorer.load([*best(estimates, candidates), *closeness.question, *closeness.talk])
+    subject.load_named(scorer, query, estimates)
+    if not query.earlier:
+        named = subject.names(scorer, query)
+        match = fused(scorer.matches(asked), closeness.question)
+        return {number: score * (1 + _NAMED * named[number]) for number, score in match.items()}
+    following = scaled(subject.following(scorer, query, asked, estimates, closeness), 1e-9)
+    for number in best(following, 3 * FEW):
+        if _was_told(scorer.entries[number], query):
+            following[number] *= _TOLD
+    return _either(scorer, query, scorer.scores(asked), following, closeness)
+
+
+def _either(scorer: Scorer, query: Query, lexical: Scores, following: Scores, closeness: Closeness) -> Scores:
+    """The better a question finds a passage by itself, the likelier it is on a new subject."""
+    match = scaled(fused(scaled(lexical, _STANDING * scorer.rarest), closeness.question), 1e-9)
+    alone = {}
+    for number in best(match, FEW):
+        by_words = lexical[number] / scorer.rarest * coverage(scorer, query.asked, scorer.entries[number])
+        strength = max(by_words, 4 * closeness.question.get(number, 0) ** 2)
+        alone[number] = match[number] * strength / (strength + (_LEANING if query.leans else _STANDING))
+    # The old subject stays in play as far as its own best passages match the question.
+    on_subject = [
+        match[n] for n in best(following, FEW) if following[n] >= _ON_SUBJECT * max(following.values())
+    ]
+    trust = 1 - max(alone.values(), default=0) * (1 - max(on_subject, default=0))
+    return {
+        number: max(trust * score, _NEW_SUBJECT * alone.get(number, 0)) for number, score in following.items()
+    }
+
+
+def _was_told(entry: Entry, query: Query) -> bool:
+    """Whether the assistant has quoted it already. A further question is then mostly after something else."""
+    own = entry.counts.keys() - entry.named
+    return any(
+        len(said & own) >= _QUOTED * max(_LEAST_QUOTED, min(len(said - entry.named), len(own)))
+        for said in query.answers
+    )

@@ -1,0 +1,113 @@
+"""A shelf in a SQLite file or in memory: FTS5 finds the keys, and vectors are compared in this process."""
+
+import json
+import threading
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from contextmode.knowledge.shelf import Shelf
+from contextmode.stores.database import Schema
+from contextmode.stores.sqlite_database import SQLiteDatabase
+
+if TYPE_CHECKING:
+    from contextmode.knowledge.embedders import Vectors
+
+_VERSION_1 = (
+    """CREATE TABLE contextmode_index (
+        version TEXT NOT NULL, revision INTEGER NOT NULL,
+        passages INTEGER NOT NULL, length INTEGER NOT NULL, last_id INTEGER NOT NULL
+    )""",
+    "INSERT INTO contextmode_index VALUES ('', 0, 0, 0, 0)",
+    """CREATE TABLE contextmode_sources (
+        digest TEXT PRIMARY KEY, name BLOB NOT NULL, content TEXT NOT NULL, passages INTEGER NOT NULL
+    ) WITHOUT ROWID""",
+    """CREATE TABLE contextmode_passages (
+        id INTEGER PRIMARY KEY, source TEXT NOT NULL REFERENCES contextmode_sources ON DELETE CASCADE,
+        headings TEXT NOT NULL, text BLOB NOT NULL, terms TEXT NOT NULL
+    )""",
+    "CREATE INDEX contextmode_by_source ON contextmode_passages (source)",
+    "CREATE TABLE contextmode_keys (key TEXT PRIMARY KEY, passages INTEGER NOT NULL) WITHOUT ROWID",
+    """CREATE VIRTUAL TABLE contextmode_search USING fts5 (
+        keys, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '+^='"
+    )""",
+    """CREATE TABLE contextmode_vectors (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        passage INTEGER NOT NULL REFERENCES contextmode_passages ON DELETE CASCADE,
+        model TEXT NOT NULL, vector BLOB NOT NULL, UNIQUE (passage, model)
+    )""",
+)
+_HOLDERS = """
+    SELECT value, (
+        SELECT json_group_array(rowid) FROM contextmode_search
+        WHERE contextmode_search MATCH '"' || value || '"'
+    ) FROM json_each(?)
+"""
+_PUT_VECTOR = """
+    INSERT OR IGNORE INTO contextmode_vectors (passage, model, vector)
+    SELECT id, ?, ? FROM contextmode_passages WHERE id = ?
+"""
+_NEW_VECTORS = "SELECT number, passage, vector FROM contextmode_vectors WHERE number > ? AND model = ?"
+
+
+class _Loaded(NamedTuple):
+    revision: int
+    last_number: int
+    ids: list[int]
+    blocks: list["Vectors"]
+
+
+class SQLiteShelf(Shelf):
+    def __init__(self, path: str, *, create: bool) -> None:
+        self._loaded: dict[str, _Loaded] = {}
+        self._loading = threading.Lock()
+        super().__init__(SQLiteDatabase(path, Schema("knowledge", [_VERSION_1]), create=create))
+
+    def holders(self, keys: Sequence[str]) -> dict[str, list[int]]:
+        rows = self._database.query(_HOLDERS, (json.dumps(keys, ensure_ascii=False),))
+        return {key: json.loads(ids) for key, ids in rows}
+
+    def prepare_vectors(self, model: str, size: int) -> None:
+        """The table takes vectors of any model."""
+
+    def put_vectors(self, model: str, ids: Sequence[int], vectors: "Vectors") -> None:
+        rows = [
+            (model, row.astype("<f4").tobytes(), number) for number, row in zip(ids, vectors, strict=True)
+        ]
+        with self._database.transaction() as connection:
+            connection.executemany(_PUT_VECTOR, rows)
+
+    def nearest(self, model: str, vector: "Vectors", limit: int) -> dict[int, float]:
+        import numpy
+
+        loaded = self._load(model)
+        if not loaded.ids:
+            return {}
+        cosines = numpy.concatenate([block @ vector for block in loaded.blocks])
+        best = numpy.argpartition(-cosines, min(limit, len(cosines)) - 1)[:limit]
+        return {loaded.ids[index]: float(cosines[index]) for index in best}
+
+    def _load(self, model: str) -> _Loaded:
+        """A model's vectors. Only the new ones are read, unless passages have changed."""
+        import numpy
+
+        with self._loading:
+            revision = self.totals().revision
+            old = self._loaded.get(model)
+            if old is None or old.revision != revision:
+                old = _Loaded(revision, 0, [], [])
+            if rows := self._database.query(_NEW_VECTORS, (old.last_number, model)):
+                numbers, ids, blobs = zip(*rows, strict=True)
+                block = numpy.frombuffer(b"".join(blobs), "<f4").reshape(len(rows), -1)
+                old = _Loaded(revision, max(numbers), [*old.ids, *ids], [*old.blocks, block])
+            self._loaded[model] = old
+            return old
+
+    def _index(self, cursor: Any, keys: Sequence[tuple[int, list[str]]], sign: int) -> None:
+        command = "delete" if sign < 0 else None
+        cursor.executemany(
+            "INSERT INTO contextmode_search (contextmode_search, rowid, keys) VALUES (?, ?, ?)",
+            ((command, number, " ".join(own)) for number, own in keys),
+        )
+
+    def _many(self, cursor: Any, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        cursor.executemany(sql, rows)

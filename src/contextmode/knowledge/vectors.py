@@ -1,0 +1,116 @@
+"""One model's vectors for a shelf's passages: made in the background, and used once all are there."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+
+from contextmode.errors import ContextModeError, StoreError
+from contextmode.knowledge.background import ending, is_running, started
+from contextmode.knowledge.embedders import BATCH, Embedder, Vectors
+from contextmode.knowledge.query import Closeness, Query
+from contextmode.knowledge.shelf import Shelf
+from contextmode.passages import Passage
+
+_NEAREST = 40
+_TICK_SECONDS = 0.2
+_TALK = 4
+"""Messages before the question that stand for the talk."""
+_log = logging.getLogger("contextmode")
+
+
+class ShelfVectors:
+    def __init__(self, shelf: Shelf, embedder: Embedder) -> None:
+        self.embedder = embedder
+        self._shelf = shelf
+        self._lock = threading.Lock()
+        self._job: Future[Exception | None] | None = None
+        self._model = ""
+        """The name under which vectors are stored. Empty until every passage has had one."""
+        self._revision = -1
+        self._closed = False
+        self._warned = False
+        self._made = 0
+
+    def refresh(self) -> None:
+        """Start on the passages that lack a vector, if there may be any."""
+        if not self.embedder.resting:
+            self._start()
+
+    def wait(self, timeout: float | None, progress: Callable[[int, int], object] | None) -> bool:
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        while job := self._start():
+            while not wait([job], min(_TICK_SECONDS, max(0, deadline - time.monotonic()))).done:
+                if progress:
+                    progress(self._made, self._shelf.totals().passages)
+                if time.monotonic() >= deadline:
+                    return False
+            if error := job.result():
+                raise ContextModeError(self.embedder.fault(error)) from error
+        return True
+
+    def closeness(self, query: Query) -> Closeness:
+        self.refresh()
+        if not self._model:
+            if not self._warned and not self.embedder.resting:
+                _log.warning("The vectors of %s are not ready. Searching by words alone.", self.embedder.name)
+            self._warned = True
+            return Closeness({}, {})
+        talk = ["\n".join(query.earlier[:_TALK])] if query.earlier else []
+        vectors = self.embedder.question(query.question, *talk)
+        if vectors is None:
+            return Closeness({}, {})
+        try:
+            return Closeness(self._near(vectors[0]), self._near(vectors[1]) if talk else {})
+        except StoreError as error:
+            self.embedder.failed(error)
+            return Closeness({}, {})
+
+    def close(self) -> None:
+        self._closed = True
+
+    def _near(self, vector: Vectors) -> dict[int, float]:
+        """Models differ in the cosine that they give unrelated texts, so that is made the zero."""
+        assert self.embedder.unrelated is not None
+        zero = min(float((self.embedder.unrelated @ vector).mean()), 0.99)
+        cosines = self._shelf.nearest(self._model, vector, _NEAREST)
+        return {number: max(0, round((cosine - zero) / (1 - zero), 4)) for number, cosine in cosines.items()}
+
+    def _start(self) -> Future[Exception | None] | None:
+        with self._lock:
+            if not is_running(self._job):
+                due = (
+                    not (self._closed or ending.is_set()) and self._shelf.totals().revision != self._revision
+                )
+                self._job = started(self._run) if due else None
+            return self._job
+
+    def _run(self) -> Exception | None:
+        try:
+            self._fill()
+        except Exception as error:  # The model, or the function, is not ours.
+            self.embedder.failed(error)
+            return error
+        return None
+
+    def _fill(self) -> None:
+        size = self.embedder.prepare()
+        model = f"{self.embedder.name}:{size}"
+        self._shelf.prepare_vectors(model, size)
+        after = 0
+        while not (self._closed or ending.is_set()):
+            revision = self._shelf.totals().revision
+            passages = self._shelf.unembedded(model, after, BATCH)
+            if not passages:
+                self._model, self._revision = model, revision
+                return
+            vectors = self.embedder.vectors([_embedded_text(passage) for passage in passages.values()])
+            self._shelf.put_vectors(model, list(passages), vectors)
+            self._made += len(passages)
+            after = max(passages)
+
+
+def _embedded_text(passage: Passage) -> str:
+    return "\n".join((*passage.headings, passage.text))
