@@ -33,7 +33,8 @@ _VERSION_1 = (
         number INTEGER NOT NULL, cell INTEGER NOT NULL, PRIMARY KEY (session, number)
     ) WITHOUT ROWID""",
     "CREATE TABLE contextmode_cells (id INTEGER PRIMARY KEY, body BLOB NOT NULL)",
-    "CREATE TABLE contextmode_free_cells (size INTEGER, cell INTEGER, PRIMARY KEY (size, cell)) WITHOUT ROWID",
+    "CREATE TABLE contextmode_free_cells (size INTEGER, cell INTEGER, PRIMARY KEY (size, cell))"
+    " WITHOUT ROWID",
     """CREATE TRIGGER contextmode_wipe AFTER DELETE ON contextmode_records BEGIN
         UPDATE contextmode_cells SET body = zeroblob(length(body)) WHERE id = old.cell;
         INSERT INTO contextmode_free_cells SELECT length(body), id FROM contextmode_cells WHERE id = old.cell;

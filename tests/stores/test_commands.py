@@ -1,0 +1,102 @@
+"""`contextmode sessions`, and the file of format 1 that every later version must open."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+import contextmode
+from contextmode.cli import main
+from contextmode.records import Kind
+
+
+@pytest.fixture
+def old(tmp_path):
+    """A copy of a file that the first release wrote. Never make the original again."""
+    return shutil.copy(Path(__file__).with_name("format-1.db"), tmp_path / "old.db")
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(*arguments, code=0):
+        monkeypatch.setattr(sys, "argv", ["contextmode", "sessions", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        assert stop.value.code == code, err
+        return err if code else out
+
+    return run
+
+
+def test_a_file_of_format_1_opens(old):
+    with contextmode.Store(old, budget=2000) as store:
+        chat = store.session("ticket-42")
+        log = chat.records(everything=True)
+        assert {record.kind for record in log} == set(get_args(Kind))
+        assert "Never mind." in {record.content for record in log} - {r.content for r in chat.records()}
+        assert chat.add("again", key="k1").content == "My order A-1009 arrived broken. 我叫王小明 \0\ud800"
+        assert ("plan", "Pro") in [(item.key, item.value) for item in chat.slots()]
+        assert chat.prompt().messages[0]["content"] == "You are a support agent."
+
+
+def test_export_and_import_move_everything_and_can_be_repeated(run, old, location, tmp_path):
+    file = tmp_path / "all.jsonl"
+    file.write_bytes(run("export", "--db", old).encode())
+    assert "imported: 1" in run("import", file, "--db", location)
+    assert "Already there: 1" in run("import", file, "--db", location)
+    assert run("export", "--db", location).encode() == file.read_bytes()
+    with contextmode.Store(old) as source, contextmode.Store(location) as target:
+        logs = [store.session("ticket-42").records(everything=True) for store in (source, target)]
+        assert logs[0] == logs[1]
+        source.session("ticket-42").add("One more thing.")
+    file.write_bytes(run("export", "--db", old).encode())
+    run("import", file, "--db", location)
+    assert "One more thing." in run("show", "ticket-42", "--db", location)
+
+
+@pytest.mark.parametrize("bad", [None, "{", "[]", '{"id": 1}', '{"id": "a", "parent": "b", "kind": "usage"}'])
+def test_a_bad_export_names_the_line_and_creates_nothing(run, old, tmp_path, bad):
+    lines = run("export", "--db", old).splitlines()
+    lines[4:] = [bad, *lines[5:]] if bad else [lines[4]]
+    (tmp_path / "bad.jsonl").write_bytes("\n".join(lines).encode())
+    assert "line 5:" in run("import", tmp_path / "bad.jsonl", "--db", tmp_path / "new.db", code=2)
+    assert not (tmp_path / "new.db").exists()
+
+
+def test_a_conversation_becomes_a_session_and_is_shown_as_text(run, tmp_path, sqlite_url):
+    file = tmp_path / "talk.json"
+    talk = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "\x1b[2J[b]hi\n#2  user"}]
+    file.write_text(json.dumps(talk))
+    run("import", file, "--db", sqlite_url, "--user", "u-7")
+    assert "Already there: 1" in run("import", file, "--db", sqlite_url, "--user", "u-7")
+    assert run("list", "--db", sqlite_url).endswith("u-7\ttalk\n")
+    assert run("show", "talk", "--db", sqlite_url).endswith("    \\u001b[2J[b]hi\n    #2  user\n")
+
+
+def test_one_clash_stops_the_whole_import(run, tmp_path, sqlite_url):
+    with contextmode.Store(sqlite_url) as store:
+        store.session("talk-2").add("something else")
+        (tmp_path / "talk.json").write_text(json.dumps([[{"role": "user", "content": "hi"}]] * 2))
+        assert "different session" in run("import", tmp_path / "talk.json", "--db", sqlite_url, code=2)
+        assert [session.id for session in store.sessions()] == ["talk-2"]
+
+
+@pytest.mark.parametrize("command", ["list", "show a", "export", "erase a", "prune --older-than 1d"])
+def test_a_mistyped_path_creates_no_database(run, sqlite_url, command):
+    assert "There is no store" in run(*command.split(), "--db", sqlite_url, code=2)
+    assert not Path(sqlite_url).exists()
+
+
+def test_erase_and_prune(run, sqlite_url):
+    with contextmode.Store(sqlite_url) as store:
+        for name in "abc":
+            store.session(name).add("hi")
+    assert "erased: 1" in run("erase", "a", "--db", sqlite_url)
+    assert "no session 'a'" in run("erase", "a", "--db", sqlite_url, code=2)
+    assert "30d" in run("prune", "--older-than", "soon", "--db", sqlite_url, code=2)
+    assert "erased: 0" in run("prune", "--older-than", "1d", "--db", sqlite_url)
+    assert "erased: 2" in run("prune", "--older-than", "0m", "--db", sqlite_url)

@@ -1,0 +1,200 @@
+"""What goes wrong in production, through the public `Store`."""
+
+import multiprocessing
+import os
+import random
+import resource
+import shutil
+import sqlite3
+import tempfile
+import time
+import traceback
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import servers
+
+from contextmode import Store, StoreError
+from contextmode.stores.urls import failure
+
+FORK = multiprocessing.get_context("fork")
+
+
+def texts(chat):
+    return [record.content for record in chat.records()]
+
+
+def in_children(work, *arguments):
+    children = [FORK.Process(target=work, args=(argument,)) for argument in arguments]
+    for child in children:
+        child.start()
+    for child in children:
+        child.join()
+    assert [child.exitcode for child in children] == [0] * len(children)
+
+
+def test_a_killed_writer_loses_no_acknowledged_message(location):
+    def writer(chat, round, acknowledgements):
+        for number in range(100_000):
+            chat.add(f"{round} {number}")
+            os.write(acknowledgements, b".")
+
+    chance = random.Random(0)
+    with Store(location) as store:
+        for round in range(200 if "://" not in location else 20):
+            chat = store.session(f"chat-{round // 10}")
+            before = texts(chat)
+            reading, writing = os.pipe()
+            child = FORK.Process(target=writer, args=(chat, round, writing))
+            child.start()
+            os.close(writing)
+            with open(reading, "rb") as pipe:
+                first = pipe.read(1)
+                time.sleep(chance.uniform(0, 0.003))
+                child.kill()
+                child.join()
+                acknowledged = len(first + pipe.read())
+            expected = before + [f"{round} {number}" for number in range(acknowledged + 1)]
+            assert acknowledged
+            # The message under way may be stored, and a server may store it after the writer's death.
+            assert texts(chat) in (expected[:-1], expected)
+            chat.add("next")
+
+
+def test_four_processes_write_to_one_session(location):
+    with Store(location) as store:
+        chat = store.session("shared")
+        chat.add("0")
+        in_children(lambda name: [chat.add(f"{name}{number}") for number in range(25)], *"abcd")
+        by_writer = sorted(texts(chat)[1:], key=lambda text: text[0])
+        assert by_writer == [f"{name}{number}" for name in "abcd" for number in range(25)]
+
+
+@pytest.mark.parametrize("kind", ["postgres", "redis", "cluster"])
+def test_the_server_restarts(request, kind):
+    url = request.getfixturevalue(f"{kind}_url")
+    nodes = servers.cluster() if kind == "cluster" else [getattr(servers, kind)()]
+    with Store(url) as store:
+        chat = store.session("chat")
+        chat.add("before")
+        for node in nodes:
+            node.stop()
+        try:
+            with pytest.raises(StoreError, match="Check the URL and the server") as error:
+                chat.add("meanwhile")
+        finally:
+            for node in nodes:
+                node.start()
+            servers.wait_until(lambda: kind != "cluster" or all(n.serves_every_slot() for n in nodes), kind)
+        assert servers.PASSWORD not in str(error.value)
+        chat.add("after")
+        assert texts(chat) == ["before", "after"]
+
+
+def test_the_disk_is_full(sqlite_url):
+    def work(_):
+        chat = Store(sqlite_url).session("chat")
+        chat.add("before")
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, limits[1]))  # Writes past this size fail.
+        with pytest.raises(StoreError, match="full"):
+            chat.add("long " * 100_000)
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        chat.add("after")
+        assert texts(chat) == ["before", "after"]
+
+    in_children(work, None)
+
+
+def test_redis_is_full(redis_url):
+    with Store(redis_url) as store:
+        chat = store.session("chat")
+        chat.add("before")
+        servers.redis().run("CONFIG", "SET", "maxmemory", 1)
+        try:
+            with pytest.raises(StoreError, match="maxmemory"):
+                chat.add("meanwhile")
+        finally:
+            servers.redis().run("CONFIG", "SET", "maxmemory", 0)
+        chat.add("after")
+        assert texts(chat) == ["before", "after"]
+
+
+def test_the_file_is_read_only():
+    def work(folder):
+        Store(budget=100).session("warm").add("Imports come first: the next user may not read the code.")
+        if os.geteuid() == 0:  # Root may write anything.
+            shutil.chown(folder, 65534)
+            os.setuid(65534)
+        path = Path(folder, "chats.db")
+        with Store(path) as store:
+            store.session("chat").add("before")
+        path.chmod(0o444)
+        chat = Store(path).session("chat")
+        with pytest.raises(StoreError, match="writable"):
+            chat.add("meanwhile")
+        for file in Path(folder).iterdir():
+            file.chmod(0o644)
+        chat.add("after")
+        assert texts(chat) == ["before", "after"]
+
+    with tempfile.TemporaryDirectory() as folder:
+        in_children(work, folder)
+
+
+def test_the_file_is_not_a_database(sqlite_url):
+    Path(sqlite_url).write_text("notes " * 100)
+    with pytest.raises(StoreError, match="not a database"):
+        Store(sqlite_url)
+    assert Path(sqlite_url).read_text() == "notes " * 100
+    Path(sqlite_url).unlink()
+    with Store(sqlite_url) as store:
+        assert store.session("chat").add("hi").content == "hi"
+
+
+def test_a_newer_file_is_refused_untouched(sqlite_url):
+    Store(sqlite_url).close()
+    with closing(sqlite3.connect(sqlite_url)) as connection, connection:
+        connection.execute("UPDATE contextmode_versions SET version = 99")
+    before = Path(sqlite_url).read_bytes()
+    with pytest.raises(StoreError, match="newer"):
+        Store(sqlite_url)
+    assert Path(sqlite_url).read_bytes() == before
+
+
+def test_a_newer_server_is_refused(postgres_url, redis_url):
+    Store(postgres_url).close()
+    servers.postgres().run("UPDATE contextmode_versions SET version = 99", postgres_url)
+    servers.redis().run("SET", "contextmode:version:sessions", 99)
+    for url in (postgres_url, redis_url):
+        with pytest.raises(StoreError, match="newer"):
+            Store(url)
+
+
+@pytest.mark.parametrize("kind", ["postgres", "redis"])
+@pytest.mark.parametrize("password", ["wrong-hunter2", "hunter2%zz", "[hunter2"])
+def test_no_error_shows_a_password(request, kind, password):
+    url = request.getfixturevalue(f"{kind}_url").replace(servers.PASSWORD, password)
+    with pytest.raises(StoreError) as error:
+        Store(url)
+    assert "hunter2" not in "".join(traceback.format_exception(error.value))
+
+
+@pytest.mark.parametrize("url", ["x://me:top@hunter2/a@db/chats", "x://db/chats?password=top@hunter2"])
+def test_the_pieces_of_an_unescaped_password_are_masked(url):
+    told = failure(url, OSError("unknown host 'hunter2'"))
+    assert told.startswith("The store x://db/chats failed: unknown host '***'.")
+
+
+def test_erased_text_is_gone_from_the_file_and_its_wal(tmp_path):
+    chance = random.Random(7)
+    with Store(tmp_path / "chats.db") as store:
+        for _ in range(1000):  # Interleaved and of many sizes, so that deleting rows would move others.
+            name = f"<{chance.randrange(30):02}>"
+            store.session(name[1:3]).add(name * chance.choice([3, 30, 100, 300, chance.randrange(1, 1500)]))
+        for number in chance.sample(range(30), 30):
+            text = f"<{number:02}>".encode()
+            assert any(text in file.read_bytes() for file in tmp_path.iterdir())
+            store.erase(f"{number:02}")
+            assert not any(text in file.read_bytes() for file in tmp_path.iterdir())
