@@ -67,7 +67,7 @@ def show(
     positions = {record.id: f"#{number}" for number, record in enumerate(history, 1)}
     for record in log if everything else history:
         place = positions.get(record.id, "rewound") if record.chained else record.kind
-        time = record.created_at and record.created_at.isoformat(" ", "seconds")
+        time = record.created_at.isoformat(" ", "seconds") if record.created_at else ""
         _print("  ".join(filter(None, (place, record.role, time, record.id))))
         details = "" if record.chained else json.dumps(record.metadata, ensure_ascii=False)
         for line in re.split(r"\r?\n", record.content or details):
