@@ -8,10 +8,13 @@ from contextmode.knowledge.query import Closeness, Query, word_count
 from contextmode.knowledge.scoring import Scorer
 from contextmode.text.terms import is_character
 
-_FLOOR, _FLOOR_STEP = 0.12, 0.08
-"""The share of a message that a passage must hold. Chance matches raise it with each tenfold of passages."""
-_STATEMENT = 1.3
-"""A message that asks nothing must match this much better."""
+_FLOOR = 0.12
+"""The share of a message that a passage must hold, in a base of one passage."""
+_QUESTION_STEP, _STATEMENT_STEP = 0.075, 0.18
+"""Chance matches raise it with each tenfold of passages, most for a message that asks nothing."""
+_LAST_STEP = 3
+_TELLING = 2
+"""A passage with this many of the rarest terms needs only half the share."""
 _UNKNOWN_PAIR = 0.3
 """A pair of characters that no passage has mostly straddles two words."""
 _CLOSE = 0.3
@@ -22,9 +25,9 @@ _BRIEF = 1.6
 def relevance(scorer: Scorer, query: Query, top: Sequence[int], closeness: Closeness) -> float:
     """How well the best passages answer, up to 1. Zero if they are below the floor."""
     entries = [scorer.entries[number] for number in top]
-    floor = (_FLOOR + _FLOOR_STEP * log10(scorer.size or 1)) * (1 if query.asks else _STATEMENT)
-    parts = [query.asked, *(clause for clause in query.clauses if word_count(clause) >= 2)]
-    held = max((coverage(scorer, part, entry) for part in parts for entry in entries), default=0)
+    step = _QUESTION_STEP if query.asks else _STATEMENT_STEP
+    floor = _FLOOR + step * min(log10(scorer.size or 1), _LAST_STEP)
+    held = max(_held(scorer, query, entry) for entry in entries)
     close = max((closeness.question.get(number, 0) for number in top), default=0)
     if held >= floor or close >= _CLOSE or _is_named(query.asked, entries):
         return max(held, close, floor)
@@ -37,6 +40,17 @@ def coverage(scorer: Scorer, terms: Collection[str], entry: Entry) -> float:
     weights = {term: scorer.rarity(term) * _trust(scorer, term) for term in terms}
     held = fsum(weight for term, weight in weights.items() if term in entry.counts or term in entry.named)
     return held / fsum(weights.values()) if held else 0
+
+
+def _held(scorer: Scorer, query: Query, entry: Entry) -> float:
+    """How much of a message a passage holds. A long one may be answered in a single clause."""
+    focus = [term for term, weight in query.asked.items() if weight == 1]
+    share = max(coverage(scorer, query.asked, entry), coverage(scorer, focus, entry))
+    matched = fsum(scorer.rarity(term) for term in query.asked if term in entry.counts)
+    if query.asks and matched >= _TELLING * scorer.rarest:
+        share = max(share, min(2 * share, 0.5))
+    clauses = (clause for clause in query.clauses if word_count(clause) > 1)
+    return max([share, *(coverage(scorer, clause, entry) / 2 for clause in clauses)])
 
 
 def _trust(scorer: Scorer, term: str) -> float:

@@ -1,0 +1,99 @@
+"""Files and texts become passages."""
+
+import pytest
+
+from contextmode import ContextModeError, Knowledge
+from contextmode.knowledge.files import passages_of
+
+
+def parts(source, text):
+    return [(passage.headings, passage.text) for passage in passages_of(source, text)]
+
+
+def test_markdown_is_split_along_headings_but_not_inside_code():
+    text = "# Shop\n\n## Returns\n\nWithin 30 days.\n\n```\n# a comment\n```\n\n## Shipping\nTwo days.\n"
+    assert parts("shop.md", text) == [
+        (("Shop", "Returns"), "Within 30 days.\n\n```\n# a comment\n```"),
+        (("Shop", "Shipping"), "Two days."),
+    ]
+
+
+def test_chapters_of_plain_text_are_headings():
+    text = "第一章 总则\r\n第一节 退货\r\n七天内可退。\r\n第二章 发票\r\n随货寄出。"
+    assert parts("rules.txt", text) == [
+        (("第一章 总则", "第一节 退货"), "七天内可退。"),
+        (("第二章 发票",), "随货寄出。"),
+    ]
+
+
+def test_a_long_document_is_cut_verbatim_and_loses_nothing():
+    sections = [" ".join(f"Rule {n} of part {part} holds." for n in range(200)) for part in range(50)]
+    text = "".join(f"# Part {part}\n\n{section}\n\n" for part, section in enumerate(sections))
+    passages = passages_of("long.md", text)
+    assert len(text) > 200_000
+    assert max(len(passage.text) for passage in passages) <= 1400
+    assert " ".join(passage.text for passage in passages) == " ".join(sections)
+
+
+def test_the_rows_of_a_long_table_keep_their_header():
+    header = "| Model | Price |\n|---|---|\n"
+    rows = [f"| M-{n} | {n} dollars |" for n in range(200)]
+    texts = [text for _, text in parts("prices.md", header + "\n".join(rows))]
+    assert len(texts) > 1
+    assert all(text.startswith(header) for text in texts)
+    assert [row for text in texts for row in text.split("\n")[2:]] == rows
+
+
+def test_a_page_keeps_its_outline_and_tables_and_drops_its_chrome():
+    page = (
+        "<nav>Home</nav><script>x()</script><h1>Fees</h1><p>Tax &amp; duty <b>apply</b>.</p>"
+        "<table><tr><th>Zone<th>Fee<tr><td rowspan=2>EU<td>5<tr><td>7</table>"
+    )
+    assert parts("fees.html", page) == [
+        (("Fees",), "Tax & duty apply."),
+        (("Fees",), "| Zone | Fee |\n| EU | 5 |\n| EU | 7 |"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        ("faq.csv", 'question,answer\nRefund?,"Yes, in full."\n'),
+        ("faq.csv", "\ufeffOur FAQ;\r\n;\r\n Question ;ANSWER\r\nRefund?;Yes, in full.\r\n;\r\n"),
+        ("faq.tsv", "答案\t问题\nYes, in full.\tRefund?"),
+        ("faq.jsonl", '\n{"q": "Refund?", "a": "Yes, in full."}\n'),
+    ],
+)
+def test_an_faq_reads_the_same_however_it_was_saved(source, text):
+    assert parts(source, text) == [(("Refund?",), "Yes, in full.")]
+
+
+def test_the_rows_of_another_table_name_their_columns():
+    assert parts("stock.csv", "sku,colour\nA-1,red\n") == [((), "sku: A-1\ncolour: red")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("faq.csv", b"question,answer\nRefund?,Yes, in full.\n", "line 2 has more cells"),
+        ("faq.csv", b'question,answer\nRefund?,"Yes\n', "line 2 is not valid CSV"),
+        ("faq.csv", b"Refund?,Yes\nFee?,No\n", "does not look like a header"),
+        ("faq.jsonl", b'{"q": "a", "a": "b"}\n[1]\n', "line 2 is not a JSON object"),
+        ("notes.txt", "退货".encode("gbk"), "not UTF-8"),
+        ("manual.pdf", b"%PDF", "Convert it"),
+    ],
+)
+def test_a_file_that_cannot_be_read_names_the_cause_and_nothing_is_added(tmp_path, name, content, message):
+    (tmp_path / "good.md").write_text("Fine.")
+    (tmp_path / name).write_bytes(content)
+    knowledge = Knowledge()
+    with pytest.raises(ContextModeError, match=f"{name}.*{message}"):
+        knowledge.add_files(tmp_path / "good.md", tmp_path / name)
+    assert knowledge.sources() == {}
+
+
+def test_a_folder_gives_its_documents_but_not_hidden_ones(tmp_path):
+    for name in ("help/a.md", "help/more/b.txt", "help/.git/c.md", "help/logo.png"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("Text.")
+    assert Knowledge.from_files(tmp_path / "help").sources() == {"help/a.md": 1, "help/more/b.txt": 1}

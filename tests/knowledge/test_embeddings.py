@@ -1,0 +1,92 @@
+"""Vectors find what words miss, and their failure costs nothing else."""
+
+import threading
+
+import pytest
+from servers import pgvector_url  # noqa: F401
+
+from contextmode import ContextModeError, Endpoint, Knowledge
+from contextmode.knowledge import history
+
+pytest.importorskip("numpy")
+
+TEXTS = {"a": "Refunds take a week.", "b": "Parcels go by rail."}
+MEANINGS = [("refund", "money back"), ("parcel", "delivery")]
+
+
+class Model:
+    model = "fake"
+
+    def __init__(self):
+        self.seen = []
+        self.broken = False
+        self.awake = threading.Event()
+        self.awake.set()
+
+    def __call__(self, texts):
+        self.awake.wait()
+        if self.broken:
+            raise RuntimeError(texts)
+        self.seen += texts
+        return [[*(any(word in text.lower() for word in words) for words in MEANINGS), 0.1] for text in texts]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_vectors_find_other_words_and_are_stored(database, request, tmp_path):
+    place = tmp_path / "k.db" if database == "sqlite" else request.getfixturevalue("pgvector_url")
+    with Knowledge(place, embedder=Model()) as knowledge:
+        knowledge.add_texts(TEXTS)
+        assert knowledge.wait()
+    with Knowledge(place, embedder=(model := Model())) as knowledge:
+        knowledge.add_texts(TEXTS)
+        assert knowledge.wait()
+        assert [passage.source for passage in knowledge.search("Can I have my money back?")] == ["a"]
+        assert knowledge.search("Who won the match?") == []
+        assert TEXTS["a"] not in model.seen
+        knowledge.remove("a")
+        assert knowledge.search("Can I have my money back?") == []
+
+
+def test_words_serve_until_the_vectors_are_there(caplog):
+    model = Model()
+    model.awake.clear()
+    knowledge = Knowledge.from_texts(TEXTS, embedder=model)
+    assert not knowledge.wait(0)
+    assert knowledge.search("refund")[0].source == "a"
+    assert "not ready" in caplog.text
+    model.awake.set()
+    assert knowledge.wait()
+
+
+def test_a_failure_falls_back_to_words_and_quotes_no_text(caplog):
+    knowledge = Knowledge.from_texts(TEXTS, embedder=(model := Model()))
+    knowledge.wait()
+    model.broken = True
+    assert knowledge.search("refund")[0].source == "a"
+    assert "fake failed" in caplog.text
+    assert "refund" not in caplog.text
+    knowledge.add_texts({"c": "More."})
+    with pytest.raises(ContextModeError, match="RuntimeError"):
+        knowledge.wait()
+
+
+def test_an_endpoint_may_answer_in_any_order(monkeypatch):
+    def post(endpoint, path, body, timeout):
+        assert (path, body["model"]) == ("embeddings", "remote")
+        return {"data": [{"index": n, "embedding": v} for n, v in enumerate(Model()(body["input"]))][::-1]}
+
+    monkeypatch.setattr("contextmode.knowledge.embedders.post", post)
+    knowledge = Knowledge.from_texts(TEXTS, embedder=Endpoint("http://127.0.0.1/v1", "remote"))
+    knowledge.wait()
+    assert knowledge.search("delivery")[0].source == "b"
+
+
+def test_the_vectors_of_history_are_saved_loaded_and_forgotten():
+    first, second, texts = Model(), Model(), list(TEXTS.items())
+    cosines = history.similarities(first, texts, "money back", wait=True)
+    assert cosines == pytest.approx({"a": 1, "b": 0}, abs=0.02)
+    history.load(second, history.saved(first, TEXTS))
+    assert history.similarities(second, texts, "money back", wait=True) == cosines
+    assert TEXTS["a"] not in second.seen
+    history.forget(["a"])
+    assert list(history.saved(first, TEXTS)) == ["b"]
