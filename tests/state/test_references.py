@@ -51,6 +51,14 @@ PAIRS_EN = {
         ),
         ("Is the rye loaf vegan?", "Yes, the rye loaf is baked without dairy. Its shelf life is a week."),
     ],
+    ("Zenith serum", "Lumo cream"): [
+        ("What are the ingredients of the Zenith serum?", "Vitamin C and glycerin."),
+        ("What are the ingredients of the Lumo cream?", "Shea butter and oil."),
+    ],
+    ("greek yogurt", "cheddar"): [
+        ("I want to buy some greek yogurt", "Our greek yogurt is $2."),
+        ("I also need cheddar", "Cheddar is $5."),
+    ],
     ("GreenLeaf tea", "SunRoast coffee"): [
         ("How much is GreenLeaf tea?", "Twelve dollars a tin."),
         ("How much is SunRoast coffee?", "Fifteen dollars a bag."),
@@ -69,6 +77,7 @@ PAIRS_ZH = {
         ("我想了解一下云南白茶", "这是今年的新茶，一罐88元。"),
         ("再看看有机蜂蜜", "这是山里采的，一瓶60元。"),
     ],
+    ("A产品", "B产品"): [("A产品多少钱？", "A产品99元。"), ("B产品多少钱？", "B产品199元。")],
     ("蓝莓果酱", "花生酱"): [
         ("蓝莓果酱含糖吗", "蓝莓果酱含少量蔗糖，开封后需冷藏。"),
         ("花生酱含糖吗", "花生酱不含蔗糖，开封后需冷藏。"),
@@ -135,7 +144,7 @@ def test_the_prompt_brings_the_thing_back(turns, other, question, name, which):
 @pytest.mark.parametrize(
     "reply",
     [
-        "Here are three:\n1. Harbor Inn - by the sea\n   - free parking\n2. Maple Lodge - quiet\n3. City Suites",
+        "Three:\n1. Harbor Inn - by the sea\n   - free parking\n2. Maple Lodge - quiet\n3. City Suites",
         "- **Harbor Inn**: by the sea\n- **Maple Lodge**: quiet\n- **City Suites**: central",
         "### 1. Harbor Inn\nBy the sea.\n### 2. Maple Lodge\nQuiet.\n### 3. City Suites\nCentral.",
         "I'd suggest Harbor Inn, Maple Lodge or City Suites.",
@@ -177,6 +186,34 @@ def test_a_list_just_given_is_nearer_than_older_things():
     ]
     assert resolve(turns, "How do I learn the first one?").subject == "chess"
     assert resolve(turns, "How many months does the first product keep?").subject == "Product A"
+
+
+def test_things_that_the_assistant_recommends_one_by_one():
+    turns = [
+        ("Recommend a laptop for travel", "I recommend the ThinkPad X1. It weighs 1.1 kg."),
+        ("Anything else?", "You could also try the MacBook Air, at 1.2 kg."),
+        *OTHER_EN * 3,
+    ]
+    assert resolve(turns, "How much is the first laptop you recommended?") == ("ThinkPad X1", (1, 0))
+    assert resolve(turns, "What about that one from earlier?").subject == "MacBook Air"
+    assert resolve(turns, "Compare the first and the second.") == ("ThinkPad X1, MacBook Air", (1, 0, 3, 2))
+
+
+def test_the_users_own_alternatives():
+    turns = [("Should I learn Rust or Go?", "It depends on your goals."), *OTHER_EN * 3]
+    assert resolve(turns, "Is the former hard?").subject == "Rust"
+    assert resolve(turns, "Tell me more about the latter").subject == "Go"
+
+
+def test_old_steps_are_found_only_as_steps():
+    assert resolve(OTHER_EN, "How much is the third one?") is None
+    assert resolve(OTHER_EN, "Why step 2?").subject == "Rinse in cold water"
+    assert resolve(OTHER_ZH, "第二步是什么来着").subject == "涂上洗洁精"
+
+
+def test_the_opening_of_a_very_long_conversation_is_still_read():
+    turns = PAIRS_EN["Product A", "Product B"] + OTHER_EN * 5000
+    assert resolve(turns, "And the first product?") == ("Product A", (0, 1))
 
 
 def test_follow_ups_belong_to_the_thing_in_hand():

@@ -10,7 +10,7 @@ from contextmode.policy import ROUTES, Policy
 from contextmode.state.fold import Fold
 from contextmode.state.references import Reference
 from contextmode.text.intents import is_pleasantry, stated_intent
-from contextmode.text.things import pointer
+from contextmode.text.things import pointers
 
 _FIRST_ROUTED_TURN = 3
 _SHORT = 20
@@ -114,7 +114,7 @@ def _earlier_intent(fold: Fold, turn: int) -> str:
     if turn < _FIRST_ROUTED_TURN:
         return "other"
     text = _text(fold, turn)
-    ruled = _by_rules(text, pointer(text) is not None)
+    ruled = _by_rules(text, bool(pointers(text)))
     return ruled[0] if ruled else "other"
 
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from contextmode.formats.view import View
 from contextmode.state.series import Exchange, Talk
-from contextmode.text.things import Pointer, pointer
+from contextmode.text.things import Pointer, pointers
 
 _OPENING_MESSAGES, _LATEST_MESSAGES = 40, 400
 _USER_CHARACTERS, _REPLY_CHARACTERS = 400, 3000
-_MOST_POSITIONS = 8
+_MOST_THINGS, _MOST_POSITIONS = 3, 8
 
 
 class Reference(NamedTuple):
@@ -38,17 +38,19 @@ class References:
     def resolve(self, text: str, position: int) -> Reference | None:
         """What a message at a position points back at, if it does and the earlier messages hold it."""
         if self._last is None or self._last[:2] != (text, position):  # One prompt asks several times.
-            words = pointer(text)
+            words = pointers(text)[:_MOST_THINGS]
             self._last = text, position, self._resolved(words, position) if words else None
         return self._last[2]
 
-    def _resolved(self, words: Pointer, position: int) -> Reference | None:
+    def _resolved(self, words: list[Pointer], position: int) -> Reference | None:
         exchanges = self._exchanges(min(position, len(self._views)))
-        if not (meant := Talk(exchanges).meant(words)):
-            return None
-        thing, turns = meant
-        positions = [thing.source, *(at for turn in turns for at in exchanges[turn].positions)]
-        return Reference(thing.name.words, tuple(dict.fromkeys(positions))[:_MOST_POSITIONS])
+        meant = sorted(filter(None, map(Talk(exchanges).meant, words)), key=lambda pair: pair[0].source)
+        positions = []
+        for thing, turns in meant:
+            about = [thing.source, *(at for turn in turns for at in exchanges[turn].positions)]
+            positions += list(dict.fromkeys(about))[: _MOST_POSITIONS // len(meant)]
+        subject = ", ".join(dict.fromkeys(thing.name.words for thing, _ in meant))
+        return Reference(subject, tuple(dict.fromkeys(positions))) if meant else None
 
     def _exchanges(self, stop: int) -> list[Exchange]:
         start = stop - _LATEST_MESSAGES

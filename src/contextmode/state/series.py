@@ -58,6 +58,10 @@ class Exchange:
         return bool(cues.pattern("references", "choices").search(self.asked)) and looks_back(self.asked)
 
     @cached_property
+    def wants_steps(self) -> bool:
+        return bool(cues.pattern("references", "steps").search(self.asked)) and not self.wants_choices
+
+    @cached_property
     def continues(self) -> bool:
         return cues.pattern("references", "continues").search(self.asked) is not None
 
@@ -85,10 +89,18 @@ class Series:
         return sorted(self.things, key=lambda thing: thing.turns[-1])
 
     def pick(self, words: Pointer) -> Thing | None:
-        if words.kind == "latest":
+        if words.kind in ("latest", "earlier"):
             latest = self.by_attention()[-1]
             # Of a list that nobody has gone on about, no item is "that one".
-            return latest if latest.name.clear and (len(latest.turns) > 1 or not self.is_list) else None
+            if not latest.name.clear or (self.is_list and len(latest.turns) == 1):
+                return None
+            # "The hotel you mentioned" has a proper name, or else the word "hotel" in its name.
+            common = latest.name.words.isascii() and latest.name.words.islower()
+            return (
+                None
+                if common and not content_terms(words.noun) <= content_terms(latest.name.words)
+                else latest
+            )
         if len(self.things) < max(2, abs(words.place)):
             return None
         if words.kind == "previous":
@@ -111,7 +123,7 @@ class Talk:
         asked = {term: max(1, self._counts[term] - 1) ** -0.5 for term in sorted(content_terms(words.rest))}
         offers = [
             (self._fit(series, thing, words, asked), series, thing)
-            for series in (*self._side_by_side(), *self._lists(), *self._of_a_kind(words.noun))
+            for series in (*self._side_by_side(), *self._lists(words), *self._of_a_kind(words.noun))
             if (thing := series.pick(words)) and self._is_of_kind(series, words.noun)
         ]
         if not offers:
@@ -169,15 +181,17 @@ class Talk:
             + min(0.6, 2 * shared / max(6, len(one), len(other)))
         )
 
-    def _lists(self) -> list[Series]:
+    def _lists(self, words: Pointer) -> list[Series]:
         found = []
+        of_steps = cues.pattern("references", "steps").search(words.rest)
         for turn, exchange in enumerate(self._exchanges):
             source, names = exchange.items
             things = [Thing(Name(name), source, [turn]) for name in names]
             for thing in things:
                 thing.turns = self._mentions(thing, _NEAR)
-            # A list that was asked for offers choices. Any other is more often steps or remarks.
-            if things:
+            # Long afterwards, the steps of a how-to are no longer "the first one".
+            lapsed = turn < len(self._exchanges) - _FRESH and exchange.wants_steps and not of_steps
+            if things and not lapsed:
                 found.append(Series(things, [1.0 if exchange.wants_choices else 0.4], is_list=True))
         return found
 
@@ -195,9 +209,10 @@ class Talk:
         matches = match(thing) + sum(map(match, series.things)) / len(series.things)
         bond = min(1.1, sum(series.bonds) / len(series.bonds)) if series.bonds else 0.3
         # A long run of things is only the talk drifting from one to the next.
-        drift = 0 if series.is_list else min(1, 0.2 * max(0, len(series.things) - 4))
+        drift = 0 if series.is_list else min(1.5, 0.2 * max(0, len(series.things) - 4))
         age = self._age(series)
         fresh = (1.0 if series.is_list and bond > _SIBLINGS else 0.5) * (age < _FRESH) + 0.3 / (1 + age)
+        fresh *= words.kind != "earlier"
         # People come back to the business that they came with.
         opening = (0.2 if words.kind == "latest" else 0.5) / (1 + series.things[0].turns[0] / 5)
         return matches + bond - drift + fresh + opening

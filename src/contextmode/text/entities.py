@@ -77,7 +77,7 @@ def _joins(text: str, before: Span, after: Span) -> bool:
 
 
 def _phrase(text: str, span: Span, floor: int, ceiling: int) -> tuple[int, int]:
-    """Where the entity's clause starts and ends, cut short at its neighbours, and widened if it says too little."""
+    """The bounds of the entity's clause, cut short at its neighbours, and widened if it says too little."""
     start, end, kind = span
     first, before = _lead(text, max(floor, start - _REACH), start)
     last, after = end, 0

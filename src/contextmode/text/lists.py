@@ -55,8 +55,10 @@ def _inline_items(sentence: str) -> list[str]:
 
 
 def _is_name(words: str) -> bool:
-    first = next(runs(words), None)
-    return first is not None and first[0] == 0 and len(words.encode(errors="replace")) <= _LONGEST_ITEM
+    opens_well = any(start == 0 for start, _ in runs(words))
+    return (opens_well or (words.istitle() and words != "I")) and len(
+        words.encode(errors="replace")
+    ) <= _LONGEST_ITEM
 
 
 def _name(item: str) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from contextmode.text import cues
 from contextmode.text.entities import entities
 from contextmode.text.intents import looks_back
-from contextmode.text.scanning import Scanned, narrowed, scanner
+from contextmode.text.scanning import Scanned, longest, narrowed, scanner
 from contextmode.text.sentences import sentences
 from contextmode.text.terms import HAN, folded, is_character, terms
 
@@ -27,7 +27,7 @@ class Pointer(NamedTuple):
     """Words such as "the second hotel"."""
 
     kind: str
-    """place, pair (the former, the latter), previous or latest."""
+    """place, pair (the former, the latter), previous, latest or earlier."""
     place: int
     """From 1, or from -1 at the end."""
     noun: str
@@ -50,23 +50,28 @@ class Name(NamedTuple):
         return next((word for word in reversed(words) if _IS_HAN(word) or word[1:].isalpha()), self.words)
 
 
-def pointer(text: str) -> Pointer | None:
-    """The words that point back, in a message that asks or chooses."""
+def pointers(text: str) -> list[Pointer]:
+    """The words that point back, in the sentences that ask or choose."""
     text = text[-_READ:]  # A question comes after whatever is pasted.
-    found = min(scanner("references").matches(Scanned(text)), key=lambda pair: pair[1].start(), default=None)
-    if found is None:
-        return None
-    rule, match = found
-    sentence = next((part for part in sentences(text) if match[0] in narrowed(part).lower()), text)
-    if len(sentence.encode(errors="replace")) > _SHORT and not looks_back(sentence):
-        return None
-    groups = {name: words for name, words in match.groupdict().items() if words}
-    noun = groups.pop("noun", "")
-    place = next((rule.words[name][words] for name, words in groups.items()), 1)
-    generic = not cues.words("references", "generic").isdisjoint((*noun.split(), noun[:2]))
-    return Pointer(
-        rule.kind, place, "" if generic else noun, f"{text[: match.start()]} {noun} {text[match.end() :]}"
-    )
+    scanned = Scanned(text)
+    spans = [(*match.span(), (rule, match)) for rule, match in scanner("references").matches(scanned)]
+    found = []
+    for start, end, (rule, match) in longest(spans):
+        sentence = next((part for part in sentences(scanned.cased) if match[0] in part.lower()), text)
+        if _size(sentence) > _SHORT and not looks_back(sentence):
+            continue
+        groups = {name: words for name, words in match.groupdict().items() if words}
+        noun = groups.pop("noun", "")
+        place = next((rule.words[name][words] for name, words in groups.items()), 1)
+        generic = not cues.words("references", "generic").isdisjoint((*noun.split(), noun[:2]))
+        found.append(
+            Pointer(rule.kind, place, "" if generic else noun, f"{text[:start]} {noun} {text[end:]}")
+        )
+    return found
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))
 
 
 def content_terms(text: str) -> frozenset[str]:
@@ -81,15 +86,17 @@ def _plain_terms() -> frozenset[str]:
 
 def brought_up(text: str, reply: str) -> Name | None:
     """The thing that a user's message asks about. A reply that repeats a name confirms it."""
-    plain, echo = _without_values(text), folded(reply)
-    if not (looks_back(text) or cues.pattern("references", "presents").search(plain)) or pointer(text):
+    if not (looks_back(text) or cues.pattern("references", "presents").search(text)) or pointers(text):
         return None
+    plain, echo = _without_values(text), folded(reply)
     best, name = 1.5, None
     for start, end in runs(plain):
         framed = bool(
             cues.pattern("references", "leads").search(plain, max(0, start - 40), start)
             or cues.pattern("references", "trails").match(plain, end)
         )
+        if cues.pattern("references", "attribute").match(plain, end):
+            continue
         echoed = _echoed(plain, start, end, echo)
         if not framed:
             if not echoed or cues.pattern("references", "setting").search(plain, max(0, start - 12), start):
@@ -97,7 +104,7 @@ def brought_up(text: str, reply: str) -> Name | None:
             end = echoed
         words = plain[start:end]
         proper = _is_proper(plain, start, end)
-        score = 2 * framed + 1.5 * proper + 1.5 * bool(echoed) + min(len(words.encode()), 20) / 40
+        score = 2 * framed + 1.5 * proper + 1.5 * bool(echoed) + min(_size(words), 20) / 40
         if score > best and 1 < len(words) <= LONGEST_NAME and not words.isdigit():
             frame = f"{plain[:start]}…{plain[end:]}".lower()
             # In a long message a word is easily framed by chance, so it takes a second sign.
@@ -108,8 +115,8 @@ def brought_up(text: str, reply: str) -> Name | None:
 
 def recommended(reply: str) -> Name | None:
     """The one thing that a reply puts forward by name."""
-    plain = _without_values(reply[:_READ])
-    if cue := cues.pattern("references", "recommends").search(plain):
+    if cue := cues.pattern("references", "recommends").search(reply, 0, _READ):
+        plain = _without_values(reply[:_READ])
         start, end = next(((start, end) for start, end in runs(plain) if start == cue.end()), (0, 0))
         if 1 < end - start <= LONGEST_NAME and (_is_proper(plain, start, end) or _IS_HAN(plain[start])):
             return Name(reply[start:end], True, "recommended")
@@ -126,7 +133,7 @@ def _without_values(text: str) -> str:
 
 
 def _is_proper(text: str, start: int, end: int) -> bool:
-    opens = text[start].isascii() and text[:start].rstrip()[-1:] in ("", ".", "!", "?")
+    opens = text[start:end].isascii() and text[:start].rstrip()[-1:] in ("", ".", "!", "?")
     return any(map(str.isupper, text[start + opens : end]))
 
 
@@ -138,8 +145,9 @@ def runs(text: str) -> Iterator[tuple[int, int]]:
     for token in _TOKEN.finditer(text):
         word = token[0]
         joins = end > start and text[end : token.start()] in ("", " ")
-        # A capital keeps a function word in a name, as in "Product A".
-        kept = _IS_HAN(word) or (joins and word[0].isupper() and word.split("'")[0] != "I")
+        # A capital keeps a function word in a name, as in "Product A" or "A产品".
+        attached = joins or _IS_HAN(text, token.end())
+        kept = _IS_HAN(word) or (attached and word[0].isupper() and word.split("'")[0] != "I")
         if not kept and (word.lower() in stop or word.lower() in plain):
             continue
         if not joins:

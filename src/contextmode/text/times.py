@@ -99,7 +99,7 @@ def _is_relative(fields: Fields) -> bool:
 
 
 def _fields(rule: Rule, match: re.Match[str]) -> Fields:
-    fields = {}
+    fields: Fields = {}
     for name, words in match.groupdict().items():
         if words is not None and name != "value":
             known = rule.words.get(name, {})
