@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from contextmode.cli import compare, fit, knowledge, sessions, usage
+from contextmode.cli import compare, fit, inspect, knowledge, sessions, usage
 from contextmode.errors import ContextModeError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
 )
 app.command()(fit.fit)
 app.command()(compare.compare)
+app.command()(inspect.inspect)
 app.command()(usage.usage)
 app.add_typer(knowledge.app, name="knowledge")
 app.add_typer(sessions.app, name="sessions")

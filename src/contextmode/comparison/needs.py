@@ -1,7 +1,7 @@
 """The texts that a prompt should hold: what the reply went on to use, and what the user had stated."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -25,8 +25,8 @@ def squashed(text: str) -> str:
     return _SPACING.sub("", folded(text).replace("&lt;", "<"))
 
 
-def prompt_text(prompt: Prompt, format: Format) -> str:
-    return squashed("\0".join(text_of(format.view(message)) for message in prompt.messages))
+def prompt_text(prompt: Prompt, format: Format, squash: Callable[[str], str] = squashed) -> str:
+    return "\0".join(squash(text_of(format.view(message))) for message in prompt.messages)
 
 
 def reused(fold: Fold, reply: Sequence[View]) -> set[str]:

@@ -1,6 +1,7 @@
 """One conversation, replayed call by call under every mode."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import lru_cache
 from itertools import takewhile
 from time import perf_counter
 from typing import Any
@@ -13,14 +14,16 @@ from contextmode.compose.prompt import Prompt
 from contextmode.compose.system import System
 from contextmode.errors import BudgetTooSmall
 from contextmode.formats.size import REQUEST_TOKENS, message_tokens, tools_tokens
+from contextmode.formats.view import Format
 from contextmode.policy import MODES, Policy
 from contextmode.state.fold import message_record
+from contextmode.text.counting import counter_for
 from contextmode.text.models import Prices
 
 BUILT = tuple(mode for mode in MODES if mode != "full")
 """The full history needs no building: it is the baseline, and is sent even where it is over the budget."""
 
-_RUN = 20
+_RUN, _KEPT = 20, 4096
 _Needs = Mapping[str, Collection[str]]
 
 
@@ -32,6 +35,31 @@ def sampled(count: int, most: int) -> list[range]:
     runs = most // length
     starts = ((2 * run + 1) * count // (2 * runs) - length // 2 for run in range(runs))
     return [range(start, start + length) for start in starts]
+
+
+class _Reader:
+    """Measures prompts. Most of a prompt's messages were in the one before, so results are kept."""
+
+    def __init__(self, format: Format, policy: Policy) -> None:
+        self._format = format
+        self._squashed = lru_cache(_KEPT)(needs.squashed)
+        self._tokens = lru_cache(_KEPT)(lambda view: message_tokens(view, counter_for(policy), policy.model))
+
+    def text(self, prompt: Prompt) -> str:
+        return needs.prompt_text(prompt, self._format, self._squashed)
+
+    def shared(self, previous: Prompt, prompt: Prompt) -> int:
+        """The tokens that open both prompts. A cache mark that has moved is no difference."""
+        if previous.system != prompt.system:
+            return 0
+        canonical, pairs = self._format.canonical, zip(previous.messages, prompt.messages, strict=False)
+        same = sum(1 for _ in takewhile(lambda p: p[0] == p[1] or canonical(p[0]) == canonical(p[1]), pairs))
+        fresh = sum(self._tokens(self._format.view(message)) for message in prompt.messages[same:])
+        return prompt.tokens - REQUEST_TOKENS - fresh
+
+    def clear(self) -> None:
+        self._squashed.cache_clear()
+        self._tokens.cache_clear()
 
 
 class Replay:
@@ -49,6 +77,7 @@ class Replay:
         self.refusal: BudgetTooSmall | None = None
         self._policy = policy
         self._price = price
+        self._reader = _Reader(talk.format, policy)
 
     def run(self, questions: Sequence[Question], advance: Callable[[int], None]) -> None:
         """`advance` is told how many prompts have been built."""
@@ -61,6 +90,7 @@ class Replay:
         for question in questions:
             self._ask(player, question)
             advance(len(BUILT))
+        self._reader.clear()
         full = self.tallies["full"]
         full.over_budget = self._weight * sum(point["tokens"]["full"] > self.budget for point in self.points)
 
@@ -103,7 +133,7 @@ class Replay:
             tally.seconds.append(perf_counter() - start)
             # A refused call must not look like a saving: it is billed as the whole history, uncached.
             tokens = point["tokens"][mode] = prompt.tokens if prompt else point["tokens"]["full"]
-            shared = _shared(player, policy, previous, prompt) if previous and prompt else 0
+            shared = self._reader.shared(previous, prompt) if previous and prompt else 0
             tally.bill(tokens, shared, self._price, self._weight)
             tally.over_budget += 0 if prompt else self._weight
             self._judge(tally, prompt, texts)
@@ -128,18 +158,6 @@ class Replay:
         return prompt
 
     def _judge(self, tally: Tally, prompt: Prompt | None, wanted: _Needs) -> None:
-        text = needs.prompt_text(prompt, self.talk.format) if prompt and any(wanted.values()) else ""
+        text = self._reader.text(prompt) if prompt and any(wanted.values()) else ""
         for measure, texts in wanted.items():
             tally.count(measure, sum(each in text for each in texts), len(texts))
-
-
-def _shared(player: Player, policy: Policy, previous: Prompt, prompt: Prompt) -> int:
-    """The tokens that open both prompts. A cache mark that has moved is no difference."""
-    format, counter = player.fold.format, player.fold.counter
-    if previous.system != prompt.system:
-        return 0
-    pairs = zip(previous.messages, prompt.messages, strict=False)
-    same = takewhile(lambda p: p[0] == p[1] or format.canonical(p[0]) == format.canonical(p[1]), pairs)
-    rest = prompt.messages[sum(1 for _ in same) :]
-    fresh = sum(message_tokens(format.view(message), counter, policy.model) for message in rest)
-    return prompt.tokens - REQUEST_TOKENS - fresh
