@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from contextmode.cli import compare, fit, inspect, knowledge, sessions, usage
+from contextmode.cli import compare, fit, inspect, knowledge, serve, sessions, usage
 from contextmode.errors import ContextModeError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 app.command()(fit.fit)
 app.command()(compare.compare)
 app.command()(inspect.inspect)
+app.command()(serve.serve)
 app.command()(usage.usage)
 app.add_typer(knowledge.app, name="knowledge")
 app.add_typer(sessions.app, name="sessions")

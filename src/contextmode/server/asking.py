@@ -1,0 +1,126 @@
+"""What a request asks for: whose it is, its settings from our headers, and the conversation in its body."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.requests import Request
+
+from contextmode.errors import ContextModeError, InvalidMessage
+from contextmode.formats.fields import described
+from contextmode.policy import Policy
+from contextmode.records import Message
+
+Json = dict[str, Any]
+
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_SYSTEM_FIELDS = {"anthropic": "system", "responses": "instructions"}
+_REPLY_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+_LONGEST_MODEL = 500
+
+
+def tenant_of(request: Request, configured: str | None) -> str:
+    """All of a request's keys count, since we cannot know which of them the upstream checks."""
+    if configured:
+        return configured
+    given = [value for name in _KEY_HEADERS for value in request.headers.getlist(name)]
+    given += request.query_params.getlist("key")
+    keys = {value[7:].strip() if value.lower().startswith("bearer ") else value for value in given} - {""}
+    return f"key-{hashlib.sha256(ascii(sorted(keys)).encode()).hexdigest()[:32]}" if keys else "anonymous"
+
+
+def is_held_upstream(format: str, body: Json) -> bool:
+    """Whether the provider has the history, or a template of it, so that there is nothing here to fit."""
+    held = body.get("previous_response_id") or body.get("conversation")
+    return format == "responses" and bool(held or (body.get("prompt") and not body.get("input")))
+
+
+@dataclass(frozen=True)
+class Ask:
+    format: str
+    body: Json
+    messages: list[Any]
+    policy: Policy
+    tenant: str
+    session: str | None
+    user: str | None
+    whole: bool
+    """Whether the messages are the entire history."""
+
+    @property
+    def system(self) -> Any:
+        return self.body.get(_SYSTEM_FIELDS[self.format]) or None if self.format in _SYSTEM_FIELDS else None
+
+    @property
+    def tools(self) -> Any:
+        return self.body.get("tools") or self.body.get("functions")
+
+    @property
+    def wants_json(self) -> bool:
+        text = self.body.get("text")
+        shape = text.get("format") if isinstance(text, dict) else self.body.get("response_format")
+        return isinstance(shape, dict) and shape.get("type") == "json_object"
+
+    def body_with(self, messages: list[Message], system: Any) -> Json:
+        fields = {_list_field(self.format): messages}
+        return self.body | fields | ({_SYSTEM_FIELDS[self.format]: system} if system else {})
+
+
+def asked(request: Request, format: str, body: Json, policy: Policy, tenant: str) -> Ask:
+    session, history = _header(request, "Session"), _header(request, "History")
+    if history not in (None, "whole", "new"):
+        raise ContextModeError(f"X-Context-History must be 'whole' or 'new', not {described(history)}.")
+    if history == "new" and session is None:
+        raise ContextModeError("X-Context-History: new needs X-Context-Session, to say what they follow.")
+    return Ask(
+        format=format,
+        body=body,
+        messages=_messages(format, body, required=history != "new"),
+        policy=_policy(request, body, policy),
+        tenant=tenant,
+        session=session,
+        user=_header(request, "User"),
+        whole=history != "new",
+    )
+
+
+def _policy(request: Request, body: Json, policy: Policy) -> Policy:
+    budget, model = _header(request, "Budget"), body.get("model")
+    if budget is not None and not (budget.isdecimal() and len(budget) < 10):
+        raise ContextModeError(f"X-Context-Budget must be a number of tokens, not {described(budget)}.")
+    if not isinstance(model, str | None) or len(model or "") > _LONGEST_MODEL:
+        raise ContextModeError(f"model must be a model's name, not {described(model)}.")
+    limits = (body.get(name) for name in _REPLY_LIMITS)
+    return policy.replace(
+        budget=None if budget is None else int(budget),
+        mode=_header(request, "Mode"),
+        model=policy.model or model,
+        reply_tokens=next((limit for limit in limits if type(limit) is int and limit > 0), None),
+    )
+
+
+def _messages(format: str, body: Json, *, required: bool) -> list[Any]:
+    field = _list_field(format)
+    messages = body.get(field)
+    if format == "responses" and isinstance(messages, str):
+        return [{"role": "user", "content": messages}]
+    if not isinstance(messages, list):
+        raise InvalidMessage(f"{field} must be a list of messages, not {described(messages)}.")
+    if required and not messages:
+        raise InvalidMessage(f"{field} is empty. Give at least the user's message.")
+    for index, message in enumerate(messages):
+        if not isinstance(message, dict):
+            raise InvalidMessage(f"{field}[{index}] must be an object, not {described(message)}.")
+    return messages
+
+
+def _list_field(format: str) -> str:
+    return "input" if format == "responses" else "messages"
+
+
+def _header(request: Request, name: str) -> str | None:
+    value = request.headers.get(f"X-Context-{name}")
+    try:
+        return value and value.encode("latin-1").decode()
+    except UnicodeDecodeError:
+        raise ContextModeError(f"X-Context-{name} must be UTF-8.") from None

@@ -1,0 +1,98 @@
+"""One request's prompt, from its own messages or from its session. Everything here blocks."""
+
+from typing import Any
+
+from contextmode.compose.prompt import Prompt
+from contextmode.errors import InvalidMessage, StoreError
+from contextmode.fitting import fit
+from contextmode.formats import format_named
+from contextmode.policy import Policy
+from contextmode.server.asking import Ask, Json
+from contextmode.server.service import Service
+from contextmode.sessions.draft import Draft
+
+_JSON_REMINDER = "The reply is to be JSON."
+
+
+class Building:
+    def __init__(self, service: Service, ask: Ask, key: str | None = None) -> None:
+        self._service = service
+        self._ask = ask
+        self._key = key
+        self._draft: Draft | None = None
+        self.stored = ask.session is not None
+        """False without a session, or once its store has failed."""
+
+    def prompt(self, policy: Policy) -> Prompt:
+        prompt = self._built(policy, None)
+        # Providers refuse `json_object` unless a message has the word, and that one may have been left out.
+        if self._ask.wants_json and prompt.tokens < prompt.full_tokens and not self._says_json(prompt):
+            return self._built(policy, _JSON_REMINDER)
+        return prompt
+
+    def body(self, prompt: Prompt, policy: Policy) -> Json | None:
+        """The request to send, or None if the caller's needs no change."""
+        ask = self._ask
+        if self._is_as_sent(prompt):
+            return None
+        # A session spells a reply as the provider did and joins system messages, which changes nothing.
+        respelled = self.stored and ask.whole and prompt.tokens == prompt.full_tokens
+        alike = respelled and self._said(prompt.messages) == self._said(ask.messages)
+        if alike and self._is_as_sent(self._fitted(policy, None)):
+            return None
+        return ask.body_with(prompt.messages, prompt.system)
+
+    def commit(self, reply: Any) -> None:
+        """Store the exchange. A failure is raised only if the caller relies on us for its history."""
+        if not (self.stored and self._draft):
+            return
+        try:
+            try:
+                self._draft.commit(reply)
+            except InvalidMessage:
+                self._service.telemetry.event("unreadable_reply")
+                self._draft.commit()
+        except StoreError as error:
+            self._store_failed(error)
+
+    def _built(self, policy: Policy, context: str | None) -> Prompt:
+        if self.stored:
+            try:
+                self._draft = self._draft or self._drafted()
+                return self._draft.prompt(policy=policy, tools=self._ask.tools, context=context)
+            except StoreError as error:
+                self._store_failed(error)
+        return self._fitted(policy, context)
+
+    def _drafted(self) -> Draft:
+        ask = self._ask
+        store = self._service.store.for_tenant(ask.tenant)
+        chat = store.session(ask.session or "", user=ask.user, format=ask.format)
+        system = [{"role": "system", "content": ask.system}] if ask.system else []
+        return chat._draft([*system, *ask.messages], whole=ask.whole, key=self._key)
+
+    def _fitted(self, policy: Policy, context: str | None) -> Prompt:
+        ask = self._ask
+        given: Json = {"system": ask.system, "tools": ask.tools, "format": ask.format, "context": context}
+        try:
+            return fit(ask.messages, policy=policy, knowledge=self._service.knowledge, **given)
+        except StoreError as error:  # The documents are in a database too.
+            self._service.telemetry.event("knowledge_failed", error)
+            return fit(ask.messages, policy=policy, **given)
+
+    def _store_failed(self, error: StoreError) -> None:
+        self._service.telemetry.event("store_failed", error)
+        if not self._ask.whole:
+            raise error
+        self.stored = False
+
+    def _is_as_sent(self, prompt: Prompt) -> bool:
+        return bool(prompt.messages == self._ask.messages and (prompt.system or None) == self._ask.system)
+
+    def _said(self, messages: list[Any]) -> list[Any]:
+        shape = format_named(self._ask.format)
+        return [shape.canonical(each) for each in messages if each.get("role") not in ("system", "developer")]
+
+    def _says_json(self, prompt: Prompt) -> bool:
+        shape = format_named(self._ask.format)
+        return any("json" in shape.view(message).text.lower() for message in prompt.messages)

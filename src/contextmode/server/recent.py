@@ -1,0 +1,30 @@
+"""What a worker remembers between requests. Losing any of it costs a retry, never a message."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+_MOST, _SECONDS = 10_000, 3600
+
+
+class Recent(Generic[T]):
+    """A table that keeps its latest entries, each for an hour."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, tuple[float, T]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable) -> T | None:
+        entry = self._entries.get(key)
+        return entry[1] if entry and time.monotonic() < entry[0] else None
+
+    def set(self, key: Hashable, value: T) -> None:
+        with self._lock:
+            self._entries[key] = time.monotonic() + _SECONDS, value
+            self._entries.move_to_end(key)
+            if len(self._entries) > _MOST:
+                self._entries.popitem(last=False)

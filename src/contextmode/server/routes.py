@@ -1,0 +1,101 @@
+"""The proxy's own routes. None of them calls the upstream."""
+
+from collections.abc import Callable
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+
+from contextmode.access import TOKEN_VARIABLE, Guard
+from contextmode.errors import ContextModeError, StoreError
+from contextmode.formats import format_named
+from contextmode.inspector.app import Sessions, inspector_app
+from contextmode.server import bodies
+from contextmode.server.asking import Json, asked, tenant_of
+from contextmode.server.building import Building
+from contextmode.server.refusals import Refusal, json_response, refused
+from contextmode.server.service import Service
+from contextmode.sessions import Store
+
+_FACT_FIELDS = ("key", "value", "task", "expires_at", "user")
+
+
+def own_routes(service: Service) -> list[BaseRoute]:
+    def guarded(method: str, path: str, view: Callable[[Service, Request, bytes], Json]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            try:
+                body = await bodies.read(request, service.max_body)
+                return await service.aside(lambda: json_response(view(service, request, body)), stored=True)
+            except ContextModeError as error:
+                return refused(error, request.query_params.get("format", "chat"))
+
+        return Route(path, endpoint, methods=[method], middleware=[Middleware(Guard, service.access)])
+
+    async def health(_: Request) -> Response:
+        return json_response({"status": "ok"})
+
+    async def ready(_: Request) -> Response:
+        try:
+            await service.aside(service.store.for_tenant("health").session("health").messages, stored=True)
+        except StoreError as error:
+            return refused(error, "chat")
+        return json_response({"status": "ok"})
+
+    async def metrics(_: Request) -> Response:
+        return Response(generate_latest(service.telemetry.registry), media_type=CONTENT_TYPE_LATEST)
+
+    inspector = inspector_app(lambda request: Sessions(_store(service, request)))
+    return [
+        Route("/health", health),
+        Route("/health/store", ready),
+        Route("/metrics", metrics),
+        guarded("POST", "/v1/fit", _fit),
+        # The key goes nowhere from here, whatever is wrong with the path.
+        Mount(
+            "/context",
+            routes=[
+                guarded("POST", "/sessions/{id:path}/facts", _remember),
+                guarded("DELETE", "/sessions/{id:path}", _erase_session),
+                guarded("DELETE", "/users/{id:path}", _erase_user),
+            ],
+        ),
+        Route("/inspect", lambda _: RedirectResponse("inspect/")),
+        Mount("/inspect", Guard(inspector, service.access, private="/api/")),
+    ]
+
+
+def _store(service: Service, request: Request) -> Store:
+    """Under a configured tenant a key proves nothing here, since only the upstream can check one."""
+    if service.tenant and not service.access.token:
+        raise Refusal(403, f"With --tenant this route needs a token. Set {TOKEN_VARIABLE} and restart.")
+    return service.store.for_tenant(tenant_of(request, service.tenant))
+
+
+def _fit(service: Service, request: Request, data: bytes) -> Json:
+    body, format = service.parsed(request, data), format_named(request.query_params.get("format", "chat"))
+    policy = service.policy.replace(budget=body.get("budget"), mode=body.get("mode"))
+    ask = asked(request, format.name, body, policy, tenant_of(request, service.tenant))
+    if ask.session is not None:
+        _store(service, request)
+    prompt = Building(service, ask).prompt(service.budgets.policy_for(ask))
+    fields = ("messages", "system", "tokens", "full_tokens", "budget", "mode")
+    return {name: getattr(prompt, name) for name in fields} | {"explanation": prompt.explain(data=True)}
+
+
+def _remember(service: Service, request: Request, data: bytes) -> Json:
+    fact: dict[str, Any] = {"key": None, "value": None} | service.parsed(request, data)
+    if not (set(fact) <= set(_FACT_FIELDS) and isinstance(fact.get("task", False), bool)):
+        raise ContextModeError(f"A fact takes only {', '.join(_FACT_FIELDS)}, and task is true or false.")
+    chat = _store(service, request).session(request.path_params["id"], user=fact.pop("user", None))
+    return {"version": chat.remember(**fact)}
+
+
+def _erase_session(service: Service, request: Request, _: bytes) -> Json:
+    return {"erased": _store(service, request).erase(request.path_params["id"])}
+
+
+def _erase_user(service: Service, request: Request, _: bytes) -> Json:
+    return {"erased": _store(service, request).erase(user=request.path_params["id"])}

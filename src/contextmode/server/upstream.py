@@ -1,0 +1,96 @@
+"""The one server that requests go to: where a path leads, and which headers cross in each direction."""
+
+import re
+from collections.abc import Collection, Iterable
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from urllib.parse import quote_from_bytes, unquote_to_bytes
+
+import httpx
+from starlette.requests import Request
+
+from contextmode.errors import ContextModeError
+
+RawHeaders = list[tuple[bytes, bytes]]
+
+_HOP_BY_HOP = frozenset(
+    b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer "
+    b"transfer-encoding upgrade".split()
+)
+_OF_THE_OLD_BODY = (b"content-encoding", b"content-md5", b"content-digest", b"digest")
+# A reasoning model can be silent for minutes. The client's own patience ends the call sooner.
+_TIMEOUT = httpx.Timeout(3600, connect=10)
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4)
+_IN_URLS = "/%:@!$&'()*+,;=?[]"
+
+
+class Upstream:
+    def __init__(self, url: str) -> None:
+        self._base = _base(url)
+        # A cookie belongs to the caller that it was set for, so none is kept here.
+        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+        self._client = httpx.AsyncClient(
+            timeout=_TIMEOUT, limits=_LIMITS, cookies=no_cookies, follow_redirects=False
+        )
+
+    async def send(
+        self, request: Request, body: bytes, *, reading: bool = False, rewritten: bool = False
+    ) -> httpx.Response:
+        """The response, with its body still to come. If we are `reading` it too, it comes uncompressed."""
+        dropped = [b"host", b"content-length", b"expect", *(_OF_THE_OLD_BODY if rewritten else ())]
+        headers = crossing(request.headers.raw, [*dropped, b"accept-encoding"] if reading else dropped)
+        headers += [(b"accept-encoding", b"identity")] if reading else []
+        sent = httpx.Request(
+            request.method,
+            self._url_for(request),
+            headers=headers,
+            content=body,
+            extensions={"timeout": _TIMEOUT.as_dict()},
+        )
+        return await self._client.send(sent, stream=True)
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    def _url_for(self, request: Request) -> httpx.URL:
+        path: bytes = request.scope["raw_path"]
+        if not path.startswith(b"/") or _climbs(path):
+            raise ContextModeError("A path must start with a slash, and may hold no '..' segment.")
+        base = self._base.raw_path.partition(b"?")[0].rstrip(b"/")
+        # OpenAI's clients have the version in their base URL, whatever it is. Anthropic's add it themselves.
+        if base.endswith(b"/v1") or (base and not speaks_anthropic(request)):
+            path = path[3:] if path.startswith(b"/v1/") else path
+        query = b"&".join(filter(None, [self._base.query, request.scope["query_string"]]))
+        target = base + path + (b"?" + query if query else b"")
+        return self._base.copy_with(raw_path=quote_from_bytes(target, _IN_URLS).encode())
+
+
+def speaks_anthropic(request: Request) -> bool:
+    return "anthropic-version" in request.headers or request.scope["path"].startswith("/v1/messages")
+
+
+def crossing(headers: Iterable[tuple[bytes, bytes]], dropped: Collection[bytes] = ()) -> RawHeaders:
+    """The headers that are neither for one connection nor our own."""
+    given = [(name.lower(), value) for name, value in headers]
+    listed = b",".join(value for name, value in given if name == b"connection").lower().split(b",")
+    local = {*_HOP_BY_HOP, *dropped, *(name.strip() for name in listed)}
+    return [(name, value) for name, value in given if not (name in local or name.startswith(b"x-context-"))]
+
+
+def _climbs(path: bytes) -> bool:
+    """Servers differ in how often they decode a path, and in what they take for its separators."""
+    for _ in range(3):
+        path = unquote_to_bytes(path)
+    return unquote_to_bytes(path) != path or b".." in re.split(rb"[/\\;?#\x00\s]", path)
+
+
+def _base(url: str) -> httpx.URL:
+    remedy = "--upstream must be the client's base URL, such as https://api.openai.com/v1"
+    try:
+        base = httpx.URL(url)
+    except httpx.InvalidURL:
+        raise ContextModeError(f"{remedy}.") from None
+    if base.scheme not in ("http", "https") or not base.host:
+        raise ContextModeError(f"{remedy}.")
+    if base.userinfo:
+        raise ContextModeError(f"{remedy}, with no user or password: each caller sends its own key.")
+    return base
