@@ -6,7 +6,7 @@ from dataclasses import replace
 from contextmode.compose.blocks import Block
 from contextmode.compose.plan import OPENING, Frame, Plan, opening, positions
 from contextmode.compose.standing import Cut, Standing
-from contextmode.compose.steps import Step, latest_start, sliding_step, within_turns
+from contextmode.compose.steps import Step, latest_start, load, sliding_step, within_turns
 from contextmode.compose.turn import Turn
 from contextmode.compose.window import total
 from contextmode.state.entry import text_of
@@ -101,7 +101,7 @@ def _regrown(frame: Frame, step: Step, earliest: int, room: int, blocks: tuple[B
         begins = fold.unit(step.start - 1).start if fold.calls_before(step.at) else fold.opener(step.start)
         wider = Step(max(earliest, begins or 0), step.at)
         going = [(block, line) for block, line in quoted if (line.position or 0) >= wider.start]
-        cost = frame.load(wider, step.at) - frame.load(step, step.at)
+        cost = load(frame.fold, wider, step.at) - load(frame.fold, step, step.at)
         left = sum(block.tokens for block in blocks) - sum(block.lines[line] for block, line in going)
         if cost + left + OPENING * (fold.entries[wider.start].view.role != "user") > room:
             break

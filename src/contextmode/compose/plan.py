@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from contextmode.compose.blocks import Line
 from contextmode.compose.modes import MODES, allotted
 from contextmode.compose.request import Request
-from contextmode.compose.steps import Step, last_step, opener_before, within_turns
+from contextmode.compose.steps import Step, last_step, load, opener_before, within_turns
 from contextmode.compose.window import BRIEF, Piece, Window
 from contextmode.state.fold import Fold
 from contextmode.text.models import binds_thinking
 
 OPENING, _MESSAGE = 12, 4
+_LEAST_QUOTED = 700
 _MOST_RECALL = 4000
 """At a large budget, where each turn's block is paid for in full and the window is not."""
 
@@ -42,7 +43,6 @@ class Frame:
         self.room = request.budget - request.fixed - slack
         self.floor = request.budget // 10
         """Up to this size, one of the latest messages stays whole."""
-        self.high = int(policy.high_mark * self.shares["window"])
         self.turns = policy.turns or self.mode.turns
         self.borrows = policy.allocation == "flexible"
         self.small = request.budget < policy.displace_below
@@ -51,25 +51,25 @@ class Frame:
         self.window = Window(fold, at, policy.model)
 
     def step(self) -> Step:
-        return within_turns(self.fold, last_step(self.fold, self.high, self.at), self.turns, self.at)
+        high = int(self.policy.high_mark * self.shares["window"])
+        room = self.request.budget - self.request.fixed
+        stretches = self.borrows and "window" not in self.policy.shares
+        step = last_step(
+            self.fold, high, min(room - _LEAST_QUOTED, 4 * room // 5) if stretches else high, self.at
+        )
+        return within_turns(self.fold, step, self.turns, self.at)
 
     def anchor(self, step: Step) -> int:
         """The length as of which this turn's block is built, so that it stays the same in a tool loop."""
         anchor = max(step.at, 1 if self.opener is None else self.opener + 1)
         return min(self.at, self.fold.unit(anchor - 1).stop) if self.at else 0
 
-    def load(self, step: Step, at: int) -> int:
-        """The window's tokens at a length, as compaction counts them."""
-        opener = opener_before(self.fold, step)
-        pinned = 0 if opener is None else self.fold.entries[opener].tokens
-        return pinned + self.fold.totals[at] - self.fold.totals[step.start]
-
     def growth(self, step: Step) -> int:
         """What a tool loop may add between the anchor and the next compaction."""
         anchor = self.anchor(step)
         expected = self.request.tools or self.fold.calls_before(anchor)
-        limit = max(self.high if expected else 0, self.load(step, self.at))
-        return limit - self.load(step, anchor)
+        limit = max(step.high if expected else 0, load(self.fold, step, self.at))
+        return limit - load(self.fold, step, anchor)
 
     def most_recall(self) -> int | None:
         if not self.borrows:

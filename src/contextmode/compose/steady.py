@@ -9,7 +9,7 @@ from contextmode.compose.blocks import Block
 from contextmode.compose.carried import carried, older_copies
 from contextmode.compose.plan import Frame, Plan, opening, positions
 from contextmode.compose.standing import Cut, Standing
-from contextmode.compose.steps import Step
+from contextmode.compose.steps import Step, load
 from contextmode.compose.turn import Turn
 from contextmode.compose.window import Piece, total
 from contextmode.state.entry import text_of
@@ -30,13 +30,13 @@ def steady(frame: Frame, turn: Turn, step: Step) -> Plan | None:
     """None if this turn needs room that only a displacement can give."""
     window, anchor = frame.window, frame.anchor(step)
     if frame.may_displace and turn.presses(
-        step.start, frame.room - min(frame.high, frame.load(step, anchor))
+        step.start, frame.room - min(step.high, load(frame.fold, step, anchor))
     ):
         return None  # Known without the cost of a standing block.
     pinned = frame.pinned(step)
     whole = pinned + window.between(step.start, frame.at)
-    overfull = frame.load(step, frame.at) > frame.high
-    pieces = frame.trimmed(whole, frame.shares["window"], frame.room) if overfull else whole
+    overfull = load(frame.fold, step, frame.at) > step.high
+    pieces = frame.trimmed(whole, max(step.high, frame.shares["window"]), frame.room) if overfull else whole
     front = _front(frame, step, pieces if overfull else pinned, overfull)
     old = _carried_pieces(frame, front.units, whole)
 
@@ -48,7 +48,13 @@ def steady(frame: Frame, turn: Turn, step: Step) -> Plan | None:
         return None
     if frame.may_displace and turn.presses(step.start, free - block.tokens):
         return None
-    turn.pack(block, free, step.start, positions(old + pinned), frame.most_recall())
+    entries = frame.fold.entries
+    quoted = {
+        x.position
+        for x in front.block.lines
+        if x.position is not None and x.words == entries[x.position].text
+    }
+    turn.pack(block, free, step.start, positions(old + pinned) | quoted, frame.most_recall())
     if frame.borrows:
         pieces = window.squeezed(whole, frame.room - taken - block.tokens, frame.floor)
     pieces = [window.without_copies(piece, front.copies) for piece in pieces]
@@ -61,7 +67,7 @@ def _front(frame: Frame, step: Step, sure: list[Piece], overfull: bool) -> _Fron
     """What the compaction left in front of the window. It is kept until something in it changes."""
     fold, request, shares = frame.fold, frame.request, dict(frame.shares)
     uses_tools = fold.calls_before(step.start)
-    pool = frame.room - (total(sure) if overfull else frame.high + total(sure[1:])) - _FRAMING
+    pool = frame.room - (total(sure) if overfull else step.high + total(sure[1:])) - _FRAMING
     if not (uses_tools and frame.small):  # There, every token is needed for ids, and recall can displace.
         pool -= shares.get("recall", 0)
 

@@ -17,6 +17,8 @@ class Step(NamedTuple):
     start: int = 0
     at: int = 0
     """The conversation's length when the window came to start here."""
+    high: int = 0
+    """The mark that the window must pass for the next compaction."""
 
 
 def latest_start(fold: Fold, at: int) -> int:
@@ -30,19 +32,30 @@ def opener_before(fold: Fold, step: Step) -> int | None:
     return opener if opener is not None and opener < step.start else None
 
 
-def last_step(fold: Fold, high: int, at: int) -> Step:
-    """The latest compaction. At each, the older half of the window leaves."""
-    known = fold.memo(("steps", high))
-    step = next((Step(known[made], made) for made in reversed(known) if made <= at), Step())
+def load(fold: Fold, step: Step, at: int) -> int:
+    """The window's tokens at a length."""
+    opener = opener_before(fold, step)
+    return fold.totals[at] - fold.totals[step.start] + (0 if opener is None else fold.entries[opener].tokens)
+
+
+def last_step(fold: Fold, high: int, highest: int, at: int) -> Step:
+    """The latest compaction. At each, the older half of the window leaves.
+
+    Where the latest messages alone are more than half, the mark rises towards `highest`, or else
+    every further message would be a compaction.
+    """
+    known = fold.memo(("steps", high, highest))
+    step: Step = next((known[made] for made in reversed(known) if made <= at), Step(high=high))
     while True:
-        passed = bisect_right(fold.totals, fold.totals[step.start] + high - _opener_tokens(fold, step))
+        passed = bisect_right(fold.totals, fold.totals[step.at] + step.high - load(fold, step, step.at))
         length = max(passed, step.at + 1)
         if length > at:
             return step
         opener = fold.opener(length)
         reserved = 0 if opener is None else fold.entries[opener].tokens
         step = Step(max(step.start, _start_within(fold, (high + reserved) // 2, length)), length)
-        known[length] = step.start
+        doubled = 2 * load(fold, step, length) - reserved
+        step = known[length] = step._replace(high=max(high, min(highest, doubled)))
 
 
 def sliding_step(fold: Fold, tokens: int, at: int) -> Step:
@@ -57,12 +70,7 @@ def within_turns(fold: Fold, step: Step, turns: int | None, at: int) -> Step:
     if turns is None or turn <= turns + 1 or fold.turns[turn - turns - 1] <= step.start:
         return step
     start = min(fold.turns[turn - turns - 1], latest_start(fold, at))
-    return Step(start, max(step.at, fold.turns[turn - 1] + 1))
-
-
-def _opener_tokens(fold: Fold, step: Step) -> int:
-    opener = opener_before(fold, step)
-    return 0 if opener is None else fold.entries[opener].tokens
+    return Step(start, max(step.at, fold.turns[turn - 1] + 1), step.high)
 
 
 def _start_within(fold: Fold, tokens: int, at: int) -> int:

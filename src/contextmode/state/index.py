@@ -14,6 +14,8 @@ _MOST_COUNT = 2**_COUNT_BITS - 1
 _MOST_POSTINGS = 400
 """A term in more messages than this says little, so only its latest are read, whatever the history."""
 
+_LONGEST = 6
+"""Beyond so many times the usual length a message loses no more: a rare word in it is still a find."""
 _STEM, _MOST_KINDRED = 4, 50
 _SATURATION, _LENGTH_WEIGHT = 0.9, 0.4  # BM25's k1 and b.
 
@@ -84,9 +86,10 @@ class Index:
         totals = self._totals
         base = _SATURATION * (1 - _LENGTH_WEIGHT)
         per_term = _SATURATION * _LENGTH_WEIGHT * at / totals[at]
+        longest = _LONGEST * totals[at] // at
         found = {}
         for packed in self._postings[term][max(0, end - _MOST_POSTINGS) : end]:
             position, count = packed >> _COUNT_BITS, packed & _MOST_COUNT
             length = totals[position + 1] - totals[position]
-            found[position] = count * (_SATURATION + 1) / (count + base + per_term * length)
+            found[position] = count * (_SATURATION + 1) / (count + base + per_term * min(length, longest))
         return found

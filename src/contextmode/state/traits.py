@@ -21,7 +21,7 @@ class Traits:
         self.asks = "?" in view.text or "？" in view.text
         self.personal = min(3, len(cues.pattern("recall", "first_person").findall(self._opening))) / 3
         self.lasting = view.role == "user" and bool(cues.pattern("recall", "lasting").search(self._opening))
-        self.length = max(0.0, log(entry.tokens / _USUAL_TOKENS))
+        self.length = min(3.0, max(0.0, log(entry.tokens / _USUAL_TOKENS)))
 
     @cached_property
     def periods(self) -> list[Period]:

@@ -1,0 +1,3 @@
+from contextmode.cli import main
+
+main()
