@@ -1,10 +1,9 @@
-"""What a stored session costs: a turn at several lengths, a user with many sessions, and memory.
+"""A user's memory across sessions: what it costs a turn, and how much of what is asked for it finds.
 
-python benchmarks/sessions.py --data DATA turn|user|recall|memory
+python benchmarks/sessions.py --data DATA user|recall
 """
 
 import argparse
-import resource
 import statistics
 import tempfile
 import time
@@ -50,20 +49,6 @@ def timed(chat: contextmode.Session, texts: list[str]) -> str:
     )
 
 
-def peak() -> str:
-    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB at most"
-
-
-def turn(store: contextmode.Store, data: Path) -> None:
-    texts = talk(data)
-    for length in (1000, 10_000, 100_000):
-        chat = store.session("long")
-        chat.add(suites.alternate(list(islice(cycle(texts), length))))
-        chat.prompt()
-        print(f"{length:,} messages: {timed(chat, texts[-2 * TURNS :])}; {peak()}", flush=True)
-        store.erase("long")
-
-
 def user(store: contextmode.Store, data: Path) -> None:
     texts = talk(data)
     source = cycle(texts)
@@ -92,19 +77,8 @@ def recall(store: contextmode.Store, data: Path) -> None:
     print(f"{len(held)} questions: {share:.3f} of the evidence held, in {tokens:.0f} tokens")
 
 
-def memory(store: contextmode.Store, data: Path) -> None:
-    texts = talk(data)
-    source = cycle(texts)
-    for number in range(1, 100_001):
-        chat = store.session(str(number))
-        chat.add(suites.alternate(list(islice(source, 3))))
-        chat.prompt()
-        if number in (10_000, 50_000, 100_000):
-            print(f"{number:,} short sessions: {peak()}", flush=True)
-
-
 if __name__ == "__main__":
-    measures = {"turn": turn, "user": user, "recall": recall, "memory": memory}
+    measures = {"user": user, "recall": recall}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("measure", choices=measures)
