@@ -33,6 +33,8 @@ def add(
         with _bar("Indexing") as progress:
             added = knowledge.add_files(*paths, progress=progress)
         print(f"Added {sum(added.values()):,} passages from {len(added):,} sources.")
+        for source in (source for source, passages in added.items() if not passages):
+            print(f"{_printable(source)} holds no text.")
         with _bar("Embedding") as progress:
             knowledge.wait(progress=progress)
 

@@ -16,6 +16,7 @@ from contextmode.passages import Passage
 
 _NEAREST = 40
 _TICK_SECONDS = 0.2
+_CLOSING_SECONDS = 3
 _TALK = 4
 """Messages before the question that stand for the talk."""
 _log = logging.getLogger("contextmode")
@@ -69,7 +70,10 @@ class ShelfVectors:
             return Closeness({}, {})
 
     def close(self) -> None:
+        """A batch that ended after the database was closed would open it again."""
         self._closed = True
+        if self._job and is_running(self._job):
+            wait([self._job], _CLOSING_SECONDS)
 
     def _near(self, vector: Vectors) -> dict[int, float]:
         """Models differ in the cosine that they give unrelated texts, so that is made the zero."""
@@ -98,7 +102,8 @@ class ShelfVectors:
     def _fill(self) -> None:
         size = self.embedder.prepare()
         model = f"{self.embedder.name}:{size}"
-        self._shelf.prepare_vectors(model, size)
+        if not self._model:
+            self._shelf.prepare_vectors(model, size)
         after = 0
         while not (self._closed or ending.is_set()):
             revision = self._shelf.totals().revision
