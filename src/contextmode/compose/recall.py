@@ -39,13 +39,15 @@ WEIGHTS = {
     "user_hop": 1.2,
     "reply_asked_for": 0.6,
 }
-"""What each sign adds to the log of a message's odds. `benchmarks/weights.py` fits them."""
+"""What each sign adds to the log of a message's odds. `benchmarks/weights.py` fits all but meaning's."""
 
 _SPREAD = 3
 """Scores are the odds' cube root, which keeps the lesser candidates readable."""
 _LIFT, _SHORT = 0.25, 55
-"""In a long history, where more is missed, a quarter of that likelihood will do."""
-_CLOSEST, _RECENT = 0.75, 4
+"""Beyond a short history more is missed, so down to a quarter of the usual likelihood will do."""
+_CLOSEST = 0.75
+"""The least score of the best match of the words themselves, whatever else speaks against it."""
+_RECENT, _AS_GOOD = 4, 0.6
 _CERTAIN = 0.9
 """How many words found nowhere else make it likely (63%) that a message is the one asked about."""
 
@@ -84,32 +86,29 @@ def rank(
     positions, signs = evidence.signs()
     if not positions:
         return Ranking()
-    odds = [0.0] * len(positions)
-    for name, values in signs.items():
-        weight = WEIGHTS.get(name, 0)
-        odds = [total + weight * value for total, value in zip(odds, values, strict=True)]
-    best = max(odds)
-    scores = {
-        position: exp((total - best) / _SPREAD) for position, total in zip(positions, odds, strict=True)
-    }
-    if (
-        evidence.raw
-    ):  # Whatever else speaks against it, the best match of the words themselves is a candidate.
-        closest = max(evidence.raw, key=evidence.raw.__getitem__)
+    scores = _likely(positions, signs, at)
+    raw = evidence.raw
+    if raw:
+        closest = max(raw, key=raw.__getitem__)
         scores[closest] = max(scores.get(closest, 0), _CLOSEST)
-    # A message stays a candidate only if it is likelier than it would be with no evidence at all.
-    least = min(1, max(_LIFT, _SHORT / at)) * sum(score**_SPREAD for score in scores.values()) / at
-    scores = {position: score for position, score in scores.items() if score**_SPREAD >= least}
-    words = max(evidence.raw.values(), default=0) / log(at + 1)
-    words += (
-        max(signs.get("said_then", [0])) + max(0, 2 * max(signs.get("meaning", [0])) - 1) + ("named" in signs)
-    )
-    brief = (
-        p for p in range(max(0, at - _RECENT), at) if not fold.traits(p).length
-    )  # Essays match anything.
-    recent = max((evidence.raw.get(position, 0) for position in brief), default=0)
-    goes_on = recent > 0.6 * max(evidence.raw.values(), default=0) and not signs.keys() & {
-        "named",
-        "said_then",
-    }
-    return Ranking(scores, 1 - exp(-words / _CERTAIN), evidence.weights, goes_on)
+    best = max(raw.values(), default=0)
+
+    names = "named" in signs
+    dated, near = max(signs.get("said_then", [0])), max(0, 2 * max(signs.get("meaning", [0])) - 1)
+    match = 1 - exp(-(best / log(at + 1) + names + dated + near) / _CERTAIN)
+    # Only brief messages count as recent matches: an essay matches anything.
+    recent = (raw.get(p, 0) for p in range(max(0, at - _RECENT), at) if not fold.traits(p).length)
+    goes_on = not (names or dated) and max(recent, default=0) > _AS_GOOD * best
+    return Ranking(scores, match, evidence.weights, goes_on)
+
+
+def _likely(positions: list[int], signs: dict[str, list[float]], at: int) -> dict[int, float]:
+    """The candidates that are about as likely as a message would be with no evidence at all, or more."""
+    logs = [0.0] * len(positions)
+    for name, values in signs.items():
+        weight = WEIGHTS[name]
+        logs = [total + weight * value for total, value in zip(logs, values, strict=True)]
+    best = max(logs)
+    odds = [exp(total - best) for total in logs]
+    least = min(1, max(_LIFT, _SHORT / at)) * sum(odds) / at
+    return {p: value ** (1 / _SPREAD) for p, value in zip(positions, odds, strict=True) if value >= least}
