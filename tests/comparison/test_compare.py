@@ -125,7 +125,7 @@ def test_the_full_history_is_not_advised_beyond_the_models_window(save):
 
 def test_the_printed_policy_loads_and_keeps_the_given_settings(save):
     given = save(
-        '[summariser]\nurl = "http://127.0.0.1:9/v1"\nmodel = "m"\n[prices]\ninput = 2\n'
+        '[summariser]\nurl = "never called"\nmodel = "m"\n[prices]\ninput = 2\n'
         "[[slots]]\nname = '套餐'\npattern = '(\\w+) \\[plan\\]'\n",
         "given.toml",
     )

@@ -4,18 +4,24 @@ import json
 import os
 import re
 import shutil
+import socket
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
 import pytest
+import uvicorn
+from starlette.applications import Starlette
+from starlette.routing import Mount
 from typer.testing import CliRunner
 
 import contextmode
 from contextmode.cli import app
+from contextmode.inspector.app import Sessions, inspector_app
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ENGLISH = json.loads((EXAMPLES / "support_en.json").read_text(encoding="utf-8"))
@@ -209,11 +215,29 @@ def test_a_database_is_served_with_every_tenant(tmp_path):
 def test_with_a_token_the_page_asks_for_it_before_it_shows_anything(page):
     with inspecting(EXAMPLES / "support_en.json", "--budget", 600, token="sesame") as url:
         page.goto(url)
-        page.get_by_label("Token", exact=True).fill("sesame")
+        page.get_by_label("Token, if").fill("sesame")
         expect(page.locator("body")).not_to_contain_text("order number")
         page.keyboard.press("Enter")
         shows(page, 87)
         page.locator("#chart svg").wait_for()
+
+
+def test_under_a_prefix_the_page_shows_the_sessions_of_the_key_that_is_entered(page):
+    store = contextmode.Store(budget=300)
+    store.for_tenant("Bearer sk-1").session("mine").add("Hello from the first key")
+    inner = inspector_app(lambda r: Sessions(store.for_tenant(r.headers.get("authorization", "none"))))
+    server = uvicorn.Server(uvicorn.Config(Starlette(routes=[Mount("/inspect", inner)]), log_level="error"))
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        pool.submit(server.run, [listener])
+        try:
+            page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/inspect/")
+            expect(page.locator("#found")).to_contain_text("no sessions")
+            page.get_by_role("button", name="API key").click()
+            page.get_by_label("API key, if").fill("sk-1")
+            page.keyboard.press("Enter")
+            expect(page.locator("#view")).to_contain_text("Hello from the first key")
+        finally:
+            server.should_exit = True
 
 
 def test_what_is_no_store_is_refused_and_left_as_it_was(tmp_path):

@@ -100,6 +100,14 @@ def test_why_gives_the_reason_and_a_budget_that_would_do():
     assert get("why", at=87, q="zeppelin")["hits"] == []
 
 
+def test_why_explains_a_value_that_is_masked_in_a_kept_message():
+    texts = ["My phone number is 415-555-0134.", "Noted.", "Please forget my phone number.", "Done.", "Hello"]
+    get = filed([{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)])
+    answer = get("why", at=5, q="415-555-0134")
+
+    assert not answer["in_prompt"] and "forgotten" in answer["hits"][0]["reason"]
+
+
 def test_the_chart_marks_modes_and_compactions():
     points = filed(EXAMPLE)("chart")["points"]
 

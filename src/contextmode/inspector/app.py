@@ -66,7 +66,8 @@ def _json(value: Json, status: int = 200) -> Response:
 
 
 def _refusal(_: Request, error: Exception) -> Response:
-    return _json({"error": {"message": str(error)}}, _STATUS.get(type(error), 400))
+    """An error from `library_for` may bring a `status` of its own."""
+    return _json({"error": {"message": str(error)}}, getattr(error, "status", _STATUS.get(type(error), 400)))
 
 
 def _subject(library: Library, request: Request) -> Subject:

@@ -1,6 +1,7 @@
 """The page's two searches: for a session, and for why some text is not in a prompt."""
 
 from contextmode.comparison.needs import prompt_text, squashed
+from contextmode.compose.trace import Fate
 from contextmode.errors import BudgetTooSmall
 from contextmode.inspector.subjects import Library, Listed, Subject
 from contextmode.inspector.views import Choice, Json, fates_of
@@ -36,24 +37,29 @@ def why(subject: Subject, choice: Choice, query: str) -> Json:
     fates = fates_of(prompt)
     missing = {p for p in listed if p < choice.at and fates[p].fate not in ("kept", "recalled")}
     budgets = _budgets(subject, choice._replace(budget=prompt.budget), missing)
+    sent = prompt_text(prompt, subject.format) + squashed(str(prompt.system or ""))
+    withheld = not all(squashed(word) in sent for word in words)
     hits = [
         {
             "position": position,
             "role": subject.records[position].role,
             "excerpt": _excerpt(subject.records[position].content, words),
-            "fate": fates[position].fate if position < choice.at else "later",
-            "reason": fates[position].reason if position < choice.at else "it had not been said yet",
             "budget": budgets.get(position),
+            **_fate(fates, position, withheld=withheld),
         }
         for position in listed
     ]
-    sent = prompt_text(prompt, subject.format) + squashed(str(prompt.system or ""))
-    return {
-        "in_prompt": squashed(query) in sent,
-        "count": len(holders),
-        "earlier": len(earlier),
-        "hits": hits,
-    }
+    counts = {"count": len(holders), "earlier": len(earlier)}
+    return {"in_prompt": squashed(query) in sent, "hits": hits, **counts}
+
+
+def _fate(fates: list[Fate], position: int, *, withheld: bool) -> Json:
+    if position >= len(fates):
+        return {"fate": "later", "reason": "it had not been said yet"}
+    fate, reason = fates[position].fate, fates[position].reason
+    if withheld and fate != "left out":
+        reason += ", but these words were cut from it, or masked as forgotten"
+    return {"fate": fate, "reason": reason}
 
 
 def _budgets(subject: Subject, choice: Choice, missing: set[int]) -> dict[int, int]:

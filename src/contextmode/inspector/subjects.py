@@ -28,7 +28,7 @@ _APART_BYTES = 128 * 2**20
 
 class NoSuchSession(ContextModeError):
     def __init__(self) -> None:
-        super().__init__("There is no such session. It may have been erased.")
+        super().__init__("There is no such session, or it has no messages. It may have been erased.")
 
 
 class Subject(Protocol):

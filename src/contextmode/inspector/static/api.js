@@ -35,7 +35,8 @@ function credentials() {
   return { ...(token && { "X-Context-Token": token }), ...(key && { Authorization: `Bearer ${key}` }) };
 }
 
-function askForAccess(message) {
+export function askForAccess(message) {
+  for (const name of ["token", "key"]) byId(name).value = sessionStorage.getItem(name) ?? "";
   fill(byId("refusal"), message);
   byId("access").onsubmit = () => {
     for (const name of ["token", "key"]) sessionStorage.setItem(name, byId(name).value.trim());

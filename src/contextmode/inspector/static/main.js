@@ -33,7 +33,7 @@ async function open() {
   byId("session").hidden = false;
   chartStale = true;
   moveCursor = undefined;
-  const linked = outline.calls.findIndex(({ at }) => at === Number(given.get("at")));
+  const linked = outline.calls.findLastIndex(({ at }) => at <= Number(given.get("at")));
   goTo(linked < 0 ? outline.calls.length - 1 : linked);
 }
 

@@ -1,5 +1,5 @@
 // The list of sessions, and its search.
-import { get, reporting } from "./api.js";
+import { askForAccess, get, reporting } from "./api.js";
 import { byId, counted, fill, html, number } from "./dom.js";
 import { dated, quiet } from "./parts.js";
 
@@ -11,7 +11,7 @@ const search = reporting(async () => {
   const note = (text) => html("p", { class: "note quiet" }, text);
   fill(byId("found"),
     sessions.map(row),
-    !sessions.length && note(box.value ? "No session matches." : "There are no sessions yet."),
+    !sessions.length && note(box.value ? "No session matches." : "There are no sessions here. A proxy shows only those of the API key that you give."),
     more && note(`These are the first ${sessions.length}. Search to find others.`),
     read && note(`Text was searched in the latest ${number(read)} sessions, and names in all.`));
 });
@@ -41,4 +41,5 @@ box.addEventListener("input", () => {
   timer = setTimeout(search, 200);
 });
 byId("choose").addEventListener("click", () => openSessions());
+byId("credentials").addEventListener("click", () => askForAccess("These stay in this tab, and go only to this server."));
 byId("close").addEventListener("click", () => dialog.close());

@@ -24,7 +24,7 @@ function verdict({ in_prompt, count, earlier, hits }) {
 }
 
 function row({ position, role, excerpt, fate, reason, budget }) {
-  const remedy = budget && ` A budget of ${number(budget)} brings it in.`;
+  const remedy = budget && ` A budget of ${number(budget)} brings the message in.`;
   return html("button", { class: "row", click: () => follow(position) },
     quiet(html("b", {}, role), ` ${handle(position)} `, badge(fate), ` ${reason}.`, remedy),
     html("span", {}, excerpt));
