@@ -44,8 +44,7 @@ def coverage(scorer: Scorer, terms: Collection[str], entry: Entry) -> float:
 
 def _held(scorer: Scorer, query: Query, entry: Entry) -> float:
     """How much of a message a passage holds. A long one may be answered in a single clause."""
-    focus = [term for term, weight in query.asked.items() if weight == 1]
-    share = max(coverage(scorer, query.asked, entry), coverage(scorer, focus, entry))
+    share = coverage(scorer, query.asked, entry)
     matched = fsum(scorer.rarity(term) for term in query.asked if term in entry.counts)
     if query.asks and matched >= _TELLING * scorer.rarest:
         share = max(share, min(2 * share, 0.5))
