@@ -12,7 +12,8 @@ import numpy as np
 from scipy.optimize import minimize
 from suites import SUITES
 
-from contextmode.compose.evidence import Evidence
+from contextmode.compose.evidence import evidence
+from contextmode.compose.matches import Matches
 from contextmode.fitting import folded
 from contextmode.formats import format_named
 from contextmode.policy import Policy
@@ -37,7 +38,8 @@ def questions(suite: str, data: Path) -> list[Question]:
     for case in SUITES[suite].cases(data):
         with folded(case.messages, format_named("chat"), Policy()) as (fold, _):
             at = len(fold.entries) - 1
-            positions, signs = Evidence(fold, read_query(fold.entries[at].text), at, {}).signs()
+            matches = Matches(fold, read_query(fold.entries[at].text), at, thorough=True)
+            positions, signs = evidence(matches, {}, thorough=True)
             entries = [fold.entries[position] for position in positions]
             conversation = conversations.setdefault(fold.entries[at - 1].record.id, len(conversations))
         texts = [entry.text for entry in entries]
@@ -102,7 +104,9 @@ def main() -> None:
             "held": [held(q, names, weights, room) for q in asked],
             "held when unseen": [held(q, names, by_half[q.conversation % 2], room) for q in asked if by_half],
         }
-        print(suite, *(f"{name} {np.mean(values):.3f}" for name, values in figures.items() if values), sep="  ")
+        print(
+            suite, *(f"{name} {np.mean(values):.3f}" for name, values in figures.items() if values), sep="  "
+        )
 
 
 if __name__ == "__main__":

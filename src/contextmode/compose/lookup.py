@@ -12,6 +12,7 @@ from contextmode.compose.recall import rank
 from contextmode.policy import Policy
 from contextmode.state.entry import handle
 from contextmode.state.fold import Fold
+from contextmode.text.query import read_query
 
 TOOL_NAME = "recall_history"
 
@@ -43,7 +44,7 @@ def _message(quoter: Quoter, position: int, page: int, tokens: int) -> str:
 
 def _matches(quoter: Quoter, query: str, page: int, tokens: int) -> str:
     fold = quoter.fold
-    ranking = rank(fold, query, quoter.at)
+    ranking = rank(fold, read_query(query), quoter.at, "thorough")
     found = [
         position
         for position, score in sorted(ranking.scores.items(), key=lambda pair: -pair[1])

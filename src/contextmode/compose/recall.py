@@ -3,11 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import exp, log
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from contextmode.compose.evidence import Evidence
+from contextmode.compose.evidence import Signs, evidence
+from contextmode.compose.matches import Matches
 from contextmode.state.fold import Fold
-from contextmode.text.query import read_query
+from contextmode.text import cues
+from contextmode.text.query import Query, read_query
+from contextmode.text.sentences import sentences
+from contextmode.text.times import has_relative_date
+
+Depth = Literal["glance", "unless recent", "thorough"]
+"""A glance finds only plain matches. A question on the present topic needs no more than that."""
 
 WEIGHTS = {
     "meaning": 3.0,
@@ -18,7 +25,7 @@ WEIGHTS = {
     "follows_match": 0.9,
     "leads_to_match": 0.6,
     "match_around": 1.0,
-    "passage": 1.1,
+    "stretch": 1.1,
     "nearby": 0.5,
     "kin": 1.3,
     "hop": 2.0,
@@ -47,7 +54,9 @@ _LIFT, _SHORT = 0.25, 55
 """Beyond a short history more is missed, so down to a quarter of the usual likelihood will do."""
 _CLOSEST = 0.75
 """The least score of the best match of the words themselves, whatever else speaks against it."""
-_RECENT, _AS_GOOD = 4, 0.6
+_HIT = 0.15
+_WITH_MEANING = 0.7
+"""Words and meaning often say the same, so together each counts for less."""
 _CERTAIN = 0.9
 """How many words found nowhere else make it likely (63%) that a message is the one asked about."""
 
@@ -65,48 +74,49 @@ class Ranking:
     """How surely the best message answers the question, from 0 to 1."""
     weights: Mapping[str, float] = field(default_factory=dict)
     """The question's terms."""
-    goes_on: bool = False
-    """Whether the latest messages match about as well as any, so that the topic is the present one."""
+    thorough: bool = False
 
 
 def search(fold: Fold, question: str) -> list[Hit]:
     """The messages that bear on a question from outside the conversation, best first."""
-    ranking = rank(fold, question, len(fold.entries))
+    ranking = rank(fold, read_query(question), len(fold.entries), "thorough")
     hits = (Hit(position, score * ranking.match) for position, score in ranking.scores.items())
-    return sorted((hit for hit in hits if hit.score >= 0.2), key=lambda hit: -hit.score)
+    return sorted((hit for hit in hits if hit.score >= _HIT), key=lambda hit: -hit.score)
 
 
 def rank(
-    fold: Fold, question: str, at: int, previous: str = "", close: Mapping[int, float] | None = None
+    fold: Fold, query: Query, at: int, depth: Depth, close: Mapping[int, float] | None = None
 ) -> Ranking:
     """Score the first `at` messages."""
     if not at:
         return Ranking()
-    evidence = Evidence(fold, read_query(question, previous), at, close or {})
-    positions, signs = evidence.signs()
+    matches = Matches(fold, query, at, thorough=depth != "glance")
+    thorough = depth == "thorough" or (depth == "unless recent" and not _goes_on(matches))
+    positions, signs = evidence(matches, close or {}, thorough=thorough)
     if not positions:
         return Ranking()
     scores = _likely(positions, signs, at)
-    raw = evidence.raw
-    if raw:
-        closest = max(raw, key=raw.__getitem__)
+    if matches.raw:
+        closest = max(matches.raw, key=matches.raw.__getitem__)
         scores[closest] = max(scores.get(closest, 0), _CLOSEST)
-    best = max(raw.values(), default=0)
-
-    names = "named" in signs
     dated, near = max(signs.get("said_then", [0])), max(0, 2 * max(signs.get("meaning", [0])) - 1)
-    match = 1 - exp(-(best / log(at + 1) + names + dated + near) / _CERTAIN)
-    # Only brief messages count as recent matches: an essay matches anything.
-    recent = (raw.get(p, 0) for p in range(max(0, at - _RECENT), at) if not fold.traits(p).length)
-    goes_on = not (names or dated) and max(recent, default=0) > _AS_GOOD * best
-    return Ranking(scores, match, evidence.weights, goes_on)
+    words = matches.best / log(at + 1) + ("named" in signs) + dated + near
+    return Ranking(scores, 1 - exp(-words / _CERTAIN), matches.weights, thorough)
 
 
-def _likely(positions: list[int], signs: dict[str, list[float]], at: int) -> dict[int, float]:
+def _goes_on(matches: Matches) -> bool:
+    """Whether a question is on the present topic, and not about a person, a time or what was said."""
+    said = sentences(matches.query.text)
+    asked = " ".join([sentence for sentence in said if sentence[-1] in "?？"] or said)
+    is_personal = any(cues.pattern("recall", cue).search(asked) for cue in ("first_person", "asks_assistant"))
+    return matches.is_recent() and not (matches.named or is_personal or has_relative_date(asked))
+
+
+def _likely(positions: list[int], signs: Signs, at: int) -> dict[int, float]:
     """The candidates that are about as likely as a message would be with no evidence at all, or more."""
     logs = [0.0] * len(positions)
     for name, values in signs.items():
-        weight = WEIGHTS[name]
+        weight = WEIGHTS[name] * (_WITH_MEANING if "meaning" in signs else 1)
         logs = [total + weight * value for total, value in zip(logs, values, strict=True)]
     best = max(logs)
     odds = [exp(total - best) for total in logs]

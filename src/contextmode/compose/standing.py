@@ -69,7 +69,7 @@ class Standing:
     def block(self, shares: Mapping[str, int], room: int, *, borrow: bool) -> Block:
         """Each section takes its share, in the order in which they would last give way.
 
-        With `borrow`, what is left of the room then flows to all but the summary, which could take any amount.
+        With `borrow`, what is left then flows to all but the summary, which could take any amount.
         """
         cut, block = self._cut, self._block
         if shares.get("tools") and self._fold.calls_before(cut.start):  # Stubs hold the assistant's values.

@@ -5,19 +5,21 @@ from collections.abc import Collection, Iterator
 
 from contextmode.compose.blocks import Block, Line, Quoter, speaker
 from contextmode.compose.excerpts import excerpt
-from contextmode.compose.recall import Ranking, rank
+from contextmode.compose.recall import Depth, Ranking, rank
 from contextmode.compose.request import Request
 from contextmode.state.entry import handle
 from contextmode.state.fold import Fold
 from contextmode.text.entities import entities
 from contextmode.text.intents import is_pleasantry, looks_back, stated_intent
-from contextmode.text.query import says_little
+from contextmode.text.query import read_query, says_little
 from contextmode.text.quoting import quoted
 
 _FLOOR = 0.05
 """Below this a message is not worth its tokens."""
 _STRONG = 0.45
 """The floor for a turn that does not look back, and for one beside tools, whose stubs need the room."""
+_STATEMENT = 4
+"""A statement asks for nothing, so its match is raised to this power: only a very sure one counts."""
 _THRIFT = 0.17
 """How strongly a message's length counts against it: 0 packs by score, 1 by score for each token."""
 _EXCERPT, _LEAST_EXCERPT = 120, 40
@@ -58,15 +60,13 @@ class Turn:
         if beside_tools and cached and not any(e.kind == "id" for e in entities(question[:2000])):
             return
 
-        before = None if reference else fold.opener(opener)
-        previous = "" if before is None else fold.entries[before].view.text
-        self.ranking = rank(
-            fold, f"{self._subject} {question}".strip(), opener, previous, self._request.close
-        )
-        match = self.ranking.match
         asks = looks_back(question) and not beside_tools
-        floor = _FLOOR if asks and (points_back or not self.ranking.goes_on) else _STRONG
-        scores = {p: score * match for p, score in self.ranking.scores.items() if score * match >= floor}
+        self.ranking = self._ranked(
+            opener, "glance" if not asks else "thorough" if points_back else "unless recent"
+        )
+        match, floor = self.ranking.match, _FLOOR if self.ranking.thorough else _STRONG
+        sure = match if asks or fold.traits(opener).asks else match**_STATEMENT
+        scores = {p: score * sure for p, score in self.ranking.scores.items() if score * sure >= floor}
         # A request that matches nothing in particular is about the business in hand. So is a bare go-ahead.
         self._insists = asks or (not beside_tools and says_little(question))
         for position, weight in fold.slots.task_messages(opener + 1).items() if self._insists else ():
@@ -123,6 +123,23 @@ class Turn:
             block.add(Line("reference", "-", self._subject, 0), limit)
         self._recall(block, limit, candidates)
         block.fill(documents, room)
+
+    def _ranked(self, opener: int, depth: Depth) -> Ranking:
+        """The last rankings are kept: each step of a tool loop asks again, and so does the next trace."""
+        fold, memo = self._fold, self._fold.memo("rankings")
+        close = self._request.close if opener == fold.turns[-1] else {}
+        if close or memo.get(opener + 1, [None])[0] != self._subject:
+            before = None if self._subject else fold.opener(opener)
+            previous = "" if before is None else fold.entries[before].view.text
+            query = read_query(f"{self._subject} {fold.entries[opener].view.text}".strip(), previous)
+            ranking = rank(fold, query, opener, depth, close)
+            if close:
+                return ranking
+            for at in [*memo][:-1]:
+                del memo[at]
+            memo[opener + 1] = self._subject, ranking
+        known: Ranking = memo[opener + 1][1]
+        return known
 
     def _asks(self) -> bool:
         return self._opener is not None and self._fold.traits(self._opener).asks

@@ -1,0 +1,146 @@
+"""Where a question's words stand in the history, and what follows from that alone."""
+
+import re
+from collections import Counter as Tally
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from heapq import nlargest
+from math import log
+
+from contextmode.state.fold import STRETCH, Fold
+from contextmode.text.query import Query
+from contextmode.text.terms import terms
+
+Scores = dict[int, float]
+
+AROUND = ((0, 1.0), (1, 0.9), (2, 0.7), (-1, 0.6), (-2, 0.5))
+"""How much of a term carries to a later or earlier message: most from a question to its answer."""
+_MOST_TERMS, _MAIN_TERMS, _GLANCED_TERMS = 64, 16, 8
+_SEEDS, _HOP_TERMS, _HOP_USES = 6, 12, 40
+_FAVOUR = 1.6
+_RECENT, _AS_GOOD = 4, 0.6
+
+
+class Matches:
+    def __init__(self, fold: Fold, query: Query, at: int, *, thorough: bool) -> None:
+        """Among the first `at` messages. Unless `thorough`, only the rarest terms are looked up."""
+        self.fold, self.query, self.at = fold, query, at
+        self._index = index = fold.index
+        speakers = [name for name, first in fold.speakers.items() if first < at]
+        self.among_people = len(speakers) > 1
+        self.named = [name for name in speakers if _names(query.text, name)]
+        # A speaker's name says whose message to look for, not which words.
+        self._skipped = {term for name in self.named for term in terms(name)}
+        self._all = {t: w * index.rarity(t, at) for t, w in query.weights.items() if t not in self._skipped}
+        present = (term for term in self._all if index.frequency(term, at))
+        chosen = nlargest(_MOST_TERMS if thorough else _GLANCED_TERMS, present, key=self._all.__getitem__)
+        self.weights = {term: self._all[term] for term in chosen}
+        self._matches = {term: index.matches(term, at) for term in chosen}
+        self.raw = self._summed(chosen)
+        """BM25."""
+        self.best = max(self.raw.values(), default=0)
+
+    @cached_property
+    def direct(self) -> Scores:
+        """From 0 to 1. Where several things are asked, each has its own best match, however plain."""
+        whole = _scaled(self.raw)
+        if [[*self.query.weights]] == self.query.asked:
+            return whole
+        each = [scores for asked in self.query.asked if (scores := self._summed(asked))]
+        if not each:
+            return whole
+        top = max(max(scores.values()) for scores in each)
+        best = {position: 0.5 * score for position, score in whole.items()}
+        for scores in each:
+            scale = 1.15 / (max(scores.values()) + 0.15 * top)
+            for position, score in scores.items():
+                best[position] = max(best[position], score * scale)
+        return best
+
+    def is_recent(self) -> bool:
+        """Whether one of the latest messages matches about as well as any. An essay would match anything."""
+        latest = (p for p in range(max(0, self.at - _RECENT), self.at) if not self.fold.traits(p).length)
+        return any(self.raw.get(position, 0) > _AS_GOOD * self.best for position in latest)
+
+    def favours(self, position: int) -> bool:
+        view = self.fold.entries[position].view
+        return view.name in self.named if self.named else view.role == "user"
+
+    def kindred(self) -> Scores:
+        """Matches of words that begin alike, which a stemmer keeps apart: "child" and "childhood"."""
+        index, at = self._index, self.at
+        scores: Scores = defaultdict(float)
+        for term in nlargest(_MAIN_TERMS, self._all, key=self._all.__getitem__):
+            found: Scores = {}
+            for other in index.kindred(term, at):
+                weight = min(self._all[term], index.rarity(other, at))
+                found |= {p: weight * strength for p, strength in index.matches(other, at).items()}
+            for position in sorted(found.keys() - self._matches.get(term, {}).keys()):
+                scores[position] += found[position]
+        return {position: min(1, score / (self.best or 5)) for position, score in scores.items()}
+
+    def covered(self) -> Scores:
+        """How much of the question a message holds together with its neighbours."""
+        scores: Scores = defaultdict(float)
+        for term in [*self.weights][:_MAIN_TERMS]:
+            matches, weight = self._matches[term], self.weights[term]
+            near = {p + offset: part for offset, part in reversed(AROUND) for p in matches}
+            for position, part in near.items():
+                scores[position] += weight * part
+        return _scaled(scores)
+
+    def stretches(self) -> Scores:
+        """BM25 again, with each stretch of a sitting as one text, by where it begins."""
+        count = 1.5 * self.at / STRETCH
+        scores: Scores = defaultdict(float)
+        for term in [*self.weights][:_MAIN_TERMS]:
+            uses = Tally(map(self.fold.stretches.__getitem__, self._matches[term]))
+            rarity = log(1 + max(0.5, count - len(uses) + 0.5) / (len(uses) + 0.5))
+            for start, times in uses.items():
+                scores[start] += self.query.weights[term] * rarity * times / (times + 1.2)
+        return _scaled(scores)
+
+    def second_hop(self) -> Scores:
+        """Messages that share rare words with the best matches: "the runner" leads to "my cousin"."""
+        direct = self.direct
+        best = nlargest(5 * _SEEDS, direct, key=direct.__getitem__)
+        seeds = _scaled({p: direct[p] * (_FAVOUR if self.favours(p) else 1) for p in best})
+        hop: Scores = {}
+        for seed in nlargest(_SEEDS, seeds, key=seeds.__getitem__):
+            scores = self._sharing_with(seed)
+            scale = seeds[seed] ** 2 / (max(scores.values(), default=0) + 4)
+            for position, score in scores.items():
+                if score * scale > hop.get(position, 0):
+                    hop[position] = score * scale
+        return hop
+
+    def _sharing_with(self, seed: int) -> Scores:
+        index, at = self._index, self.at
+        most = max(8, min(_HOP_USES, at // 25))
+        fresh = (t for t in self.fold.traits(seed).words if t not in self._all and t not in self._skipped)
+        shared = [(uses, term) for term in fresh if 1 < (uses := index.frequency(term, at)) <= most]
+        scores: Scores = defaultdict(float)
+        for _, term in sorted(shared)[:_HOP_TERMS]:
+            rarity = index.rarity(term, at)
+            for position, strength in index.matches(term, at).items():
+                scores[position] += rarity * strength
+        scores.pop(seed, None)
+        return scores
+
+    def _summed(self, wanted: Iterable[str]) -> Scores:
+        scores: Scores = defaultdict(float)
+        for term in wanted:
+            weight = self.weights.get(term, 0)
+            for position, strength in self._matches.get(term, {}).items():
+                scores[position] += weight * strength
+        return scores
+
+
+def _names(text: str, name: str) -> bool:
+    return re.search(rf"(?<![a-z]){re.escape(name)}(?![a-z])", text, re.IGNORECASE) is not None
+
+
+def _scaled(scores: Scores) -> Scores:
+    best = max(scores.values(), default=0) or 1
+    return {position: score / best for position, score in scores.items()}
