@@ -115,6 +115,17 @@ def test_the_full_history_is_best_when_its_cache_makes_it_cheaper(save):
     assert contextmode.fit(messages[:-1], policy=policy).messages == messages[:-1]
 
 
+def test_only_evidence_moves_the_advice_from_the_default_mode(save):
+    policy = save("context_window = 2000", "small.toml")
+    arguments = save(talk(12, wordiness=6)[:-2]), "--budget", 1500, "--policy", policy
+    recent = save([{"question": "How is the garden?", "expected": "kept growing"}], "questions.json")
+
+    assert report(*arguments)["recommendation"]["mode"] == "auto"
+    asked = report(*arguments, "--questions", recent)
+    costs = {mode: figures["cost_warm"] for mode, figures in asked["modes"].items() if mode != "full"}
+    assert 0.9 * costs[asked["recommendation"]["mode"]] <= min(costs.values()) < 0.9 * costs["auto"]
+
+
 def test_the_full_history_is_not_advised_beyond_the_models_window(save):
     policy = save("context_window = 2000", "small.toml")
     advice = report(save(talk(20, wordiness=6)), "--budget", 1000, "--policy", policy)["recommendation"]

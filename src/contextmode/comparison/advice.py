@@ -14,13 +14,16 @@ from contextmode.policy import Policy
 from contextmode.text.models import context_window
 
 _CANDIDATES = ("auto", "hybrid", "summary", "structured", "retrieval", "window")
-_ENOUGH = 20
-"""With fewer reused texts, chance would choose the mode."""
+_ENOUGH = {"reused": 20, "questions": 1}
+"""What may choose a mode. Stated details may not: a mode can list them all and recall nothing else."""
 _AS_GOOD = 0.02
 _WORTHWHILE = 0.1
 """The least saving that is worth leaving anything out for, or leaving the default mode for."""
 _POOR = 0.9
 _WHOLE = "# auto sends the full history while it fits,\n# and trims one that outgrows the budget.\n"
+_UNDECIDED = (
+    "Too few replies reuse earlier values to rank the modes, so this is the default. Add --questions."
+)
 _TEXTS = {
     "reused": "the values that later replies used",
     "stated": "the details that the user stated",
@@ -42,8 +45,9 @@ def advised(tallies: Mapping[str, Tally], policy: Policy, budget: int, longest: 
     if longest <= budget:
         reason = "Every conversation fits the budget, so the full history is best: it loses nothing."
         return Advice("full", "auto", [reason], _WHOLE + _toml(policy, "auto"))
-    measures = _measures(full)
-    mode = _best(tallies, measures)
+    evidence = [measure for measure, least in _ENOUGH.items() if full.needed[measure] >= least]
+    mode = _best(tallies, evidence)
+    measures = evidence or (["stated"] if full.needed["stated"] else [])
     best, window = tallies[mode], _window(policy)
     costs = (
         f"Beside the full history, mode {mode} costs {_beside(best.cost_warm, full.cost_warm)} with a warm "
@@ -64,16 +68,12 @@ def advised(tallies: Mapping[str, Tally], policy: Policy, budget: int, longest: 
         ]
         raised = policy.replace(budget=ceil(longest / 100) * 100)
         return Advice("full", mode, reasons, _WHOLE + _toml(raised, "auto"))
-    reasons = [costs, *holds, *_cautions(best, full, measures)]
+    reasons = [costs, *holds, *([] if evidence else [_UNDECIDED])]
+    if any((best.share(measure) or 0) < _POOR for measure in measures):
+        reasons.append("Some of what is needed is missing from the prompts, so try a larger budget too.")
     if not fits:
         reasons.append(f"The full history, at up to {longest:,} tokens, does not fit the model's window.")
     return Advice(mode, mode, reasons, _toml(policy, mode))
-
-
-def _measures(full: Tally) -> list[str]:
-    """What replies used and what the user asks about. Failing enough of the first, what was stated."""
-    seen = "reused" if full.needed["reused"] >= _ENOUGH else "stated"
-    return [measure for measure in (seen, "questions") if full.needed[measure]]
 
 
 def _best(tallies: Mapping[str, Tally], measures: list[str]) -> str:
@@ -83,15 +83,6 @@ def _best(tallies: Mapping[str, Tally], measures: list[str]) -> str:
     good = [mode for mode in _CANDIDATES if held[mode] >= max(held.values()) - _AS_GOOD]
     least = min(tallies[mode].cost_warm for mode in good)
     return next(mode for mode in good if (1 - _WORTHWHILE) * tallies[mode].cost_warm <= least)
-
-
-def _cautions(best: Tally, full: Tally, measures: list[str]) -> list[str]:
-    cautions = []
-    if any((best.share(measure) or 0) < _POOR for measure in measures):
-        cautions.append("The rest is missing from the prompt, so try a larger budget too.")
-    if full.needed["reused"] < _ENOUGH and not full.needed["questions"]:
-        cautions.append("Few replies reuse earlier values, so this is weak evidence. Add --questions.")
-    return cautions
 
 
 def _beside(cost: float, full: float) -> str:
