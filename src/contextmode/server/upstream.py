@@ -89,7 +89,7 @@ def _base(url: str) -> httpx.URL:
         base = httpx.URL(url)
     except httpx.InvalidURL:
         raise ContextModeError(f"{remedy}.") from None
-    if base.scheme not in ("http", "https") or not base.host:
+    if base.scheme not in ("http", "https") or not re.fullmatch(rb"[\w.:-]+", base.raw_host):
         raise ContextModeError(f"{remedy}.")
     if base.userinfo:
         raise ContextModeError(f"{remedy}, with no user or password: each caller sends its own key.")
