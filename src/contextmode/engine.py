@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from contextmode.compose.builder import build
+from contextmode.compose.matches import without_names
 from contextmode.compose.prompt import Prompt
 from contextmode.compose.request import Memory, Request
 from contextmode.compose.router import undecided
@@ -122,7 +123,9 @@ def _close(fold: Fold, policy: Policy) -> dict[int, float]:
         return {}
     said = enumerate(fold.entries[:opener])
     texts = [(entry.record.id, fold.slots.masked(entry.text, position)) for position, entry in said]
-    cosines = similarities(policy.embedder, texts, fold.entries[opener].view.text) or {}
+    # A speaker's name would draw the question towards every greeting that holds it.
+    question = without_names(fold.entries[opener].view.text, fold.speakers)
+    cosines = similarities(policy.embedder, texts, question) or {}
     if len(cosines) < _LEAST_VECTORS:
         return {}
     mean = fmean(cosines.values())

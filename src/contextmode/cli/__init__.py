@@ -1,10 +1,12 @@
 """The command line. Commands only read arguments and print: what they do lives in the library."""
 
 import sys
+from io import TextIOWrapper
 
 import typer
 
 from contextmode.cli import compare, fit, inspect, knowledge, serve, sessions, usage
+from contextmode.cli.terminal import escaped
 from contextmode.errors import ContextModeError
 
 app = typer.Typer(
@@ -22,17 +24,11 @@ app.add_typer(knowledge.app, name="knowledge")
 app.add_typer(sessions.app, name="sessions")
 
 
-@app.callback()
-def _commands() -> None:
-    """Keeps the commands as subcommands."""
-
-
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # A terminal that has no Chinese shows escapes instead.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except ContextModeError as error:
-        text = "".join(
-            char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in str(error)
-        )
-        print(f"contextmode: {text}", file=sys.stderr)
+        print("contextmode:", escaped(str(error), keep="\n"), file=sys.stderr)
         sys.exit(2)

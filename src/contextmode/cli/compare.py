@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from contextmode.cli.options import Budget, Model, PolicyFile, policy_from, read_bytes
+from contextmode.cli.terminal import escaped
 from contextmode.comparison.questions import read_questions
 from contextmode.comparison.report import compared
 from contextmode.comparison.tables import tables, verdict
@@ -86,6 +87,4 @@ def _show(report: dict[str, Any]) -> None:
     console.print("\n".join(report["notes"]), style="dim")
     console.print(Text(f"\nRecommendation: {verdict(report)}.", "bold"), *advice["reasons"], sep="\n")
     console.print("\nSave this as policy.toml, for --policy or Policy.load:\n")
-    print(
-        "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in advice["policy"]), end=""
-    )
+    print(escaped(advice["policy"], keep="\n"), end="")

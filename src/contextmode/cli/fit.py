@@ -1,7 +1,6 @@
 """`contextmode fit`."""
 
 import json
-import re
 import sys
 from itertools import groupby
 from pathlib import Path
@@ -14,6 +13,7 @@ from rich.text import Text
 
 import contextmode
 from contextmode.cli.options import Budget, Mode, Model, PolicyFile, policy_from, read_bytes
+from contextmode.cli.terminal import escaped
 from contextmode.compose.prompt import headline
 from contextmode.formats.files import read_conversation
 
@@ -24,8 +24,6 @@ _COLOURS = {
     "recalled": "cyan",
     "left out": "dim",
 }
-# What JSON lets stand, but a terminal would obey or UTF-8 cannot hold.
-_UNSAFE = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def fit(
@@ -54,7 +52,7 @@ def fit(
     )
     system = [] if prompt.system is None else [{"role": "system", "content": prompt.system}]
     text = json.dumps([*system, *prompt.messages], ensure_ascii=False, indent=2)
-    sys.stdout.buffer.write(_UNSAFE.sub(lambda char: f"\\u{ord(char[0]):04x}", f"{text}\n").encode())
+    sys.stdout.buffer.write(escaped(f"{text}\n", keep="\n").encode())
     sys.stdout.flush()
     if explain:
         _show(prompt.explain(data=True))

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from contextmode.cli.options import PolicyFile, policy_from
+from contextmode.cli.terminal import escaped
 from contextmode.errors import ContextModeError
 from contextmode.knowledge import Knowledge
 
@@ -34,7 +35,7 @@ def add(
             added = knowledge.add_files(*paths, progress=progress)
         print(f"Added {sum(added.values()):,} passages from {len(added):,} sources.")
         for source in (source for source, passages in added.items() if not passages):
-            print(f"{_printable(source)} holds no text.")
+            print(f"{escaped(source)} holds no text.")
         with _bar("Embedding") as progress:
             knowledge.wait(progress=progress)
 
@@ -48,7 +49,7 @@ def list_sources(db: Database, as_json: Json = False) -> None:
         print(json.dumps(sources, indent=2))
         return
     for source, passages in sources.items():
-        print(f"{passages:7,}  {_printable(source)}")
+        print(f"{passages:7,}  {escaped(source)}")
 
 
 @app.command()
@@ -82,8 +83,8 @@ def search(
         print(json.dumps([asdict(passage) for passage in passages], indent=2))
         return
     for passage in passages:
-        print(f"{passage.score:.2f}  {_printable(' > '.join((passage.source, *passage.headings)))}")
-        print(indent("\n".join(map(_printable, passage.text.split("\n"))), " " * 6), end="\n\n")
+        print(f"{passage.score:.2f}  {escaped(' > '.join((passage.source, *passage.headings)))}")
+        print(indent(escaped(passage.text, keep="\n\t"), " " * 6), end="\n\n")
     if not passages:
         print("No passage is relevant.")
 
@@ -97,8 +98,3 @@ def _bar(label: str) -> Iterator[Callable[[int, int], None]]:
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
-
-
-def _printable(text: str) -> str:
-    """A document must not steer the terminal."""
-    return "".join(c if c.isprintable() or c in "\t\u00a0\u3000" else ascii(c)[1:-1] for c in text)

@@ -17,6 +17,7 @@ import typer
 
 import contextmode
 from contextmode import stores
+from contextmode.cli.terminal import escaped
 from contextmode.errors import ContextModeError
 from contextmode.formats.files import Conversation, read_conversations
 from contextmode.stores.backend import Key
@@ -30,8 +31,6 @@ Tenant = Annotated[str, typer.Option(help="The tenant, if the store has tenants.
 OnlyTenant = Annotated[str | None, typer.Option(help="Only this tenant's sessions.")]
 OnlyUser = Annotated[str | None, typer.Option(help="Only this user's sessions.")]
 
-# What a terminal would obey, or UTF-8 cannot hold.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _AGE = re.compile(r"([0-9]{1,4})([mhdw])")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -150,8 +149,7 @@ def prune(
 
 
 def _print(*columns: str) -> None:
-    """The escapes are JSON's, so a line of JSON keeps its meaning."""
-    line = "\t".join(_UNSAFE.sub(lambda char: f"\\u{ord(char[0]):04x}", column) for column in columns)
+    line = "\t".join(map(escaped, columns))
     try:
         sys.stdout.buffer.write(f"{line}\n".encode())
         sys.stdout.buffer.flush()

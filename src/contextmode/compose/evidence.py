@@ -34,7 +34,7 @@ def evidence(matches: Matches, close: Mapping[int, float], *, thorough: bool) ->
         Timing(matches),
     )
     found = {*ranked[:_MATCHES], *islice(filter(matches.favours, ranked), _MATCHES), *timing.during[:_DATED]}
-    found.update(*(_best(scores, _OTHERS) for scores in (hop, kin, close)))
+    found.update(*(_best(scores, _OTHERS) for scores in (hop, kin)), _best(close, _MATCHES))
     found.update(position + offset for position in ranked[:_OTHERS] for offset, _ in AROUND)
     found.update(*(range(start, start + STRETCH // 2) for start in _best(stretches, 2)))
     positions = sorted(position for position in found if 0 <= position < matches.at)

@@ -29,7 +29,7 @@ class Matches:
         self._index = index = fold.index
         speakers = [name for name, first in fold.speakers.items() if first < at]
         self.among_people = len(speakers) > 1
-        self.named = [name for name in speakers if _names(query.text, name)]
+        self.named = [name for name in speakers if without_names(query.text, [name]) != query.text]
         # A speaker's name says whose message to look for, not which words.
         self._skipped = {term for name in self.named for term in terms(name)}
         self._all = {t: w * index.rarity(t, at) for t, w in query.weights.items() if t not in self._skipped}
@@ -137,8 +137,10 @@ class Matches:
         return scores
 
 
-def _names(text: str, name: str) -> bool:
-    return re.search(rf"(?<![a-z]){re.escape(name)}(?![a-z])", text, re.IGNORECASE) is not None
+def without_names(text: str, names: Iterable[str]) -> str:
+    for name in names:
+        text = re.sub(rf"(?<![a-z]){re.escape(name)}(?![a-z])(?:['’]s)?", "", text, flags=re.IGNORECASE)
+    return text
 
 
 def _scaled(scores: Scores) -> Scores:

@@ -17,8 +17,8 @@ Depth = Literal["glance", "unless recent", "thorough"]
 """A glance finds only plain matches. A question on the present topic needs no more than that."""
 
 WEIGHTS = {
-    "meaning": 3.0,
-    "meaning_before": 0.8,
+    "meaning": 1.6,
+    "meaning_before": 0.7,
     "match": 1.6,
     "any_match": 2.2,
     "answers_match": 1.2,
@@ -55,7 +55,7 @@ _LIFT, _SHORT = 0.25, 55
 _CLOSEST = 0.75
 """The least score of the best match of the words themselves, whatever else speaks against it."""
 _HIT = 0.15
-_WITH_MEANING = 0.7
+_WITH_MEANING = 0.9
 """Words and meaning often say the same, so together each counts for less."""
 _CERTAIN = 0.9
 """How many words found nowhere else make it likely (63%) that a message is the one asked about."""

@@ -90,6 +90,10 @@ def load(embedder_setting: Setting, vectors: Mapping[str, bytes]) -> None:
             _cache.put((embedder, id_), vector)
 
 
+def in_use() -> bool:
+    return bool(_cache.vectors or _cache.wanted)
+
+
 def forget(ids: Iterable[str]) -> None:
     """Drop these records' vectors of every model, those still being made too."""
     gone = set(ids)

@@ -40,6 +40,6 @@ def unsaved(scope: Scope, log: Log, policy: Policy) -> list[Record]:
 
 def forget(scope: Scope) -> None:
     """Drop this worker's vectors of a session that is about to be erased."""
-    if scope.policy.embedder is not None:
+    if history.in_use():  # A single prompt may have named an embedder that the store's policy lacks.
         with scope.opened() as log:
             history.forget(log.by_id)
