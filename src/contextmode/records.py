@@ -18,6 +18,8 @@ Kind = Literal["original", "tool_result", "system", "summary", "retrieval", "fac
 ROOT = ""
 """The parent of a conversation's first message."""
 
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Record:
@@ -49,5 +51,4 @@ class Record:
 
 def record_id(parent: str, value: Any) -> str:
     """Hash a parent's id with a JSON value. ASCII escapes keep lone surrogates encodable."""
-    canonical = json.dumps(value, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(f"{parent}\n{canonical}".encode()).hexdigest()[:32]
+    return hashlib.sha256(f"{parent}\n{_canonical(value)}".encode()).hexdigest()[:32]

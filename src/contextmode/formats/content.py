@@ -109,8 +109,12 @@ def canonical(value: Any) -> Any:
         )
     if not isinstance(value, dict):
         return value
-    fields = ((k, v if k == "input" else canonical(v)) for k, v in value.items() if k not in _UNSAID)
-    return {key: item for key, item in fields if item not in (None, "", [])}
+    said = {}
+    for key, given in value.items():
+        item = given if type(given) is str or key == "input" else canonical(given)
+        if key not in _UNSAID and item not in (None, "", []):
+            said[key] = item
+    return said
 
 
 def prefixed(message: Message, text: str, text_type: str = "text") -> Message:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from contextmode.policy import Policy
 from contextmode.records import Message
@@ -37,8 +37,7 @@ class Media:
     size: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(NamedTuple):  # Made for every message, and a frozen dataclass takes five times as long to make.
     role: Role
     """`developer` reads as system. A message that carries tool results reads as tool."""
     text: str = ""

@@ -1,14 +1,12 @@
 """A message as the fold holds it."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from contextmode.formats.view import Format, View
 from contextmode.records import Message, Record, record_id
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     record: Record
     message: Message
     view: View

@@ -7,7 +7,7 @@ truncates them. Parts that a short conversation never needs catch up when first 
 import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable
-from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from contextmode.formats.repair import is_sound
@@ -32,6 +32,7 @@ _BYTES_EMPTY, _BYTES_PER_MESSAGE, _BYTES_PER_TOKEN = 8000, 1500, 24
 STRETCH = 40
 _SITTING_GAP = 3600
 _MOST_MEMOS = 16
+_size = attrgetter("size")
 
 
 def fold_key(format: Format, counter: Counter, policy: Policy) -> Hashable:
@@ -189,26 +190,23 @@ class Fold:
         view = self.format.view(record.message)
         tokens = message_tokens(view, self.counter, self._model)
         if view.role == "user" and (words := without_blocks(view.text)) not in ("", view.text):
-            view = replace(view, text=words)
+            view = view._replace(text=words)
         position = len(self.entries)
         before = self.entries[-1].time if self.entries else 0.0
         time = max(before, record.created_at.timestamp()) if record.created_at else before
 
         if not self._joins_unit(view):
-            if self.units and self.needs_repair(self.unit(position - 1)):
+            if self.units and self.needs_repair(range(self.units[-1], position)):
                 self._broken.append(position)
             self.units.append(position)
-        for positions, belongs in (
-            (
-                self.turns,
-                view.role == "user" and not (view.flawed and self.format.mended(record.message) is None),
-            ),
-            (self.calls, view.calls),
-            (self.pinned, record.priority == "high"),
-            (self.expiring, record.expires_at),
-        ):
-            if belongs:
-                positions.append(position)
+        if view.role == "user" and not (view.flawed and self.format.mended(record.message) is None):
+            self.turns.append(position)
+        if view.calls:
+            self.calls.append(position)
+        if record.priority == "high":
+            self.pinned.append(position)
+        if record.expires_at:
+            self.expiring.append(position)
         if view.name and view.role != "tool":
             self.speakers.setdefault(view.name, position)
 
@@ -216,7 +214,7 @@ class Fold:
         self.stretches.append(self.stretches[-1] if goes_on else position)
         self.entries.append(Entry(record, record.message, view, tokens, len(self.turns), time))
         self.totals.append(self.totals[-1] + tokens)
-        self._media.append(self._media[-1] + sum(media.size for media in view.media))
+        self._media.append(self._media[-1] + sum(map(_size, view.media)))
         self._positions[record.id] = position
         self.slots.observe(position, record, view)
         self.references.observe(position, view)

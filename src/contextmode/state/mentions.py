@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import lru_cache
 from typing import NamedTuple
 
 from contextmode.state.entry import Entry
@@ -27,6 +28,7 @@ def _opening_entities(text: str, length: int) -> list[Entity]:
     return [entity for entity in entities(text[: length + 200]) if entity.start < length]
 
 
+@lru_cache(maxsize=1024)
 def _is_in_passing(words: str) -> bool:
     """Small talk is full of "today" and "last week". A day that is still to come is an arrangement."""
     named = periods(words, _ANY_WEDNESDAY)

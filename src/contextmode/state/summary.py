@@ -6,17 +6,19 @@ so a summary costs only the messages since the last stretch.
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from math import sqrt
 from typing import NamedTuple
 
 from contextmode.state.entry import Entry
 from contextmode.text.sentences import sentences
-from contextmode.text.terms import is_character, terms
+from contextmode.text.terms import terms
 
 _STRETCH = 48
 _KEPT = 60
 _READ = {"user": 600, "assistant": 300}  # People and models both come to the point early.
 _LONGEST = 240
+_PRIORITIES = {"high": 2, "low": 0.3}
 
 
 class Summary(NamedTuple):
@@ -58,16 +60,18 @@ def _candidates(entries: Sequence[Entry], start: int, end: int) -> list[KeySente
         read = _READ.get(view.role, 0)
         said = sentences(view.text[:read])
         for place, text in enumerate(said if len(view.text) <= read else said[:-1]):
-            words = frozenset(term for term in terms(text) if not is_character(term))
-            if len(words) > 2 and len(text) <= _LONGEST:
-                weight = _standing(entries[position], text)
-                found.append(KeySentence(position, place, text, words, weight))
+            if len(text) <= _LONGEST and len(words := frozenset(terms(text, characters=False))) > 2:
+                found.append((position, place, text, words))
     # A word that comes back within the stretch is what the stretch is about.
-    uses = Counter(term for sentence in found for term in sentence.terms)
-    return [
-        s._replace(weight=s.weight * sum(min(uses[term], 3) for term in s.terms) / sqrt(len(s.terms) + 4))
-        for s in found
-    ]
+    uses = Counter(chain.from_iterable(row[-1] for row in found))
+    twice = {term for term, count in uses.items() if count > 1}
+    thrice = {term for term in twice if uses[term] > 2}
+    weighed = []
+    for position, place, text, words in found:
+        topical = len(words) + len(words & twice) + len(words & thrice)
+        weight = _standing(entries[position], text) * topical / sqrt(len(words) + 4)
+        weighed.append(KeySentence(position, place, text, words, weight))
+    return weighed
 
 
 def _standing(entry: Entry, text: str) -> float:
@@ -79,7 +83,7 @@ def _standing(entry: Entry, text: str) -> float:
         weight *= 0.7 if entry.view.role == "user" else 0.3
     if any(map(str.isdigit, text)):
         weight *= 1.3
-    return weight * {"high": 2, "low": 0.3}.get(entry.record.priority or "", 1)
+    return weight * _PRIORITIES.get(entry.record.priority or "", 1)
 
 
 def _chosen(candidates: list[KeySentence], length: int) -> list[KeySentence]:

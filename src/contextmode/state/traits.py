@@ -6,7 +6,7 @@ from math import log
 
 from contextmode.state.entry import Entry
 from contextmode.text import cues
-from contextmode.text.terms import is_character, terms
+from contextmode.text.terms import terms
 from contextmode.text.times import Period, periods
 
 _READ = 600
@@ -32,4 +32,4 @@ class Traits:
     @cached_property
     def words(self) -> list[str]:
         """Its opening terms, with which a second search can start."""
-        return [term for term in dict.fromkeys(terms(self._entry.text[:_READ])) if not is_character(term)]
+        return [*dict.fromkeys(terms(self._entry.text[:_READ], characters=False))]

@@ -3,6 +3,8 @@
 A table has `parts` (pieces of pattern), `words` (alternatives, separated by `|`, each with a value) and
 `rules`. In a pattern, `{name}` stands for a part or a list of words, and `{=name}` also captures it.
 A rule's `needs` are lists of words or characters, and the text must hold one of each: put the rarest first.
+Where those are common, a `shape` is a small pattern that is part of every match. It starts with a character
+or a class, which makes it many times faster to look for than the rule.
 Patterns see the text in lower case, unless the rule is `cased`.
 """
 
@@ -70,8 +72,12 @@ class Rule:
         self.cased: bool = row.get("cased", False)
         self.words: dict[str, dict[str, Any]] = table["words"]
         self._source: str = row["pattern"]
+        self._shape = re.compile(row.get("shape", ""), re.ASCII)
         self._parts: Mapping[str, str] = table.get("parts", {})
         self.needs = [frozenset(self._keys(need)) for need in row["needs"]]
+
+    def has_shape(self, text: Scanned) -> bool:
+        return self._shape.search(text.cased if self.cased else text.lower) is not None
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -118,7 +124,7 @@ class Scanner:
             return
         for number in sorted({number for key in keys for number in self._by_key[key]}):
             rule = self._rules[number]
-            if not any(map(text.keys.isdisjoint, rule.needs)):
+            if not any(map(text.keys.isdisjoint, rule.needs)) and rule.has_shape(text):
                 for match in rule.pattern.finditer(text.cased if rule.cased else text.lower):
                     yield rule, match
 

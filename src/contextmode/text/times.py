@@ -12,6 +12,7 @@ from datetime import date, timedelta
 from typing import Any
 
 from contextmode.text import cues
+from contextmode.text.numerals import chinese_number
 from contextmode.text.scanning import Rule, Scanned, longest, scanner
 
 Fields = dict[str, Any]
@@ -20,7 +21,6 @@ Days = tuple[date, date]
 _ABSOLUTE = frozenset({"year", "decade"})
 _RELATIVE = frozenset({"unit", "days", "months", "years", "shift"})
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
-_HAN_DIGITS = str.maketrans("〇零一二两三四五六七八九", "001223456789")
 _TENSE_REACH = 80
 
 
@@ -113,8 +113,7 @@ def _fields(rule: Rule, match: re.Match[str]) -> Fields:
 
 
 def _number(words: str) -> int:
-    tens, ten, ones = words.translate(_HAN_DIGITS).partition("十")
-    return int(tens or 1) * 10 + int(ones or 0) if ten else int(re.sub(r"\D", "", tens))
+    return int(re.sub(r"\D", "", words)) if words.isascii() else chinese_number(words) or 0
 
 
 def _is_range(text: str, before: Mention, start: int) -> bool:
