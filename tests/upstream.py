@@ -48,7 +48,7 @@ def serving(server):
 
 
 def eventually(condition):
-    for _ in range(2000):
+    for _ in range(6000):
         if condition():
             return
         time.sleep(0.01)

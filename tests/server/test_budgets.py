@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from proxies import PATHS, assistant, in_thread, long_talk, remark, session, user
+from proxies import PATHS, assistant, events, in_thread, long_talk, remark, session
 from upstream import error
 
 OVERFLOWS = [
@@ -36,6 +36,13 @@ def test_each_providers_overflow_is_known(start, upstream, overflow):
     upstream.script.append(overflow)
     response = start(budget=2000).ask(long_talk())
     assert 200 < budget(response) < 0.62 * int(response.headers["x-context-tokens-before"])
+
+
+def test_a_lowered_budget_refuses_nothing_that_the_upstream_would_take(start, upstream):
+    proxy = start(budget=2000)
+    upstream.script.append(OVERFLOWS[0])
+    assert budget(proxy.ask(long_talk())) < 1000
+    assert proxy.ask(remark(0) * 60).status_code == 200
 
 
 def test_a_second_overflow_or_one_that_no_cut_can_cure_comes_back(start, upstream):
@@ -75,11 +82,13 @@ def test_llama_cpp_goes_on_for_ten_times_its_context(given):
     url = os.environ.get("CONTEXTMODE_LLAMA_URL")
     if not url:
         pytest.skip("It needs CONTEXTMODE_LLAMA_URL: the base URL of a llama-server started with -c 2048.")
-    history, size = [], 0
+    history = []
     with in_thread(url, budget=given) as proxy:
-        while size < 20_480:
-            history.append(user(" ".join(remark(len(history) * 100 + each) for each in range(20))))
-            response = proxy.ask(history, model="smol", max_tokens=8, headers={"X-Context-Mode": "auto"})
+        for _ in range(10):  # Each time the history grows by a whole context: a word is at least a token.
+            history += long_talk(turns=110)
+            response = proxy.ask(history, model="smol", max_tokens=4, stream=True)
             assert response.status_code == 200, response.text
-            history.append(assistant(response.json()["choices"][0]["message"]["content"]))
-            size += len(history[-2]["content"].split())  # A word is at least a token.
+            history.append(
+                assistant("".join(e["choices"][0]["delta"].get("content") or "" for e in events(response)))
+            )
+    assert sum(len(message["content"].split()) for message in history) > 10 * 2048

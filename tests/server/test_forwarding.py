@@ -113,6 +113,12 @@ def test_a_path_lands_where_the_client_would_have_sent_it(start, upstream, base,
     assert upstream.seen[0].target == target
 
 
+def test_an_azure_deployment_is_fitted_too(start, upstream):
+    path = "/openai/deployments/mine/chat/completions?api-version=1"
+    start("").post(path, content=body(long_talk()))
+    assert upstream.seen[0].target == path and len(upstream.seen[0].json["messages"]) < 40
+
+
 def test_no_path_leaves_the_upstreams_base(proxy, upstream):
     for path in ("/v1/../a", "/v1/%2e%2e/a", "/v1/%252e%252e%252fa", "/v1/..\\a", "/v1/..;/a", "/.."):
         assert raw(proxy, "GET", path) == 400

@@ -49,7 +49,7 @@ def test_a_remembered_fact_is_in_later_prompts(proxy, upstream):
         {"key": "plan"},
         fact | {"colour": 1},
         fact | {"task": "yes"},
-        fact | {"expires_at": 3},
+        fact | {"expires_at": "soon"},
     ):
         assert proxy.post("/context/sessions/s/facts", json=wrong).status_code == 400
 

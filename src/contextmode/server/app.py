@@ -21,12 +21,13 @@ from contextmode.server.service import Service
 from contextmode.server.telemetry import logger
 
 _FORMATS = {
-    "/v1/chat/completions": "chat",
+    "/{base:path}/chat/completions": "chat",
     "/chat/completions": "chat",
     "/v1/messages": "anthropic",
-    "/v1/responses": "responses",
+    "/{base:path}/responses": "responses",
     "/responses": "responses",
 }
+"""The base is usually v1. Azure's clients put a deployment there."""
 _SHUTDOWN_SECONDS = 30
 _IDLE_SECONDS = 75
 """Longer than clients and load balancers keep a connection, so that it is never we who close one in use."""

@@ -52,7 +52,7 @@ def _decoded(body: bytes, encoding: str, limit: int) -> bytes:
     if encoding not in _DECODERS:
         raise Refusal(415, f"Content-Encoding must be one of {', '.join(_DECODERS)}, or absent.")
     try:
-        data: bytes = _DECODERS[encoding](body, limit + 1)  # type: ignore[no-untyped-call]
+        data: bytes = _DECODERS[encoding](body, limit + 1)
     except (OSError, EOFError, zlib.error, zstandard.ZstdError):
         raise InvalidMessage(f"The body is not valid {encoding}.") from None
     _check(len(data), limit)

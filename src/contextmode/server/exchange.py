@@ -58,7 +58,13 @@ class _Exchange:
         self._building = Building(service, ask, self._attempt.key if self._attempt else None)
         self._hides_usage = False
         self._settled = False
-        self._build(service.budgets.policy_for(ask))
+        learned = service.budgets.policy_for(ask)
+        try:
+            self._build(learned)
+        except BudgetTooSmall:  # A lowered budget is our guess, so the upstream has the last word.
+            if learned is ask.policy:
+                raise
+            self._build(ask.policy)
 
     async def run(self) -> None:
         response = await self._sent()

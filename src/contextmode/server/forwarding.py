@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from contextmode.errors import ContextModeError
 from contextmode.server import bodies
-from contextmode.server.refusals import Refusal, error_event, refused
+from contextmode.server.refusals import Refusal, error_event, internal, refused
 from contextmode.server.service import Service
 from contextmode.server.telemetry import Outcome
 from contextmode.server.upstream import RawHeaders, crossing, speaks_anthropic
@@ -80,7 +80,7 @@ class Forwarding:
             await call.fail(Refusal(status, f"The call to the upstream failed ({type(error).__name__})."))
         except Exception as error:  # The server's own log of it could quote a message.
             self._service.telemetry.event("internal_error", error)
-            await call.fail(Refusal(500, "The proxy failed on this request. Its log says where."))
+            await call.fail(internal())
 
 
 async def pass_through(call: Call) -> None:

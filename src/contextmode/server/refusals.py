@@ -18,6 +18,10 @@ class Refusal(ContextModeError):
         self.status = status
 
 
+def internal() -> Refusal:
+    return Refusal(500, "The proxy failed on this request. Its log says where.")
+
+
 def refused(error: ContextModeError, format: str) -> Response:
     status = _status(error)
     return json_response(_body(error, format), status, {"Retry-After": "1"} if status == 503 else None)

@@ -16,7 +16,7 @@ from contextmode.inspector.app import Sessions, inspector_app
 from contextmode.server import bodies
 from contextmode.server.asking import Json, asked, tenant_of
 from contextmode.server.building import Building
-from contextmode.server.refusals import Refusal, json_response, refused
+from contextmode.server.refusals import Refusal, internal, json_response, refused
 from contextmode.server.service import Service
 from contextmode.sessions import Store
 
@@ -31,6 +31,9 @@ def own_routes(service: Service) -> list[BaseRoute]:
                 return await service.aside(lambda: json_response(view(service, request, body)), stored=True)
             except ContextModeError as error:
                 return refused(error, request.query_params.get("format", "chat"))
+            except Exception as error:  # The server's own log of it could quote a message.
+                service.telemetry.event("internal_error", error)
+                return refused(internal(), "chat")
 
         return Route(path, endpoint, methods=[method], middleware=[Middleware(Guard, service.access)])
 
@@ -53,7 +56,7 @@ def own_routes(service: Service) -> list[BaseRoute]:
         Route("/health/store", ready),
         Route("/metrics", metrics),
         guarded("POST", "/v1/fit", _fit),
-        # The key goes nowhere from here, whatever is wrong with the path.
+        # A mount, so that a mistyped path ends here and no fact is sent upstream.
         Mount(
             "/context",
             routes=[

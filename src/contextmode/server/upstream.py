@@ -19,7 +19,7 @@ _HOP_BY_HOP = frozenset(
 _OF_THE_OLD_BODY = (b"content-encoding", b"content-md5", b"content-digest", b"digest")
 # A reasoning model can be silent for minutes. The client's own patience ends the call sooner.
 _TIMEOUT = httpx.Timeout(3600, connect=10)
-_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4)
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=100, keepalive_expiry=4)
 _IN_URLS = "/%:@!$&'()*+,;=?[]"
 
 
