@@ -19,7 +19,8 @@ from contextmode.formats import format_named
 from contextmode.policy import Policy
 from contextmode.text.query import read_query
 
-EMPHASIS = {"locomo": 1.0, "beam": 0.7, "memdaily": 0.5}
+EMPHASIS = {"locomo": 1.0, "beam": 0.7, "memdaily": 0.5, "locomo nameless": 0.15}
+"""Without its speakers' names, locomo is a chat in which the assistant's words matter as much."""
 ROOM = 0.8  # About what is left of a budget for recalled text.
 THRIFT, SHRINKAGE = 0.7, 0.002
 
@@ -35,8 +36,10 @@ class Question:
 
 def questions(suite: str, data: Path) -> list[Question]:
     found, conversations = [], {}
-    for case in SUITES[suite].cases(data):
-        with folded(case.messages, format_named("chat"), Policy()) as (fold, _):
+    for case in SUITES[suite.split()[0]].cases(data):
+        dropped = "name" if suite.endswith("nameless") else ""
+        messages = [{key: value for key, value in m.items() if key != dropped} for m in case.messages]
+        with folded(messages, format_named("chat"), Policy()) as (fold, _):
             at = len(fold.entries) - 1
             matches = Matches(fold, read_query(fold.entries[at].text), at, thorough=True)
             positions, signs = evidence(matches, {}, thorough=True)
@@ -98,7 +101,7 @@ def main() -> None:
         if args.half
     ]
     for suite, asked in suites.items():
-        room = ROOM * SUITES[suite].budget
+        room = ROOM * SUITES[suite.split()[0]].budget
         figures = {
             "among the candidates": [len(q.needed) / q.count for q in asked],
             "held": [held(q, names, weights, room) for q in asked],

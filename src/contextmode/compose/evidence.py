@@ -84,7 +84,7 @@ def _of_messages(matches: Matches, positions: list[int], hop: Scores, close: Map
 
 
 def _of_roles(matches: Matches, positions: list[int], hop: Scores) -> Signs:
-    """Between a user and an assistant, most questions are about what the user said."""
+    """Between a user and an assistant, a question often says whose words it is after."""
     get, entries = matches.direct.get, matches.fold.entries
     rows = [(p, entries[p].view.role == "user") for p in positions]
     own = [is_user * get(p, 0) for p, is_user in rows]
@@ -98,7 +98,9 @@ def _of_roles(matches: Matches, positions: list[int], hop: Scores) -> Signs:
         return signs | {
             "reply_asked_for": [(not is_user) * max(get(p, 0), get(p - 1, 0)) for p, is_user in rows]
         }
-    return signs | {"user": [is_user for _, is_user in rows]}
+    if cues.pattern("recall", "first_person").search(matches.query.text):
+        return signs | {"user_asked_for": [is_user for _, is_user in rows]}
+    return signs
 
 
 def _of(scores: Mapping[int, float], positions: Iterable[int]) -> list[float]:
