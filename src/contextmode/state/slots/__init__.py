@@ -11,7 +11,17 @@ from contextmode.formats.view import View
 from contextmode.policy import Policy
 from contextmode.records import Priority, Record
 from contextmode.state.slots import episodes, forgetting, marks, records
-from contextmode.state.slots.items import GOAL, INSTRUCTION, UNKEYED, Change, Forgetting, Item, Status
+from contextmode.state.slots.goals import LATEST_GOALS
+from contextmode.state.slots.items import (
+    EARLIER_GOAL,
+    GOAL,
+    INSTRUCTION,
+    UNKEYED,
+    Change,
+    Forgetting,
+    Item,
+    Status,
+)
 from contextmode.state.slots.ledger import Entry, Event, Moment
 from contextmode.state.slots.listener import hear
 from contextmode.state.slots.memory import Memory
@@ -53,6 +63,7 @@ class Slots:
         overruled = {(e.name, e.item.speaker) for e in entries if e.task is not None and not e.generic}
         constrained = {entry.task for entry in entries if entry.name != GOAL}
         quoted = [entry.item for entry in entries if entry.name in UNKEYED]
+        earlier = [e for e in entries if e.name == GOAL and e.item.by == "rules"][:-LATEST_GOALS]
         now = self._talk.moment(at)
         found = []
         for event in events:
@@ -61,9 +72,8 @@ class Slots:
                 continue
             if entry.generic and item.version == 1 and any(_quotes(words, item) for words in quoted):
                 continue
-            found.append(
-                self._shown(event, now, can_idle=entry.task is None or entry.task not in constrained)
-            )
+            shown = self._shown(event, now, can_idle=entry.task is None or entry.task not in constrained)
+            found.append(replace(shown, key=EARLIER_GOAL) if entry in earlier else shown)
         return sorted(found, key=lambda item: item.position)
 
     def versions(self, at: int) -> list[Item]:

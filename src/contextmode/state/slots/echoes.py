@@ -4,14 +4,16 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from contextmode.state.slots import respellings
 from contextmode.text.statements import Value, lowered, spellings, squashed, values
 from contextmode.text.statements.grammar import cue, languages
 
 _LONGEST = 200
-_GAP = r"(?:[^\w\"\n]|_|\\[nt]){0,3}?"
+_GAP = r"(?:[^\w\"\n]|_|\\[nt]|%[24][\da-f]){0,3}?"
 _STRONG_KINDS = ("address", "phone", "email", "id", "url")
 _SENTENCE_END = re.compile(r"[。！？；!?\n]|\.\s")
 _REACH = 120
+_DIALLING_CODE = r"(?:\+\d{1,3}[ -]?|\d{1,4}?)?(?:\((?=\d{2,4}\)))?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,10 +25,14 @@ class Echo:
     unique: bool
     """Whether it means this value wherever it stands, as an id does and "Friday" does not."""
     unit: str = ""
+    shape: str = ""
+    """Its pattern, if it is more than those letters. A group in it is the part that is the value."""
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         low = lowered(text)
-        found = (match.span() for match in _pattern(self.letters).finditer(low))
+        found = (
+            match.span(match.lastindex or 0) for match in _pattern(self.letters, self.shape).finditer(low)
+        )
         if self.unique or not self.letters.isdigit():
             return list(found)
         return [(start, end) for start, end in found if not self._counts_something_else(low, end)]
@@ -53,15 +59,20 @@ def echoes(value: str, name: str = "", typed: Value | None = None) -> list[Echo]
         found |= {digits[-length:]: True for length in (11, 10, 8, 7) if len(digits) > length}
     if name.endswith("address") or any(each.kind == "address" for each in strong):
         found |= dict.fromkeys(_streets(value), True)
+        found |= {squashed(part): False for part in _doors(value) if squashed(part) not in found}
+    elif setting := re.match(r"\d{3,}(?= [a-z]+ )", value):  # "8080 for the dev server".
+        found.setdefault(setting[0], False)
     if typed and typed.kind in ("amount", "number", "count"):
         found |= {part: False for part in (squashed(typed.text), typed.same) if part.isalnum()}
     elif typed and typed.kind != "language":
         found.setdefault(squashed(typed.text), False)
     if name.endswith("name"):
         found |= {squashed(word): False for word in value.split() if len(word) > 2 and word != value}
+        if len(value) == 3 and not value.isascii():  # A Chinese given name follows the surname.
+            found[value[1:]] = False
     unit = typed.unit if typed else ""
     ordered = sorted(found, key=len, reverse=True)
-    return [Echo(letters, found[letters], unit) for letters in ordered if letters]
+    return [*(Echo(each, found[each], unit) for each in ordered if each), *_respelled(value, digits, typed)]
 
 
 def sentence_around(text: str, start: int, end: int) -> str:
@@ -87,6 +98,27 @@ def rewritten(text: str, edits: list[tuple[int, int, str]]) -> str:
     return "".join(pieces) + text[done:]
 
 
+def _respelled(value: str, digits: str, typed: Value | None) -> list[Echo]:
+    kind = typed.kind if typed else ""
+    if typed and kind in ("amount", "number") and typed.same.isdigit() and len(typed.same) < 9:
+        return [
+            Echo(letters, False, shape=shape) for letters, shape in respellings.of_amount(int(typed.same))
+        ]
+    if digits and (day := respellings.of_day(lowered(value))) and len(squashed(value)) < 20:
+        (letters, shape), dated = day
+        return [Echo(letters, dated, shape=shape)]
+    if len(digits) >= 9 and len(squashed(value)) - len(digits) <= 1:
+        letters, shape = respellings.of_ending(digits)
+        return [Echo(letters, True, shape=shape)]
+    return []
+
+
+def _doors(address: str) -> list[str]:
+    """The flat and the postcode."""
+    low = lowered(address)
+    return [match[0] for language in languages(low) for match in cue(language, "door").finditer(low)]
+
+
 def _is_unique(value: str) -> bool:
     letters = squashed(value)
     return len(letters) >= 7 if letters.isdigit() else len(letters) >= (20 if letters.isascii() else 8)
@@ -104,7 +136,11 @@ def _streets(address: str) -> list[str]:
 
 
 @lru_cache(maxsize=1024)
-def _pattern(letters: str) -> re.Pattern[str]:
+def _pattern(letters: str, shape: str) -> re.Pattern[str]:
+    return re.compile(shape or _shape(letters))
+
+
+def _shape(letters: str) -> str:
     def spelled(char: str) -> str:
         return char if char.isascii() else rf"(?:{char}|\\u{ord(char):04x})"
 
@@ -116,4 +152,5 @@ def _pattern(letters: str) -> re.Pattern[str]:
     first, last = edge(letters[0]), edge(letters[-1])
     before = r"(?<![\da-z])(?<!\d[.,:-])" if small_number else rf"(?<![{first}])" if first else ""
     after = r"(?:\.00?)?(?!\d|[.,:]\d)" if small_number else rf"(?![{last}])" if last else ""
-    return re.compile(before + body.join(map(spelled, letters)) + after)
+    before += _DIALLING_CODE * (letters.isdigit() and len(letters) in (10, 11))
+    return before + body.join(map(spelled, letters)) + after

@@ -122,6 +122,8 @@ def swap(now: Hearing, said: Statement) -> None:
         now.taken.append(said.words)
     elif said.key:
         change(now, said)
+    elif has("binding", lowered(said.words)):
+        tasks.constraint(now, said)
     elif now.in_task and len(now.low) < LONGEST_PINNED // 2 and not typed:
         now.pin("task", CONSTRAINT, said.words)
 
@@ -129,10 +131,13 @@ def swap(now: Hearing, said: Statement) -> None:
 def switch(now: Hearing, said: Statement) -> None:
     """ "Make it B". If nothing is sure to be the old value, the words are kept."""
     typed = sole_value(said.value)
-    if not (typed and _correct(now, typed, said, explicit=True)) and now.in_task:
+    if (typed and _correct(now, typed, said, explicit=True)) or not now.in_task:
+        return
+    if any(each.kind in tasks.ROLE_KINDS for each in values(said.value)):
         now.engage(0.8)
-        if not any(each.kind in tasks.ROLE_KINDS for each in values(said.value)):
-            now.pin("task", CONSTRAINT, said.words)
+    elif not has("remark", lowered(said.words)):
+        now.engage(0.8)
+        now.pin("task", CONSTRAINT, said.words)
 
 
 def ellipsis(now: Hearing, said: Statement) -> None:

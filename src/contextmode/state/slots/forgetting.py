@@ -1,14 +1,15 @@
 """What a request to forget, or an expiry, reaches: items, values said in passing, and whole messages."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from contextmode.state.slots.echoes import echoes, mentions
-from contextmode.state.slots.items import UNKEYED, Forgetting
+from contextmode.state.slots.items import INSTRUCTION, UNKEYED, Forgetting
 from contextmode.state.slots.ledger import Entry, Moment
 from contextmode.state.slots.masks import Mask
 from contextmode.state.slots.memory import Memory, topic
 from contextmode.text.entities import entities
-from contextmode.text.statements import has, is_all, lowered, name_of, sole_value, squashed, without
+from contextmode.text.statements import bare_key, has, is_all, lowered, name_of, sole_value, squashed, without
 
 EVERYTHING = "*"
 SEARCHED = 2000
@@ -16,7 +17,10 @@ SEARCHED = 2000
 
 _LONGEST_SEARCHED = 20_000
 _MOST_TURNS = 5
-_PERSONAL = ("address", "phone", "email", "id")
+_CONTACT = ("address", "phone", "email")
+_PERSONAL = (*_CONTACT, "id")
+# A password or a key has no shape but this: a long word with digits and letters, or a long number.
+_TOKEN = re.compile(r"(?<![\w-])(?=[\w-]{0,200}\d)[\w-]{8,200}+(?![\w-])", re.ASCII)
 
 
 def forget_key(memory: Memory, key: str, moment: Moment, values: Iterable[str] = ()) -> None:
@@ -40,6 +44,9 @@ def forget_named(memory: Memory, words: str, moment: Moment) -> bool:
     name, low = name_of(words), lowered(words)
     if given or held:
         _forget(memory, moment, "", held, given)
+    elif group := _group(memory, bare_key(words)):
+        for each in group:
+            forget_key(memory, each, moment)
     elif has("former", low):
         old = [entry for entry in _versions(memory, name_of(without("former", low))) if not entry.active]
         _forget(memory, moment, "", old, [])
@@ -55,8 +62,11 @@ def forget_named(memory: Memory, words: str, moment: Moment) -> bool:
 
 
 def forget_held(memory: Memory, words: str, moment: Moment) -> None:
-    if _versions(memory, name := name_of(words)) or name in _PERSONAL:
-        forget_key(memory, name, moment)
+    """What "delete my …" names, if it is known of the user. An order or an account is the application's."""
+    name, low = name_of(words), bare_key(words)
+    known = _versions(memory, name) or name in _PERSONAL or is_all("secret", low) or _group(memory, low)
+    if known and not is_all("on_record", low):
+        forget_named(memory, words, moment)
 
 
 def forget_topic(memory: Memory, words: str, moment: Moment) -> None:
@@ -94,6 +104,13 @@ def forget_messages(memory: Memory, positions: Iterable[int], moment: Moment, ke
     views = [memory.talk.said[position].view for position in list(fresh)[-SEARCHED:]]
     texts = [view.text[:_LONGEST_SEARCHED] for view in views if view.role == "user"]
     given = [each.value for text in texts for each in entities(text) if each.kind in _PERSONAL]
+    given += [
+        token
+        for text in texts
+        if has("credential", lowered(text))
+        for token in _TOKEN.findall(text)
+        if not entities(token)
+    ]
     _forget(memory, moment, key, entries, given)
 
 
@@ -123,6 +140,14 @@ def _forget(memory: Memory, moment: Moment, key: str, entries: list[Entry], give
             said = range(item.position, item.position + 2)
             masks += [Mask(moment.at, e, entry.name, said) for e in entry.echoes]
     memory.masks.forgettings.append(Forgetting(at=moment.at, time=moment.time, key=key, values=tuple(values)))
+
+
+def _group(memory: Memory, key: str) -> list[str]:
+    """The names that "contact details" or "personal information" stands for."""
+    if is_all("personal", key):
+        facts = (entry.name for entry in memory.ledger.entries if entry.task is None)
+        return [name for name in dict.fromkeys((*_CONTACT, *facts)) if name != INSTRUCTION]
+    return list(_CONTACT) if is_all("contact", key) else []
 
 
 def _holds_any(entry: Entry, given: set[str]) -> bool:
@@ -168,7 +193,8 @@ def _is_theirs(before: str, name: str, role: str) -> bool:
 
 
 def _is_attribute(low: str, name: str) -> bool:
-    return is_all("known_key", low) and (has("mine", low) or name in _PERSONAL)
+    mine = is_all("known_key", low) and (has("mine", low) or name in _PERSONAL)
+    return mine or is_all("secret", bare_key(low))
 
 
 def _turns_about(memory: Memory, words: str) -> list[int]:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 
+from contextmode.state.slots.goals import left_behind
 from contextmode.state.slots.items import GOAL, SlotName
 from contextmode.state.slots.ledger import Entry
 from contextmode.state.slots.matching import RECENT_TURNS
@@ -13,8 +14,6 @@ from contextmode.text.statements import Value, has, is_only, own_words, role_key
 LONGEST_PINNED = 200
 SHORT = 300
 """A message of up to this many characters may be a plain answer."""
-
-_BARE_GOALS = 2
 
 
 class Hearing:
@@ -59,15 +58,12 @@ class Hearing:
         self.turn.pull = max(self.turn.pull, pull)
 
     def begin(self, goal: str, position: int) -> None:
-        """Open a task. Of earlier goals that came with no constraint, only the latest stay on show."""
+        """Open a task."""
         if self.goal:
             self.talk.starts.append(self.moment.at)
-        entries = self.ledger.open()
-        constrained = {entry.task for entry in entries if entry.name != GOAL}
-        bare = [e for e in entries if e.name == GOAL and e.task not in constrained and e.item.by == "rules"]
-        for entry in bare[:-_BARE_GOALS]:
-            self.ledger.note(entry, "shelved", self.moment)
         self.pin("task", GOAL, goal, position)
+        for entry in left_behind(self.memory):
+            self.ledger.note(entry, "shelved", self.moment)
 
     def pin(self, slot: SlotName, key: str, words: str, position: int | None = None) -> None:
         """Keep something in the words in which it was said."""

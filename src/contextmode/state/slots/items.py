@@ -12,7 +12,9 @@ Action = Literal["set", "replaced", "finished", "forgotten"]
 
 GOAL, CONSTRAINT, CONFIRMED, PROGRESS = "goal", "constraint", "confirmed", "progress"
 INSTRUCTION, NOTE = "instruction", "note"
-UNKEYED = frozenset((GOAL, CONSTRAINT, CONFIRMED, PROGRESS, INSTRUCTION, NOTE))
+EARLIER_GOAL = "earlier goal"
+"""How a goal is shown once it only says what its constraints are for."""
+UNKEYED = frozenset((GOAL, EARLIER_GOAL, CONSTRAINT, CONFIRMED, PROGRESS, INSTRUCTION, NOTE))
 """Keys that name a kind of item rather than an attribute. Such items stand side by side."""
 
 

@@ -17,6 +17,11 @@ _SOON = 4
 Act = Callable[[Hearing, Statement], object]
 
 
+def _forget_held(now: Hearing, said: Statement) -> None:
+    for words in split("joining", lowered(said.key)):
+        forgetting.forget_held(now.memory, words, now.moment)
+
+
 def _forget(now: Hearing, said: Statement) -> None:
     named = [
         forgetting.forget_named(now.memory, words, now.moment)
@@ -29,7 +34,7 @@ def _forget(now: Hearing, said: Statement) -> None:
 # What ends a task is done first, then what opens one, so that the rest falls into the right one.
 _ENDINGS: dict[str, Act] = {
     "forget": _forget,
-    "forget_held": lambda now, said: forgetting.forget_held(now.memory, said.key, now.moment),
+    "forget_held": _forget_held,
     "forget_topic": lambda now, said: forgetting.forget_topic(now.memory, said.key, now.moment),
     "forget_last": lambda now, _: forgetting.forget_recent(now.memory, now.moment, several=False),
     "forget_several": lambda now, _: forgetting.forget_recent(now.memory, now.moment, several=True),

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from contextmode.state.slots.echoes import Echo, mentions, rewritten, sentence_around
 from contextmode.state.slots.items import Forgetting
+from contextmode.text import cues
 from contextmode.text.statements import is_stated, lowered, squashed
 
 MASK = "[forgotten]"
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+')
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])|%[24][0-9a-fA-F]")
 
 
 @dataclass(slots=True)
@@ -54,7 +55,8 @@ class Masks:
     def masked(self, text: str, position: int) -> str:
         if position in self.whole:
             return _whole(text)
-        letters = squashed(_ESCAPE.sub(_unescaped, text) if "\\" in text else text)
+        plain = _ESCAPE.sub(_unescaped, text) if "\\" in text or "%" in text else text
+        letters = squashed(text) if plain == text else f"{squashed(text)} {squashed(plain)}"
         found = [
             mask
             for mask in self.values
@@ -82,7 +84,14 @@ def _masked(text: str, found: list[Mask], position: int, key: str = "") -> str:
 def _spans(mask: Mask, text: str, position: int, key: str = "") -> list[tuple[int, int]]:
     echo = mask.echo
     spans = echo.spans(text)
-    if len(echo.letters) > (2 if echo.letters.isascii() else 1) or position in mask.said:
+    if echo.letters in cues.words("terms", "stop") and position not in mask.said:  # Will is a name.
+        spans = [span for span in spans if text[span[0]].isupper()]
+    if (
+        echo.unique
+        or echo.shape
+        or len(echo.letters) > (2 if echo.letters.isascii() else 1)
+        or position in mask.said
+    ):
         return spans
     return [span for span in spans if mentions(f"{key.lower()} {sentence_around(text, *span)}", mask.name)]
 

@@ -1,5 +1,7 @@
 """Which earlier values a new one replaces. When that is not sure the answer is none, and both are kept."""
 
+from difflib import SequenceMatcher
+
 from contextmode.state.slots.items import GOAL, UNKEYED
 from contextmode.state.slots.ledger import Entry
 from contextmode.state.slots.memory import Memory, topic
@@ -22,8 +24,8 @@ def by_key(memory: Memory, entry: Entry, sentence: str, *, changes: bool) -> lis
         if changes and len(rivals) == 1:
             return rivals
         return rivals[-1:] if has("mistaken", low) and _is_recent(memory, rivals[-1]) else []
-    if entry.task is None:
-        return rivals
+    if entry.task is None:  # Of two ports, "use port 3000 instead" does not say which.
+        return rivals if len(rivals) == 1 or is_all("known_key", lowered(entry.item.key)) else []
     if corrects:
         task = task_named(memory, sentence, {other.task for other in rivals})
         task = rivals[-1].task if task is None else task
@@ -57,6 +59,8 @@ def by_role(memory: Memory, value: Value, speaker: str | None, *, explicit: bool
             entry
             for entry in earlier
             if entry.task is None and (_is_recent(memory, entry) or entry.name == value.kind)
+            # Any capitalised word looks like a name, so only another spelling corrects one.
+            if entry.name != "name" or SequenceMatcher(None, entry.same, value.same).ratio() > 0.5
         ]
         pools = [sorted(own + facts, key=lambda entry: entry.serial)]
         pools += [] if own else [[entry for entry in earlier if entry.task is not None]]

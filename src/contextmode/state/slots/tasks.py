@@ -23,6 +23,7 @@ from contextmode.text.terms import terms
 ROLE_KINDS = ("date", "time", "place", "count", "amount", "color", "size")
 
 _LONGEST_ANSWER = 140
+_LONGEST_PICK = 60
 
 
 def request(now: Hearing, said: Statement) -> None:
@@ -42,7 +43,10 @@ def request(now: Hearing, said: Statement) -> None:
 def constraint(now: Hearing, said: Statement) -> None:
     # English commas also part adjectives, while a Chinese sentence runs on through many clauses.
     words = said.sentence if said.sentence.isascii() else said.words
-    firm = has("firm", lowered(said.words)) and (now.goal or values(words))
+    low = lowered(said.words)
+    if has("remark", low):
+        return
+    firm = has("binding", low) or (has("firm", low) and (now.goal or values(words)))
     if now.in_task or (not now.chats and (firm or now.moment.turn == 1)):
         now.engage(0.8)
         if not any(said.words in entry.item.value for entry in now.ledger.current(CONSTRAINT)[-1:]):
@@ -71,7 +75,7 @@ def accept(now: Hearing) -> None:
     """Keep what the assistant offered, now that the user has said yes to it."""
     last = sentences(now.reply[-2 * SHORT :])[-3:]
     asked = [each for each in last if has("offering", lowered(each))]
-    picks = has("picking", now.low)
+    picks = has("picking", now.low) and (now.in_task or (asked and len(now.low) <= _LONGEST_PICK))
     instead = has("refusing", lowered(now.reply[:SHORT]))
     if not (picks or ((asked or instead) and now.gap <= 1 and now.in_task)):
         return
@@ -120,7 +124,7 @@ def file_values(now: Hearing) -> None:
     if len(now.low) > SHORT or not now.in_task:
         return
     corrects = _corrects(now)
-    answers = now.gap == 1 and (corrects or has("asked_later", now.reply.rstrip()))
+    answers = now.gap == 1 and (corrects or (now.goal and has("asked_later", now.reply.rstrip())))
     if not (now.gap == 0 or now.turn.pull or answers):
         return
     found = [

@@ -2,7 +2,7 @@
 
 from contextmode.text.statements.facts import fact_of, role_key
 from contextmode.text.statements.grammar import has, is_all, lowered, split, without
-from contextmode.text.statements.keys import name_of, spellings, squashed
+from contextmode.text.statements.keys import bare_key, name_of, spellings, squashed
 from contextmode.text.statements.own_words import own_words
 from contextmode.text.statements.rules import Statement, is_stated, is_supposed, statements
 from contextmode.text.statements.values import Value, is_only, names, numbers, satisfies, sole_value, values
@@ -10,6 +10,7 @@ from contextmode.text.statements.values import Value, is_only, names, numbers, s
 __all__ = [
     "Statement",
     "Value",
+    "bare_key",
     "fact_of",
     "has",
     "is_all",

@@ -1,5 +1,7 @@
 """Whether "my X is Y" gives a fact worth keeping, and the key and value to keep."""
 
+import re
+
 from contextmode.text import cues
 from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered
 from contextmode.text.statements.keys import bare_key, name_of, squashed
@@ -7,7 +9,9 @@ from contextmode.text.statements.rules import Statement
 from contextmode.text.statements.values import Value, numbers, values
 
 _EXACT_KINDS = ("phone", "email", "id", "url")
+_NAMED = ("address", "employer", "name")
 _REACH = 200
+_YEAR = re.compile(r", (?:19|20)\d\d\b")
 
 
 def fact_of(said: Statement, text: str, *, changes: bool = False) -> tuple[str, str] | None:
@@ -18,6 +22,9 @@ def fact_of(said: Statement, text: str, *, changes: bool = False) -> tuple[str, 
         return None
     if any(cue(language, "not_value").match(low) for language in languages(low)) and name != "goal":
         return None
+    by_verb = name in _NAMED and said.key not in lowered(said.words)
+    if by_verb and _is_no_name(said.value):
+        return None
     value = _whole(said, text, name)
     if name == "budget" and not (values(value) or numbers(value)):
         return None
@@ -27,6 +34,8 @@ def fact_of(said: Statement, text: str, *, changes: bool = False) -> tuple[str, 
         return key, value
     # "My job is a nurse" and "my favourite colour is teal" give a value. "My job is stressful" does not.
     plain = changes or is_all("plain_key", key) or (name in ("job", "car") and low.startswith(("a ", "an ")))
+    # People who type in lower case still live in "leeds".
+    plain = plain or (by_verb and said.words.islower() and words <= 2)
     return (key, value) if (definite or plain) and words <= 6 else None
 
 
@@ -41,11 +50,19 @@ def role_key(value: Value, text: str) -> str:
     )
 
 
+def _is_no_name(value: str) -> bool:
+    """ "I moved to the next step", but not "to the Netherlands"."""
+    low = lowered(value)
+    return value == value.lower() and bool(cue(languages(low)[0], "no_name").match(low))
+
+
 def _whole(said: Statement, text: str, name: str) -> str:
     """The value, cut to the entity that it is, or carried past the commas of an address."""
     ahead = text[said.value_start : said.value_start + _REACH].lstrip()
     if not ahead.startswith(said.value):
         return said.value
+    if year := _YEAR.match(ahead, len(said.value)):
+        return ahead[: year.end()] if name == "birthday" or "date" in name else said.value
     first = next(iter(values(ahead)), None)
     if first and first.start < len(said.value):
         if first.kind == "address":

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from contextmode.text import cues
+from contextmode.text.scanning import Scanned
 from contextmode.text.statements.grammar import cue, expanded, has, languages, lowered
 
 _GROUP = re.compile(r"\(\?P<(key|value|old)>")
-_WORD = re.compile("[a-z]+")
 _SENTENCE_END = re.compile(r"[。！？；!?\n]|\.(?!\S)(?<!\b(?:mr|ms|dr|st|no|rd)\.)|\Z")
 _AROUND = " \t\r.,;:!?。，；：！？、~～…\"'“”「」"
 _LONGEST = 200
@@ -37,12 +37,15 @@ class Statement:
 def statements(text: str, grammar: str = "rules") -> list[Statement]:
     """The statements in a writer's own words, in order. Suppositions and reports of speech hold none."""
     low = lowered(text)
+    keys = Scanned(low).keys
     found = [
         _statement(text, low, match, act)
         for language in languages(low)
-        for act, match in _matches(low, language, grammar)
+        for act, match in _matches(low, keys, language, grammar)
         if grammar != "rules" or _is_meant(act, low, *match.span(), language)
     ]
+    if not found:
+        return found
     found.sort(key=lambda statement: statement.start)
     starts = [each.start for each in found[1:]] + [len(text)]
     return [
@@ -61,10 +64,14 @@ def _run_on(request: Statement, stop: int) -> Statement:
     return replace(request, words=words) if len(request.words) < len(words) < _LONGEST_REQUEST else request
 
 
-def _matches(low: str, language: str, grammar: str) -> Iterator[tuple[str, re.Match[str]]]:
-    tokens = set(low if language == "zh" else _WORD.findall(low))
-    acts = [act for act, needs in _acts(language, grammar) if not needs.isdisjoint(tokens)]
-    rules = [(act, _compiled(language, grammar, act).match) for act in acts]
+def _matches(low: str, keys: set[str], language: str, grammar: str) -> Iterator[tuple[str, re.Match[str]]]:
+    by_key = _acts(language, grammar)
+    acts = sorted({act for key in keys if key in by_key for act in by_key[key]})
+    rules = [
+        (act, _compiled(language, grammar, act).match)
+        for _, act, also in acts
+        if not also or not also.isdisjoint(keys)
+    ]
     done = 0
     for start in _starts(low, language) if rules else ():
         for act, matched in rules if start >= done else ():
@@ -85,9 +92,14 @@ def _starts(low: str, language: str) -> Iterator[int]:
 
 
 @cache
-def _acts(language: str, grammar: str) -> list[tuple[str, frozenset[str]]]:
-    table = cues.table(language, "statements")[grammar]
-    return [(act, frozenset(row["needs"].split())) for act, row in table.items()]
+def _acts(language: str, grammar: str) -> dict[str, list[tuple[int, str, frozenset[str]]]]:
+    """For each word, the acts that need it: their place in the table, their name, and what they also need."""
+    by_key: dict[str, list[tuple[int, str, frozenset[str]]]] = {}
+    for place, (act, row) in enumerate(cues.table(language, "statements")[grammar].items()):
+        also = frozenset(row.get("also", "").split())
+        for key in row["needs"].split():
+            by_key.setdefault(key, []).append((place, act, also))
+    return by_key
 
 
 @cache

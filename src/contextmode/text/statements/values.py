@@ -11,6 +11,8 @@ from contextmode.text.statements.keys import squashed
 
 _PLAIN_KINDS = ("date", "time", "size", "color", "language")
 _NAME = re.compile(r"[A-Z][\w'&-]*+(?: (?:of |de |& )?[A-Z][\w'&-]*+){0,5}", re.ASCII)
+_CODE = re.compile(r"[A-Z]{5}|\w{1,40}(?:[./_(]\w|\(\))", re.ASCII)
+_ID = re.compile(r"[A-Za-z]{1,6}-?\d{3}[\w-]{0,30}", re.ASCII)
 _NUMBER = re.compile(r"\d{1,12}(?:,\d{3}){0,4}(?:\.\d{1,4})?[k千万]?|[一二两三四五六七八九十百千万]{1,12}")
 _MAY_HOLD_ENTITY = re.compile(r"[\d@元块]|://").search
 _SCALES = {"k": 1000, "千": 1000, "万": 10_000}
@@ -59,6 +61,8 @@ def numbers(text: str) -> list[Value]:
 def sole_value(text: str) -> Value | None:
     """The one value that a short phrase gives, be it only a number."""
     found = values(text)
+    if not found and _ID.fullmatch(text):
+        return Value("id", text, 0, len(text), squashed(text))
     # The 9 of "Pixel 9" is no value by itself.
     found = found or [number for number in numbers(text) if is_only(number, text)]
     if not found and _NAME.fullmatch(text):
@@ -93,8 +97,12 @@ def _spans(text: str, low: str) -> Iterator[Span]:
         for match in cue(language, "place").finditer(low):
             if language == "zh":
                 yield *match.span(), "place", ""
-            elif (name := _NAME.match(text, match.end())) and not _is_common(name[0]):
+            elif (name := _NAME.match(text, match.end())) and _may_be_place(name):
                 yield *name.span(), "place", ""
+
+
+def _may_be_place(name: re.Match[str]) -> bool:
+    return not _is_common(name[0]) and not _CODE.match(name.string, name.start())
 
 
 def _is_common(name: str) -> bool:
