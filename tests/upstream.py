@@ -70,7 +70,7 @@ class Upstream:
 
     @contextmanager
     def running(self):
-        config = uvicorn.Config(self, lifespan="off", ws="none", log_config=None, access_log=False)
+        config = uvicorn.Config(self, lifespan="off", ws="none", log_config=None, timeout_keep_alive=600)
         with serving(uvicorn.Server(config)) as self.url:
             yield self
             self.hold = None

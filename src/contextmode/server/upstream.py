@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable
-from http.cookiejar import CookieJar, DefaultCookiePolicy
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 import httpx
 from starlette.requests import Request
 
 from contextmode.errors import ContextModeError
+from contextmode.server.connections import Connections
 
 RawHeaders = list[tuple[bytes, bytes]]
 
@@ -18,19 +18,14 @@ _HOP_BY_HOP = frozenset(
 )
 _OF_THE_OLD_BODY = (b"content-encoding", b"content-md5", b"content-digest", b"digest")
 # A reasoning model can be silent for minutes. The client's own patience ends the call sooner.
-_TIMEOUT = httpx.Timeout(3600, connect=10)
-_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=100, keepalive_expiry=4)
+_TIMEOUT = httpx.Timeout(3600, connect=30)
 _IN_URLS = "/%:@!$&'()*+,;=?[]"
 
 
 class Upstream:
     def __init__(self, url: str) -> None:
         self._base = _base(url)
-        # A cookie belongs to the caller that it was set for, so none is kept here.
-        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-        self._client = httpx.AsyncClient(
-            timeout=_TIMEOUT, limits=_LIMITS, cookies=no_cookies, follow_redirects=False
-        )
+        self._connections = Connections()
 
     async def send(
         self, request: Request, body: bytes, *, reading: bool = False, rewritten: bool = False
@@ -46,10 +41,10 @@ class Upstream:
             content=body,
             extensions={"timeout": _TIMEOUT.as_dict()},
         )
-        return await self._client.send(sent, stream=True)
+        return await self._connections.send(sent)
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self._connections.close()
 
     def _url_for(self, request: Request) -> httpx.URL:
         path: bytes = request.scope["raw_path"]
