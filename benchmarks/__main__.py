@@ -29,6 +29,7 @@ BENCHMARKS = {
     "entities": ("entities locomo kdconv", ["entities.py"]),
     "formats": ("tau coding", ["formats.py"]),
     "reading": ("", ["reading.py"]),
+    "proxy": ("", ["proxy.py"]),
 }
 
 
