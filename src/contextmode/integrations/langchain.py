@@ -5,19 +5,21 @@ from asyncio import to_thread
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain.tools import ToolRuntime
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
-from langchain_core.tools import BaseTool, StructuredTool
-from langchain_core.utils.function_calling import convert_to_openai_tool
-
 from contextmode.formats.checks import valid_arguments
 from contextmode.formats.content import Block, blocks_of, text_in
 from contextmode.formats.marks import marks_in
 from contextmode.formats.media import kind_of, payload_of
 from contextmode.integrations.fitter import RECALL_DESCRIPTION, RECALL_NAME, Fitter
+from contextmode.integrations.frameworks import needing
 from contextmode.integrations.mirror import Mirror
 from contextmode.records import Message
+
+with needing("langchain>=1.7"):
+    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+    from langchain.tools import ToolRuntime
+    from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+    from langchain_core.tools import BaseTool, StructuredTool
+    from langchain_core.utils.function_calling import convert_to_openai_tool
 
 __all__ = ["ContextModeMiddleware"]
 

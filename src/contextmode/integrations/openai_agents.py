@@ -4,20 +4,22 @@ from asyncio import to_thread
 from contextvars import ContextVar
 from typing import Any
 
-from agents import (
-    Agent,
-    AgentOutputSchema,
-    AgentOutputSchemaBase,
-    FunctionTool,
-    RunContextWrapper,
-    function_tool,
-    handoff,
-)
-from agents.run import CallModelData, ModelInputData
-from agents.tool_context import ToolContext
-
 from contextmode.formats import format_named
 from contextmode.integrations.fitter import RECALL_DESCRIPTION, RECALL_NAME, Fitter
+from contextmode.integrations.frameworks import needing
+
+with needing("openai-agents>=0.28"):
+    from agents import (
+        Agent,
+        AgentOutputSchema,
+        AgentOutputSchemaBase,
+        FunctionTool,
+        RunContextWrapper,
+        function_tool,
+        handoff,
+    )
+    from agents.run import CallModelData, ModelInputData
+    from agents.tool_context import ToolContext
 
 __all__ = ["ContextModeFilter"]
 

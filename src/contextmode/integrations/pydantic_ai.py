@@ -6,15 +6,17 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from pydantic_ai import FunctionToolset, RunContext, Tool
-from pydantic_ai import messages as ai
-from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
-
 from contextmode.formats.content import Block, blocks_of
 from contextmode.integrations.fitter import RECALL_DESCRIPTION, RECALL_NAME, Fitter
+from contextmode.integrations.frameworks import needing
 from contextmode.integrations.mirror import Mirror
 from contextmode.records import Message
+
+with needing("pydantic-ai-slim>=2.82"):
+    from pydantic_ai import FunctionToolset, RunContext, Tool
+    from pydantic_ai import messages as ai
+    from pydantic_ai.capabilities import AbstractCapability
+    from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 
 __all__ = ["ContextModeCapability"]
 
