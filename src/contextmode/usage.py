@@ -29,6 +29,12 @@ class Tokens(NamedTuple):
     cached: int = 0
     written: int = 0
 
+    @classmethod
+    def warm(cls, input: int, output: int, shared: int) -> "Tokens":
+        """A call whose first `shared` tokens opened an earlier one too, with a cache that never expires."""
+        cached = min(input, shared) if shared >= _SMALLEST_CACHED else 0
+        return cls(input, output, cached, input - cached if input >= _SMALLEST_CACHED else 0)
+
     def cost(self, price: Prices) -> float:
         fresh = max(0, self.input - self.cached - self.written)
         cache = self.cached * price.cache_read + self.written * price.cache_write
@@ -179,8 +185,7 @@ def _whole_history(tokens: Tokens, noted: Mapping[str, Any], previous_full: int)
     if not counted or counted == full:
         return tokens
     size = round(full * tokens.input / counted)  # In the provider's tokens rather than ours.
-    cached = min(size, previous_full) if previous_full >= _SMALLEST_CACHED else 0
-    return Tokens(size, tokens.output, cached, size - cached if size >= _SMALLEST_CACHED else 0)
+    return Tokens.warm(size, tokens.output, previous_full)
 
 
 def _tokens(noted: Mapping[str, Any]) -> Tokens:

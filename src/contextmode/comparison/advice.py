@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
+from contextmode.comparison.tables import percent_held
 from contextmode.comparison.tally import Tally
 from contextmode.errors import ContextModeError
 from contextmode.policy import Policy
@@ -54,7 +55,8 @@ def advised(tallies: Mapping[str, Tally], policy: Policy, budget: int, longest: 
         f"cache, and {_beside(best.cost_cold, full.cost_cold)} with no cache."
     )
     holds = [
-        f"Mode {mode} holds {best.share(m):.0%} of {_TEXTS[m]} ({best.needed[m]:,} checked)."
+        f"Mode {mode} holds {percent_held(best.held[m], best.needed[m])} of {_TEXTS[m]} "
+        f"({best.needed[m]:,} checked)."
         for m in measures
     ]
     fits = window is None or longest + min(policy.reply_tokens, window // 4) <= window

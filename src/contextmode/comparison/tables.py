@@ -36,7 +36,7 @@ def _table(name: str, group: dict[str, Any], unit: str) -> Table:
             _cost(figures["cost_warm"], unit),
             "" if mode == "full" else _change(figures["cost_warm"], full["cost_warm"]),
             "" if mode == "full" else f"{figures['milliseconds']:.1f}",
-            *(_share(**figures[measure]) for measure in measures),
+            *(percent_held(**figures[measure]) for measure in measures),
         ]
         for mode, figures in group["modes"].items()
     ]
@@ -60,6 +60,6 @@ def _change(cost: float, full: float) -> str:
     return f"{change:+}%" if change else "same"
 
 
-def _share(held: int, of: int) -> str:
+def percent_held(held: int, of: int) -> str:
     """Rounded down, so that 100% means that nothing is missing."""
     return f"{100 * held // of}%"

@@ -10,8 +10,6 @@ from contextmode.usage import Tokens
 MEASURES = ("reused", "stated", "questions")
 """The kinds of text that a prompt is searched for."""
 
-_SMALLEST_CACHED = 1024
-
 
 @dataclass
 class Tally:
@@ -28,11 +26,9 @@ class Tally:
 
     def bill(self, tokens: int, shared: int, price: Prices, weight: float) -> None:
         """Add a call whose first `shared` tokens opened the call before it too."""
-        cached = shared if shared >= _SMALLEST_CACHED else 0
-        written = tokens - cached if tokens >= _SMALLEST_CACHED else 0
         self.calls += weight
         self.tokens += weight * tokens
-        self.cost_warm += weight * Tokens(tokens, 0, cached, written).cost(price)
+        self.cost_warm += weight * Tokens.warm(tokens, 0, shared).cost(price)
         self.cost_cold += weight * Tokens(tokens, 0).cost(price)
 
     def count(self, measure: str, held: int, needed: int) -> None:
