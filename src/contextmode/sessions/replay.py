@@ -18,6 +18,7 @@ from contextmode.sessions.prompts import Options, Shelf, prompt_at
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.user import sessions_of
 from contextmode.state.fold import Fold
+from contextmode.state.slots import Item
 
 
 def replayed(scope: Scope, at: int, options: Options) -> Prompt:
@@ -38,6 +39,11 @@ def replayed(scope: Scope, at: int, options: Options) -> Prompt:
             raise ContextModeError(f"Session {scope.key.session!r} has been erased.")
         vectors.load(log, turn.scope.policy)
         return prompt_for(turn.fold(log), turn.scope.policy, memory=memory, **turn.arguments)
+
+
+def past_slots(scope: Scope, log: Log, at: int) -> list[Item]:
+    """Every version of the slots that the prompt for the first `at` messages knew of."""
+    return _PastTurn(scope, log, at, Options()).fold(log).slots.versions(at)
 
 
 class _PastTurn:
