@@ -97,3 +97,17 @@ def test_a_folder_gives_its_documents_but_not_hidden_ones(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("Text.")
     assert Knowledge.from_files(tmp_path / "help").sources() == {"help/a.md": 1, "help/more/b.txt": 1}
+
+
+@pytest.mark.parametrize(
+    ("mistake", "remedy"),
+    [
+        (lambda folder: Knowledge({"a.md": "Text."}), "from_texts"),
+        (lambda folder: Knowledge(folder), "from_files"),
+        (lambda folder: Knowledge.from_files([folder]), "its own argument"),
+        (lambda folder: Knowledge(folder / "new.db", create=False), "add documents"),
+    ],
+)
+def test_documents_given_the_wrong_way_get_the_right_way(tmp_path, mistake, remedy):
+    with pytest.raises(ContextModeError, match=remedy):
+        mistake(tmp_path)

@@ -69,6 +69,7 @@ def test_a_list_with_a_bad_message_stores_nothing(chat):
         lambda chat: chat.add("x", key=7),
         lambda chat: chat.add("x", priority="urgent"),
         lambda chat: chat.add("x", expires_at="soon"),
+        lambda chat: chat.remember("code", "x", expires_at=3600),
         lambda chat: chat.add("x", metadata={"when": object()}),
         lambda chat: chat.prompt(),
         lambda chat: chat.prompt(at=3),
@@ -85,6 +86,15 @@ def test_a_bad_argument_is_refused_and_stores_nothing(chat, call):
     with pytest.raises(ContextModeError):
         call(chat)
     assert kinds(chat) == ["system"]
+
+
+def test_a_value_given_to_forget_in_place_of_its_key_is_refused_with_the_key(chat):
+    chat.remember("voucher", "SPRING-77")
+    with pytest.raises(ContextModeError, match="Its key is 'voucher'"):
+        chat.forget("SPRING-77")
+    chat.remember("topic", "voucher")
+    chat.forget("voucher")
+    assert "SPRING-77" not in [item.value for item in chat.slots()]
 
 
 def test_nothing_that_the_caller_holds_is_shared_with_the_store(chat):

@@ -15,12 +15,13 @@ from contextmode.knowledge.shelf import Shelf
 from contextmode.knowledge.sqlite import SQLiteShelf
 from contextmode.knowledge.vectors import ShelfVectors
 from contextmode.passages import Passage
-from contextmode.stores.urls import scheme_of
+from contextmode.stores.urls import POSTGRES, scheme_of
 from contextmode.text.intents import is_pleasantry
 
 Turns = Sequence[tuple[str, str]]
 Progress = Callable[[int, int], object]
 
+_MAKERS = "For documents, use Knowledge.from_texts or Knowledge.from_files."
 _WRITTEN_AT_ONCE = 2000
 """Passages in one transaction, about. Sessions in the same SQLite file wait while it lasts."""
 
@@ -38,6 +39,10 @@ class Knowledge:
         embedder: Setting | None = None,
         create: bool = True,
     ) -> None:
+        if not isinstance(location, str | os.PathLike | None):
+            raise ContextModeError(
+                f"Knowledge takes a database's path or URL, not a {type(location).__name__}. {_MAKERS}"
+            )
         model = None if embedder is None else embedder_for(embedder)
         self._shelf = _open(":memory:" if location is None else os.fspath(location), create)
         self._vectors = ShelfVectors(self._shelf, model) if model else None
@@ -167,16 +172,17 @@ def as_knowledge(value: Any, embedder: Setting | None = None) -> Source | None:
     if callable(value):
         return Retriever(value)
     raise ContextModeError(
-        f"knowledge must be a Knowledge or a function, not a {type(value).__name__}. "
-        "Make one with Knowledge.from_texts or Knowledge.from_files."
+        f"knowledge must be a Knowledge or a function, not a {type(value).__name__}. {_MAKERS}"
     )
 
 
 def _open(place: str, create: bool) -> Shelf:
     scheme = scheme_of(place)
     if scheme is None:
+        if os.path.isdir(place):
+            raise StoreError(f"{place} is a folder, not a database. {_MAKERS}")
         return SQLiteShelf(place, create=create)
-    if scheme in ("postgresql", "postgres"):
+    if scheme in POSTGRES:
         from contextmode.knowledge.postgres import PostgresShelf
 
         return PostgresShelf(place, create=create)

@@ -48,7 +48,7 @@ def found(paths: Iterable[str | os.PathLike[str]]) -> dict[str, Path]:
     A source is the path as it was given, or from its last part on if it was absolute.
     """
     files: dict[str, Path] = {}
-    for path in map(Path, paths):
+    for path in map(_path, paths):
         given = Path(os.path.normpath(path))
         stem = Path(given.name) if given.is_absolute() else Path(*(p for p in given.parts if p != ".."))
         for file in _files(path):
@@ -68,6 +68,14 @@ def read(path: Path) -> str:
         raise ContextModeError(f"{path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise ContextModeError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+
+
+def _path(value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise ContextModeError(
+            f"Give each path as its own argument, as in from_files(*paths), not a {type(value).__name__}."
+        )
+    return Path(value)
 
 
 def _files(path: Path) -> list[Path]:

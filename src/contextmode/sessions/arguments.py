@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from typing import Any
+from uuid import UUID
 
 from contextmode.errors import ContextModeError, InvalidMessage
 from contextmode.formats import format_named
@@ -16,8 +17,9 @@ LONGEST_NAME = 1000
 
 def name(what: str, value: Any) -> str:
     if not (isinstance(value, str) and value.strip() and len(value) <= LONGEST_NAME):
+        remedy = " Give str() of it." if isinstance(value, int | UUID) else ""
         raise ContextModeError(
-            f"{what} must be text of 1 to {LONGEST_NAME:,} characters, not {described(value)}."
+            f"{what} must be text of 1 to {LONGEST_NAME:,} characters, not {described(value)}.{remedy}"
         )
     return value
 
@@ -31,6 +33,10 @@ def priority(value: Any) -> Priority | None:
 
 
 def expiry(value: Any) -> datetime | None:
+    if isinstance(value, int | float):  # It could be seconds from now or since 1970, which has long passed.
+        raise ContextModeError(
+            f"expires_at must not be a bare number, as {described(value)} is. Give a timedelta or a datetime."
+        )
     try:
         return now() + value if isinstance(value, timedelta) else own_fields({"created_at": value})[1]
     except (InvalidMessage, OverflowError):

@@ -53,6 +53,8 @@ def end(scope: Scope, op: str, key: str | None) -> None:
     _check_writable(scope, key)
     noted = {"op": op, "by": "application", "key": key or "", "agent": scope.agent}
     with scope.opened() as log:
+        if op == "forget" and key:
+            _check_not_a_value(scope, log, key)
         scope.write(log, lambda: Change([scope.derived("fact", log.head, metadata=noted)], log.head))
     if op == "forget":
         share_forgetting(scope)
@@ -70,6 +72,14 @@ def _current(scope: Scope, log: Log, slot: str, key: str) -> slots.Item | None:
     shown = fold.slots.items(at)
     hidden = slot == "facts" and any(item.slot == "task" and name_of(item.key) == name for item in shown)
     return latest(fold.slots.versions(at) if hidden else shown)
+
+
+def _check_not_a_value(scope: Scope, log: Log, key: str) -> None:
+    """Given a value in place of its key, `forget` would seem to work and mask nothing."""
+    items = readable(scope, fold_of(scope, log).slots.versions(len(log.chain)))
+    holder = next((item for item in items if item.status == "active" and item.value == key), None)
+    if holder and not any(name_of(item.key) == name_of(key) for item in items):
+        raise ContextModeError(f"forget takes a key, and this is a value. Its key is {holder.key!r}.")
 
 
 def _check_writable(scope: Scope, key: str | None) -> None:

@@ -66,7 +66,8 @@ def rewind(scope: Scope, id: str) -> None:
         def change() -> Change:
             if id != ROOT and not (isinstance(id, str) and id in log.by_id and log.by_id[id].chained):
                 raise ContextModeError(
-                    f"Session {scope.key.session!r} has no message with the id {described(id)}."
+                    f"Session {scope.key.session!r} has no message with the id {described(id)}. "
+                    "Give the id or the parent of one of its records()."
                 )
             return Change(carried(scope, log, log.branch(id)), id)
 

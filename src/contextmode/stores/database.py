@@ -27,7 +27,9 @@ def newer_version(place: str, found: int, known: int) -> StoreError:
     )
 
 
-def no_store(place: str) -> StoreError:
+def no_store(place: str, component: str = "sessions") -> StoreError:
+    if component == "knowledge":
+        return StoreError(f"There is no knowledge at {place}. Check the path or URL, or add documents first.")
     return StoreError(f"There is no store at {place}. Check the path or URL.")
 
 

@@ -123,7 +123,7 @@ class PostgresDatabase(Database):
         [(versioned,)] = connection.execute("SELECT to_regclass('contextmode_versions')").fetchall()
         version = stored_version(connection, self._schema, self.name) if versioned else 0
         if not version and not self._create:
-            raise no_store(self.name)
+            raise no_store(self.name, self._schema.component)
         if version < len(self._schema.migrations):
             with connection.transaction():
                 connection.execute(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")

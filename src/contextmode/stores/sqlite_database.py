@@ -89,7 +89,7 @@ class SQLiteDatabase(Database):
 
     def _connect(self) -> sqlite3.Connection:
         if not self._create and not (self._file and os.path.exists(self._file)):
-            raise no_store(self.name)
+            raise no_store(self.name, self._schema.component)
         connection = sqlite3.connect(
             self._file or MEMORY, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
@@ -105,7 +105,7 @@ class SQLiteDatabase(Database):
         versioned = connection.execute("PRAGMA table_info(contextmode_versions)").fetchall()
         version = stored_version(connection, self._schema, self.name) if versioned else 0
         if not version and not self._create:
-            raise no_store(self.name)
+            raise no_store(self.name, self._schema.component)
         connection.execute("PRAGMA synchronous = NORMAL")  # A commit outlives the process without an fsync.
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA foreign_keys = ON")
