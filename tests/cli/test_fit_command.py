@@ -1,11 +1,14 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import contextmode
+from contextmode.cli import app
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "support_zh.json"
 
@@ -45,3 +48,16 @@ def test_bad_input_ends_with_code_2_and_its_cause(arguments, given, cause):
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_database_serves_as_knowledge_but_not_as_the_conversation(tmp_path):
+    db = tmp_path / "help.db"
+    with contextmode.Knowledge(db) as knowledge:
+        knowledge.add_texts({"shipping.md": "Norway takes five days."})
+    asked = '[{"role": "user", "content": "Norway?"}]'
+    assert "five days" in run("-", "--budget", 200, "--knowledge", db, given=asked).stdout
+    assert "contextmode inspect" in run(db, "--budget", 200).stderr
+
+
+def test_the_version():
+    assert CliRunner().invoke(app, ["--version"]).stdout == f"contextmode {version('contextmode')}\n"

@@ -116,8 +116,8 @@ def test_the_commands_add_list_search_and_remove(tmp_path):
 
     (tmp_path / "help").mkdir()
     (tmp_path / "help/shipping.md").write_text("Norway takes \x1b[2J five days.")
-    assert "Added 1 passages" in run("add", str(tmp_path / "help"))
+    assert "Passages: 1." in run("add", str(tmp_path / "help"))
     assert json.loads(run("list", "--json")) == {"help/shipping.md": 1}
-    assert "Norway takes \\x1b[2J five days." in run("search", "Norway")
-    assert "Removed 1" in run("remove", "help/")
+    assert "Norway takes \\u001b[2J five days." in run("search", "Norway")
+    assert "Sources removed: 1." in run("remove", "help/")
     assert run("list") == ""

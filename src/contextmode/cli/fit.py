@@ -3,7 +3,6 @@
 import json
 import sys
 from itertools import groupby
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -12,7 +11,16 @@ from rich.table import Table
 from rich.text import Text
 
 import contextmode
-from contextmode.cli.options import Budget, Mode, Model, PolicyFile, policy_from, read_bytes
+from contextmode.cli.options import (
+    Budget,
+    Documents,
+    Mode,
+    Model,
+    PolicyFile,
+    knowledge_at,
+    policy_from,
+    read_bytes,
+)
 from contextmode.cli.terminal import escaped
 from contextmode.compose.prompt import headline
 from contextmode.formats.files import read_conversation
@@ -35,7 +43,7 @@ def fit(
     mode: Mode = None,
     policy: PolicyFile = None,
     ask: Annotated[str | None, typer.Option(help="A user message to add at the end.")] = None,
-    knowledge: Annotated[Path | None, typer.Option(help="A file or folder of documents to search.")] = None,
+    knowledge: Documents = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show each message's fate on stderr.")] = False,
 ) -> None:
     """Print the prompt for a conversation's next reply, as a JSON array of messages."""
@@ -46,7 +54,7 @@ def fit(
         model=settings.model or talk.model,
         system=talk.system,
         tools=talk.tools,
-        knowledge=knowledge and contextmode.Knowledge.from_files(knowledge),
+        knowledge=knowledge_at(knowledge),
         format=talk.format,
         policy=settings,
     )

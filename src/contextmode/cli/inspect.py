@@ -5,22 +5,28 @@ import secrets
 import socket
 import threading
 import webbrowser
-from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
 
-from contextmode import Knowledge, Policy, Store
+from contextmode import Policy, Store
 from contextmode.cli.compare import talks_at
-from contextmode.cli.options import Budget, Mode, Model, PolicyFile, policy_from
+from contextmode.cli.options import (
+    Budget,
+    Documents,
+    Mode,
+    Model,
+    PolicyFile,
+    is_database,
+    knowledge_at,
+    policy_from,
+)
 from contextmode.errors import ContextModeError
 from contextmode.inspector.subjects import Files, Library, Sessions
 from contextmode.stores import open_backend
-from contextmode.stores.urls import scheme_of
 
 _BUDGET = 2000
-_SQLITE = b"SQLite format 3\0"
 
 
 def inspect(
@@ -34,7 +40,7 @@ def inspect(
     model: Model = None,
     mode: Mode = None,
     policy: PolicyFile = None,
-    knowledge: Annotated[Path | None, typer.Option(help="A file or folder of documents to search.")] = None,
+    knowledge: Documents = None,
     tenant: Annotated[str | None, typer.Option(help="Only this tenant's sessions.")] = None,
     host: Annotated[
         str, typer.Option(help="The address to listen on. Off loopback, a token is needed.")
@@ -57,7 +63,7 @@ def inspect(
         ) from None
 
     settings = _budgeted(policy_from(policy, budget=budget, model=model, mode=mode))
-    library = _library(source, settings, knowledge and Knowledge.from_files(knowledge), tenant)
+    library = _library(source, settings, knowledge_at(knowledge), tenant)
     given = os.environ.get(TOKEN_VARIABLE)
     made = None if given or is_loopback(host) else secrets.token_urlsafe()
     app = Guard(
@@ -78,18 +84,11 @@ def _budgeted(policy: Policy) -> Policy:
 
 
 def _library(source: str, policy: Policy, knowledge: Any, tenant: str | None) -> Library:
-    if not (scheme_of(source) or _is_sqlite(source)):
+    if not is_database(source):
         return Files(talks_at(source), policy, knowledge)
     open_backend(source, create=False).close()  # A Store would make its tables in whatever it is given.
     store = Store(source, policy=policy, knowledge=knowledge, tenant=tenant or "")
     return Sessions(store, every_tenant=tenant is None)
-
-
-def _is_sqlite(path: str) -> bool:
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
-        return False
-    with open(path, "rb") as file:
-        return file.read(len(_SQLITE)) == _SQLITE
 
 
 def _listening(host: str, port: int) -> socket.socket:

@@ -33,7 +33,7 @@ def add(
     with Knowledge(db, embedder=policy_from(policy, embedder=embedder).embedder) as knowledge:
         with _bar("Indexing") as progress:
             added = knowledge.add_files(*paths, progress=progress)
-        print(f"Added {sum(added.values()):,} passages from {len(added):,} sources.")
+        print(f"Sources added: {len(added):,}. Passages: {sum(added.values()):,}.")
         for source in (source for source, passages in added.items() if not passages):
             print(f"{escaped(source)} holds no text.")
         with _bar("Embedding") as progress:
@@ -60,7 +60,7 @@ def remove(
     """Remove sources."""
     with Knowledge(db, create=False) as knowledge:
         removed = {source: knowledge.remove(source) for source in dict.fromkeys(sources)}
-    print(f"Removed {sum(removed.values()):,} sources.")
+    print(f"Sources removed: {sum(removed.values()):,}.")
     if unknown := [source for source, count in removed.items() if not count]:
         raise ContextModeError(f"There is no source {unknown[0]!r}. `knowledge list` shows their names.")
 
