@@ -18,6 +18,7 @@ from talks import small_talk
         ("地址是朝阳区建国路88号", "写错了，应该是朝阳区建国路99号", "朝阳区建国路88号", "朝阳区建国路99号"),
         ("我住在杭州", "我搬到成都了", "杭州", "成都"),
         ("Book a table for Thursday at 7pm", "actually make it Friday", "Thursday", "Friday"),
+        ("Book a table for 7 pm", "No, at 8 pm", "7 pm", "8 pm"),
         ("The review is on Thursday", "It has been moved to Friday", "Thursday", "Friday"),
         ("Book a room for 2 nights", "can we do 3 nights instead?", "2 nights", "3 nights"),
         ("Book a flight from Boston to Denver", "Not Denver, Austin", "Denver", "Austin"),

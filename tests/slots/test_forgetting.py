@@ -173,6 +173,12 @@ def test_setting_a_value_again_extends_its_life():
     assert heard.lines == ["door code: 7741"]
 
 
+def test_personal_information_covers_the_facts_of_another_session_too():
+    (asked,) = Heard("Please delete my personal information").slots.forgettings()
+    other = Heard("My salary is $85,000", "Always answer in French").apply("forget", key=asked.key)
+    assert other.lines == ["instruction: Always answer in French"]
+
+
 def test_a_forgetting_can_be_carried_to_another_session():
     (asked,) = Heard("Forget my address").slots.forgettings()
     assert (asked.key, asked.values, asked.time) == ("address", (), START + timedelta(seconds=1))

@@ -28,9 +28,9 @@ def forget_key(memory: Memory, key: str, moment: Moment, values: Iterable[str] =
     if key == EVERYTHING:
         forget_everything(memory, moment, moment.at)
         return
-    name = name_of(key) if key else ""
-    found = [*values, *_in_passing(memory, name, moment.at)]
-    _forget(memory, moment, key, _versions(memory, name), found)
+    names = [name_of(key) if key else "", *_group(memory, bare_key(key))]
+    found = [*values, *(value for name in names for value in _in_passing(memory, name, moment.at))]
+    _forget(memory, moment, key, [entry for name in names for entry in _versions(memory, name)], found)
 
 
 def forget_everything(memory: Memory, moment: Moment, before: int) -> None:
@@ -44,9 +44,8 @@ def forget_named(memory: Memory, words: str, moment: Moment) -> bool:
     name, low = name_of(words), lowered(words)
     if given or held:
         _forget(memory, moment, "", held, given)
-    elif group := _group(memory, bare_key(words)):
-        for each in group:
-            forget_key(memory, each, moment)
+    elif _group(memory, bare_key(words)):
+        forget_key(memory, bare_key(words), moment)
     elif has("former", low):
         old = [entry for entry in _versions(memory, name_of(without("former", low))) if not entry.active]
         _forget(memory, moment, "", old, [])
@@ -54,7 +53,7 @@ def forget_named(memory: Memory, words: str, moment: Moment) -> bool:
         forget_key(memory, name, moment)
         if not memory.masks.forgettings[-1].values:  # It may have been given in words that no rule read.
             forget_messages(memory, _turns_about(memory, words), moment)
-    elif has("mine", low):
+    elif has("mine", low) and not is_all("not_key", low):
         forget_topic(memory, words, moment)
     else:
         return False
@@ -64,7 +63,7 @@ def forget_named(memory: Memory, words: str, moment: Moment) -> bool:
 def forget_held(memory: Memory, words: str, moment: Moment) -> None:
     """What "delete my …" names, if it is known of the user. An order or an account is the application's."""
     name, low = name_of(words), bare_key(words)
-    known = _versions(memory, name) or name in _PERSONAL or is_all("secret", low) or _group(memory, low)
+    known = _versions(memory, name) or _is_attribute(lowered(words), name) or _group(memory, low)
     if known and not is_all("on_record", low):
         forget_named(memory, words, moment)
 

@@ -62,7 +62,7 @@ def _holds(other: Entry, replaced: Entry, echo: Echo, position: int) -> bool:
             return True
         return position >= other.item.position > replaced.item.position or position == other.item.position
     shares = same_key and position >= other.item.position and echo.letters in other.same
-    return shares and bool(echo.spans(other.item.value))
+    return shares and (echo in other.echoes or bool(echo.spans(other.item.value)))
 
 
 def _is_echo(echo: Echo, replacement: Event, position: int, sentence: str, talk: Talk) -> bool:

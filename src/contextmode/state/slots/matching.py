@@ -106,7 +106,9 @@ def _only(found: list[Entry], value: Value) -> list[Entry]:
 
 def fits(new: Value, old: Value) -> bool:
     if new.kind == old.kind:
-        return new.unit == old.unit and (not new.role or (new.role == "at") == (old.role == "at"))
+        # "At Cafe Jolie" is a venue, and "in Leeds" a town.
+        apart = new.kind == "place" and new.role and (new.role == "at") != (old.role == "at")
+        return new.unit == old.unit and not apart
     kinds = {new.kind, old.kind}
     return "number" in kinds and (new.kind == "number" or "amount" in kinds) and kinds <= {*_NUMERIC}
 
