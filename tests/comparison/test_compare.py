@@ -11,7 +11,9 @@ from typer.testing import CliRunner
 import contextmode
 from contextmode import BudgetTooSmall, ContextModeError, Policy
 from contextmode.cli import app
+from contextmode.comparison.advice import advised
 from contextmode.comparison.replay import sampled
+from contextmode.comparison.tally import Tally
 from contextmode.policy import MODES
 from contextmode.state.fold import Fold
 
@@ -115,15 +117,16 @@ def test_the_full_history_is_best_when_its_cache_makes_it_cheaper(save):
     assert contextmode.fit(messages[:-1], policy=policy).messages == messages[:-1]
 
 
-def test_only_evidence_moves_the_advice_from_the_default_mode(save):
-    policy = save("context_window = 2000", "small.toml")
-    arguments = save(talk(12, wordiness=6)[:-2]), "--budget", 1500, "--policy", policy
-    recent = save([{"question": "How is the garden?", "expected": "kept growing"}], "questions.json")
-
-    assert report(*arguments)["recommendation"]["mode"] == "auto"
-    asked = report(*arguments, "--questions", recent)
-    costs = {mode: figures["cost_warm"] for mode, figures in asked["modes"].items() if mode != "full"}
-    assert 0.9 * costs[asked["recommendation"]["mode"]] <= min(costs.values()) < 0.9 * costs["auto"]
+@pytest.mark.parametrize(
+    ("needed", "held", "cost", "mode"),
+    [(0, 0, 50, "auto"), (50, 50, 50, "window"), (50, 50, 95, "auto"), (50, 40, 50, "auto")],
+)
+def test_only_evidence_and_a_real_saving_move_the_advice_from_the_default_mode(needed, held, cost, mode):
+    figures = dict.fromkeys(MODES, (100, needed)) | {"full": (1000, needed), "window": (cost, held)}
+    tallies = {name: Tally(cost_warm=warm, cost_cold=warm) for name, (warm, _) in figures.items()}
+    for name, (_, count) in figures.items():
+        tallies[name].count("questions", count, needed)
+    assert advised(tallies, Policy(budget=500), 500, longest=5000).mode == mode
 
 
 def test_the_full_history_is_not_advised_beyond_the_models_window(save):
