@@ -111,9 +111,8 @@ class Session:
         """Relay a streamed reply, and store it when it ends, breaks or is dropped."""
         whole = isinstance(stream, str | Mapping) or hasattr(stream, "model_dump")
         if whole or not isinstance(stream, Iterable | AsyncIterable):
-            raise ContextModeError(
-                f"record takes a stream, not {described(stream)}. Give a whole reply to add."
-            )
+            remedy = "Give a whole reply to add." if whole else "Await it, or enter it with `with`, first."
+            raise ContextModeError(f"record takes a stream, not {described(stream)}. {remedy}")
         with self._scope.opened() as log:
             answer, generation = Incoming(self._scope.shape(log)), log.cursor.generation
         reply = StreamedReply(answer.format.name)
