@@ -208,4 +208,5 @@ def _made(kind: type, name: str, value: Any) -> Any:
         return value if isinstance(value, kind) else kind(**value)
     except TypeError:
         keys = ", ".join(setting.name for setting in fields(kind))
-        raise ContextModeError(f"{name} takes a table with the keys {keys}.") from None
+        remedy = f"contextmode.{kind.__name__}, or in TOML a table with the keys {keys}"
+        raise ContextModeError(f"{name} takes a {'function or a ' * (kind is Endpoint)}{remedy}.") from None

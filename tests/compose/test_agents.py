@@ -117,3 +117,11 @@ def test_long_results_at_a_small_budget_do_not_compact_at_every_step():
     steps = [m for number in range(20) for m in step("read", "word " * 570, page=number)]
     prompts = [fit([SYSTEM, "Read it all.", *steps[:end]], budget=3000) for end in range(12, 41, 2)]
     assert sum(bool(prompt.trace.cache_break) for prompt in prompts) <= len(prompts) // 2 + 1
+
+
+@pytest.mark.parametrize("page", [1, "1", None])
+def test_the_model_s_own_call_does_not_hide_what_it_asks_for(page):
+    notes = "The hills change colour.\n" * 80 + "The spare key is under the flowerpot."
+    messages = ["How do I get in?", *step("read", notes, name="notes"), *busywork(6)]
+    asking = step("recall_history", "", query="spare key")[0]
+    assert "flowerpot" in recall([*messages, asking], "spare key", page)

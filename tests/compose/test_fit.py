@@ -266,3 +266,14 @@ def test_a_bad_message_is_named_by_its_position(messages, cause):
 def test_a_bad_argument_gets_a_remedy(options, remedy):
     with pytest.raises(ContextModeError, match=remedy):
         fit(["Hi"], **options)
+
+
+@pytest.mark.parametrize("budget", [500, 1000, 2000])
+def test_a_constraint_and_a_pinned_message_ride_along_when_recall_wants_all_the_room(budget):
+    pinned = said(
+        "user", "Whatever we settle on has to be agreed with the purchasing office first.", priority="high"
+    )
+    start = [said("user", "I need a laptop. My budget is $900."), said("assistant", "Sure."), pinned]
+    text = whole_text(fit([*opening_with(*start, turns=150), "What did you say about jazz?"], budget=budget))
+    assert "$900" in text
+    assert pinned["content"] in text

@@ -1,17 +1,13 @@
 """`contextmode serve`."""
 
 import os
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from contextmode import Knowledge, Store
-from contextmode.cli.options import Budget, Mode, Model, PolicyFile, policy_from
+from contextmode import Store
+from contextmode.cli.options import Budget, Documents, Mode, Model, PolicyFile, knowledge_at, policy_from
 from contextmode.errors import ContextModeError
-from contextmode.stores.urls import scheme_of
-
-_SQLITE = b"SQLite format 3\0"
 
 
 def serve(
@@ -26,9 +22,7 @@ def serve(
         str | None,
         typer.Option(help="A SQLite file or a URL for sessions. By default, memory."),
     ] = None,
-    knowledge: Annotated[
-        str | None, typer.Option(help="Documents to search: a file, a folder, or a database that holds them.")
-    ] = None,
+    knowledge: Documents = None,
     tenant: Annotated[
         str | None, typer.Option(help="Keep all sessions under this name, and not under each caller's key.")
     ] = None,
@@ -48,7 +42,7 @@ def serve(
             f'serve needs {error.name}. In a clone, run: pip install ".[server]"'
         ) from None
     settings, target = policy_from(policy, budget=budget, model=model, mode=mode), Upstream(upstream)
-    documents = _documents(knowledge) if knowledge else None
+    documents = knowledge_at(knowledge)
     service = Service(
         upstream=target,
         policy=settings,
@@ -59,11 +53,3 @@ def serve(
         max_body=max_body * 10**6,
     )
     run(service, port)
-
-
-def _documents(place: str) -> Knowledge:
-    stored = scheme_of(place) is not None
-    if not stored and Path(place).is_file():
-        with open(place, "rb") as file:
-            stored = file.read(len(_SQLITE)) == _SQLITE
-    return Knowledge(place, create=False) if stored else Knowledge.from_files(place)

@@ -12,8 +12,8 @@ from contextmode.compose.window import total
 from contextmode.state.entry import text_of
 
 _YIELD = 0.7
-"""How much the task and a long reply give up to a question that has a sure match."""
-_FIRM = ("facts", "entities", "pinned", "memory")
+"""How much of its floor a long reply gives up to a question that has a sure match."""
+_SURE = 0.6
 
 
 def sliding(frame: Frame, turn: Turn) -> Plan:
@@ -24,15 +24,12 @@ def sliding(frame: Frame, turn: Turn) -> Plan:
 
 
 def displaced(frame: Frame, turn: Turn, step: Step) -> Plan:
-    anchor, kept = frame.anchor(step), 1 - _YIELD * turn.sureness
-    shares = {name: int(tokens * (1 if name in _FIRM else kept)) for name, tokens in frame.shares.items()}
+    anchor, shares = frame.anchor(step), dict(frame.shares)
     if frame.may_displace:
         shares["summary"] = frame.room // 2 if turn.recaps else 0
+        shares["pinned"] = max(shares["pinned"], frame.room // 4)  # The caller's own choice outranks ours.
     if frame.fold.calls_before(anchor):
-        shares |= {
-            "window": frame.shares["window"],
-            "tools": max(shares.get("tools", 0), 2 * frame.room // 5),
-        }
+        shares["tools"] = max(shares.get("tools", 0), 2 * frame.room // 5)
     else:
         shares["window"] = 0
     start = max(step.start, latest_start(frame.fold, anchor))
@@ -64,7 +61,14 @@ def _around(frame: Frame, turn: Turn, step: Step, earliest: int, shares: dict[st
     left, kept = room - total(pieces) - spare, positions(pinned)
 
     shown = " ".join(text_of(piece.view) for piece in pieces) if frame.small else ""
-    cut = Cut(step.start, step.at, kept, shown, all_slots=frame.mode.in_front)
+    cut = Cut(
+        step.start,
+        step.at,
+        kept,
+        shown,
+        frame.mode.in_front,
+        turn.sureness > _SURE and not frame.mode.in_front,
+    )
     front = Standing(frame.fold, frame.request, cut).block(shares, left - block.tokens, borrow=False)
     if "recall" in shares:
         turn.pack(block, left - front.tokens, step.start, kept, frame.most_recall())

@@ -8,7 +8,7 @@ from math import ceil
 
 from contextmode.compose.blocks import Quoter
 from contextmode.compose.excerpts import excerpt
-from contextmode.compose.recall import rank
+from contextmode.compose.matches import Matches
 from contextmode.policy import Policy
 from contextmode.state.entry import handle
 from contextmode.state.fold import Fold
@@ -17,12 +17,15 @@ from contextmode.text.query import read_query
 TOOL_NAME = "recall_history"
 
 _HANDLE = re.compile(r"\W{0,3}#(\d{1,9})\W{0,3}")
+_PAGE = re.compile(r"[1-9][0-9]{0,8}")
 _MOST_PAGE, _HITS_PER_PAGE = 1500, 5
+_LEAST_SHARE = 0.2
 
 
 def lookup(fold: Fold, query: str, page: int, policy: Policy) -> str:
-    if not (isinstance(query, str) and query.strip() and type(page) is int and page > 0):
+    if not (isinstance(query, str) and query.strip() and (number := _PAGE.fullmatch(str(page or 1)))):
         return "Give a handle such as #12, or words to search for, and a page from 1."
+    page = int(number[0])  # Models send null and "2" too.
     quoter = Quoter(fold, len(fold.entries), policy.timezone)
     # A page has to survive in the next prompt, or the model would ask for it again.
     tokens = max(150, min(_MOST_PAGE, (policy.budget or policy.history_budget or 4 * _MOST_PAGE) // 4))
@@ -44,12 +47,11 @@ def _message(quoter: Quoter, position: int, page: int, tokens: int) -> str:
 
 def _matches(quoter: Quoter, query: str, page: int, tokens: int) -> str:
     fold = quoter.fold
-    ranking = rank(fold, read_query(query), quoter.at, "thorough")
-    found = [
-        position
-        for position, score in sorted(ranking.scores.items(), key=lambda pair: -pair[1])
-        if score >= 0.2 and quoter.shows(position) and not _is_lookup(fold, position)
-    ]
+    matches = Matches(fold, read_query(query), quoter.at, thorough=True)
+    # The model's own call holds every word of the query, so it must not set the scale.
+    scores = {p: score for p, score in matches.raw.items() if quoter.shows(p) and not _is_lookup(fold, p)}
+    least = _LEAST_SHARE * max(scores.values(), default=0)
+    found = sorted((p for p in scores if scores[p] >= least), key=lambda p: (-scores[p], -p))
     if not found:
         return "Nothing in this conversation matches. Try other words."
     texts, most = [], tokens // _HITS_PER_PAGE
@@ -57,7 +59,7 @@ def _matches(quoter: Quoter, query: str, page: int, tokens: int) -> str:
         line = quoter.line("recall", position)
         if fold.entries[position].tokens > most:
             line = line._replace(
-                words=excerpt(line.words, ranking.weights, most, fold.counter, handle(position))
+                words=excerpt(line.words, matches.weights, most, fold.counter, handle(position))
             )
         texts.append(f"{handle(position)} {f'[{line.day}] ' if line.day else ''}{line.text}")
     return _page("Best matches first:", "".join(texts), page, ceil(len(found) / _HITS_PER_PAGE))

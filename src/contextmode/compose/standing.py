@@ -39,6 +39,8 @@ class Cut(NamedTuple):
     """Text that the window shows, whose values need no repeating."""
     all_slots: bool = False
     """Whether to list even the slots that are plain to see in the window."""
+    pressed: bool = False
+    """Whether recall needs the room, so that a goal that has gone idle gives way."""
 
 
 def keeping_order(idle: bool, priority: Priority, last_use: int) -> tuple[bool, int, int]:
@@ -128,6 +130,8 @@ class Standing:
     def _needed(self, item: Item) -> bool:
         if item.by == "application":
             return item.position < self._cut.at - 1  # Later ones are in the turn's block.
+        if self._cut.pressed and item.idle and item.slot == "task":
+            return False
         shown = self._cut.all_slots or item.version > 1 or self._gone(item.position)
         return shown and self._quoter.shows(item.position)
 
@@ -160,15 +164,14 @@ class Standing:
                     priority = fold.slots.priority(position) if role == "user" else "low"
                     ranked.append((keeping_order(self._idle(last_use), priority, last_use), position, entity))
         for _, position, entity in sorted(ranked, key=lambda row: row[:2]):
-            if self._quoter.safe(entity.phrase, position) == entity.phrase and not self._shown(entity.value):
-                yield self._sentence("entities", position, entity.phrase, entity.start / 1e6)
+            words = self._quoter.safe(entity.phrase, position)
+            is_current = entity.value in words and f"{entity.value} [" not in words
+            if (is_current or words == entity.phrase) and not self._shown(entity.value):
+                yield self._sentence("entities", position, words, entity.start / 1e6)
 
     def _idle(self, position: int) -> bool:
-        then, now, policy = (
-            self._fold.entries[position],
-            self._fold.entries[self._cut.at - 1],
-            self._request.policy,
-        )
+        then, now = self._fold.entries[position], self._fold.entries[self._cut.at - 1]
+        policy = self._request.policy
         return now.turn - then.turn >= policy.idle_turns or now.time - then.time >= 60 * policy.idle_minutes
 
     def _summary(self, tokens: int) -> Iterator[Line]:

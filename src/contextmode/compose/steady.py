@@ -29,9 +29,8 @@ class _Front(NamedTuple):
 def steady(frame: Frame, turn: Turn, step: Step) -> Plan | None:
     """None if this turn needs room that only a displacement can give."""
     window, anchor = frame.window, frame.anchor(step)
-    if frame.may_displace and turn.presses(
-        step.start, frame.room - min(step.high, load(frame.fold, step, anchor))
-    ):
+    most_free = frame.room - min(step.high, load(frame.fold, step, anchor))
+    if frame.may_displace and turn.presses(step.start, most_free):
         return None  # Known without the cost of a standing block.
     pinned = frame.pinned(step)
     whole = pinned + window.between(step.start, frame.at)
@@ -48,12 +47,8 @@ def steady(frame: Frame, turn: Turn, step: Step) -> Plan | None:
         return None
     if frame.may_displace and turn.presses(step.start, free - block.tokens):
         return None
-    entries = frame.fold.entries
-    quoted = {
-        x.position
-        for x in front.block.lines
-        if x.position is not None and x.words == entries[x.position].text
-    }
+    said = ((line.position, line.words) for line in front.block.lines if line.position is not None)
+    quoted = {position for position, words in said if words == frame.fold.entries[position].text}
     turn.pack(block, free, step.start, positions(old + pinned) | quoted, frame.most_recall())
     if frame.borrows:
         pieces = window.squeezed(whole, frame.room - taken - block.tokens, frame.floor)
@@ -64,45 +59,46 @@ def steady(frame: Frame, turn: Turn, step: Step) -> Plan | None:
 
 
 def _front(frame: Frame, step: Step, sure: list[Piece], overfull: bool) -> _Front:
-    """What the compaction left in front of the window. It is kept until something in it changes."""
-    fold, request, shares = frame.fold, frame.request, dict(frame.shares)
-    uses_tools = fold.calls_before(step.start)
+    """What the compaction left in front of the window. It is kept until something in it changes.
+
+    `sure` are the pieces known to stay: the pinned ones, or all that are left of an `overfull` window.
+    """
+    fold, request = frame.fold, frame.request
     pool = frame.room - (total(sure) if overfull else step.high + total(sure[1:])) - _FRAMING
-    if not (uses_tools and frame.small):  # There, every token is needed for ids, and recall can displace.
-        pool -= shares.get("recall", 0)
-
+    if not (fold.calls_before(step.start) and frame.small):  # There, every token is needed for ids.
+        pool -= frame.shares.get("recall", 0)
+    views = [piece.view for piece in sure]
+    if frame.small and not overfull:
+        views += [entry.view for entry in fold.entries[step.start : step.at]]
     at = max(step.at, min(frame.at, fold.slots.forgotten_at))
-    readable = request.readable if request.readable is None else frozenset(request.readable)
-    facts = request.memory and tuple(request.memory.facts)
-    key = step, pool, tuple(shares.items()), readable, facts, frame.borrows, frame.small
-    key += (
-        frame.policy.idle_records,
-        fold.slots.forgotten_at,
-        [fold.expired(p, frame.at) for p in fold.expiring],
-    )  # type: ignore[assignment]
-    memo = fold.memo("front")
-    if at in memo and memo[at][0] == key:
-        known: _Front = memo[at][1]
-        return known
+    cut = Cut(step.start, at, positions(sure), " ".join(map(text_of, views)) if frame.small else "")
 
+    limits = pool, frame.shares, frame.policy.shares, frame.borrows, frame.small, frame.policy.idle_records
+    hidden = fold.slots.forgotten_at, [fold.expired(position, frame.at) for position in fold.expiring]
+    given = request.readable and [*request.readable], request.memory and [*request.memory.facts]
+    key, memo = (step, cut, limits, hidden, given), fold.memo("front")
+    if at not in memo or memo[at][0] != key:
+        memo.clear()
+        memo[at] = key, _compacted(frame, step, cut, sure, pool)
+    known: _Front = memo[at][1]
+    return known
+
+
+def _compacted(frame: Frame, step: Step, cut: Cut, sure: list[Piece], pool: int) -> _Front:
+    fold, shares = frame.fold, dict(frame.shares)
+    uses_tools = fold.calls_before(step.start)
     units: list[range] = []
     if uses_tools and frame.borrows and not frame.small and "tools" in shares:
         units = carried(fold, step, int(_CARRIED * pool), frame.policy.idle_records)
-        units = [unit for unit in units if unit.start not in positions(sure)]
+        units = [unit for unit in units if unit.start not in cut.kept]
     old = _carried_pieces(frame, units, [*sure, *frame.window.between(step.start, step.start + 1)])
     pool -= total(old)
-    if frame.borrows and "summary" in shares and not uses_tools:
-        shares["summary"] = max(shares["summary"], pool // 3)
-    shares["summary"] = min(shares.get("summary", 0), _MOST_SUMMARY if "task" in shares else pool)
-    shown = [piece.view for piece in sure] + [
-        e.view for e in fold.entries[step.start : step.at] if not overfull
-    ]
-    cut = Cut(step.start, at, positions(old + sure), " ".join(map(text_of, shown)) if frame.small else "")
-    block = Standing(fold, request, cut).block(shares, pool, borrow=frame.borrows)
-    front = _Front(block, units, older_copies(fold, step) if step.at else {})
-    memo.clear()
-    memo[at] = key, front
-    return front
+    if frame.borrows and "summary" in shares and not uses_tools and "summary" not in frame.policy.shares:
+        unused = pool if "recall" not in shares else min(_MOST_SUMMARY, pool // 3)
+        shares["summary"] = max(shares["summary"], unused)
+    standing = Standing(fold, frame.request, cut._replace(kept=cut.kept | positions(old)))
+    block = standing.block(shares, pool, borrow=frame.borrows)
+    return _Front(block, units, older_copies(fold, step) if step.at else {})
 
 
 def _carried_pieces(frame: Frame, units: list[range], rest: list[Piece]) -> list[Piece]:

@@ -13,6 +13,7 @@ from contextmode.text.shorten import key_values
 
 _MOST_CALLS = 60
 _ARGUMENT, _ARGUMENTS, _OUTCOME = 70, 110, 80  # Characters.
+_FEW_VALUES, _MANY_VALUES, _MOST_SHARING = 14, 30, 8
 _TOKENS_PER_VALUE, _TIGHT = 6, 700
 _MOST_READ = 100_000
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -25,8 +26,10 @@ def stubs(
 ) -> Iterator[Line]:
     """Lines for the block. Those that add a value to what is `shown` come first, then the other work done."""
     seen: set[str] = set()
-    most, rest = max(8, min(30, tokens // 2 // _TOKENS_PER_VALUE)), []
-    for exchange in _by_worth(quoter, start, kept):
+    exchanges, rest = _by_worth(quoter, start, kept), []
+    sharing = max(2, min(len(exchanges), _MOST_SHARING))
+    most = max(_FEW_VALUES, min(_MANY_VALUES, tokens // sharing // _TOKENS_PER_VALUE))
+    for exchange in exchanges:
         call = quoter.safe(f"{exchange.call.name}({_arguments(exchange)})", exchange.position)
         result = quoter.safe(exchange.result[:_MOST_READ], exchange.position)
         own = [value for _, value in key_values(call) if value not in seen and value not in shown]

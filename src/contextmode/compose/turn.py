@@ -23,7 +23,7 @@ _STATEMENT = 4
 _THRIFT = 0.17
 """How strongly a message's length counts against it: 0 packs by score, 1 by score for each token."""
 _EXCERPT, _LEAST_EXCERPT = 120, 40
-_MOST_READ = 200_000
+_MOST_READ, _MOST_POINTED = 200_000, 2000
 _FRAMING = 16
 
 
@@ -57,13 +57,12 @@ class Turn:
             self._subject = reference.subject
         points_back = reference is not None or stated_intent(question) in ("followup", "recap")
         beside_tools = bool(fold.calls_before(opener)) and not points_back
-        if beside_tools and cached and not any(e.kind == "id" for e in entities(question[:2000])):
+        if beside_tools and cached and not self._is_pointed(opener):
             return
 
         asks = looks_back(question) and not beside_tools
-        self.ranking = self._ranked(
-            opener, "glance" if not asks else "thorough" if points_back else "unless recent"
-        )
+        depth: Depth = "thorough" if points_back else "unless recent"
+        self.ranking = self._ranked(opener, depth if asks else "glance")
         match, floor = self.ranking.match, _FLOOR if self.ranking.thorough else _STRONG
         sure = match if asks or fold.traits(opener).asks else match**_STATEMENT
         scores = {p: score * sure for p, score in self.ranking.scores.items() if score * sure >= floor}
@@ -77,9 +76,7 @@ class Turn:
 
     def presses(self, before: int, room: int) -> bool:
         """Whether it needs more than the room, beside a window that starts at a position."""
-        wanted = sum(
-            self._fold.counter.count(line.text) for line in (*self._documents(), *self._remembered())
-        )
+        wanted = sum(self._fold.counter.count(x.text) for x in (*self._documents(), *self._remembered()))
         earlier = [(score, self._fold.entries[p].tokens) for p, score in self.scores.items() if p < before]
         if self._insists:
             wanted += sum(tokens for _, tokens in earlier)
@@ -140,6 +137,12 @@ class Turn:
             memo[opener + 1] = self._subject, ranking
         known: Ranking = memo[opener + 1][1]
         return known
+
+    def _is_pointed(self, opener: int) -> bool:
+        """Whether the message names an id, or is a short question about the user's own affairs."""
+        traits, text = self._fold.traits(opener), self._fold.entries[opener].view.text
+        is_personal = traits.asks and traits.personal and not traits.length
+        return bool(is_personal) or any(entity.kind == "id" for entity in entities(text[:_MOST_POINTED]))
 
     def _asks(self) -> bool:
         return self._opener is not None and self._fold.traits(self._opener).asks

@@ -55,8 +55,13 @@ def check_role(message: Message, roles: Collection[str]) -> None:
     if isinstance(role, str) and (spelled := role if role in roles else folded(role).strip()) in roles:
         message["role"] = spelled
         return
-    problem = f"Its role is {described(role)}" if "role" in message else "It has no role"
-    raise InvalidMessage(f"{problem}. A role is one of {', '.join(roles)}.")
+    choices = f"A role is one of {', '.join(roles)}."
+    if "role" in message:
+        raise InvalidMessage(f"Its role is {described(role)}. {choices}")
+    raise InvalidMessage(
+        f"It has no role. {choices} Give a whole message or response, not a choice or a content block; "
+        "a framework's own messages go through its integration."
+    )
 
 
 def check_content(holder: Message, key: str = "content", text_type: str = "text") -> None:
