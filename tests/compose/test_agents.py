@@ -122,6 +122,6 @@ def test_long_results_at_a_small_budget_do_not_compact_at_every_step():
 @pytest.mark.parametrize("page", [1, "1", None])
 def test_the_model_s_own_call_does_not_hide_what_it_asks_for(page):
     notes = "The hills change colour.\n" * 80 + "The spare key is under the flowerpot."
-    messages = ["How do I get in?", *step("read", notes, name="notes"), *busywork(6)]
+    messages = ["How do I get in?", *step("read", notes, title="notes"), *busywork(6)]
     asking = step("recall_history", "", query="spare key")[0]
     assert "flowerpot" in recall([*messages, asking], "spare key", page)
