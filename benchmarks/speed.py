@@ -10,9 +10,13 @@ from collections.abc import Callable
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from time import perf_counter, process_time
+from timeit import repeat
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import toktok
+from readers import PIECES, READERS
 from suites import SUITES, SYSTEM, small_talk_en, small_talk_zh
 
 import contextmode
@@ -46,17 +50,27 @@ def first_fit(data: Path) -> None:
         sizes = toktok.batch_count([message["content"] for message in history], "o200k_base")
         for tokens in (130_000, 1_300_000):
             length = round(tokens * len(history) / sum(sizes))
-            messages = [SYSTEM, f"Hello {tokens}", *islice(cycle(history), 1, length), "When did I start work?"]
+            messages = [
+                SYSTEM,
+                f"Hello {tokens}",
+                *islice(cycle(history), 1, length),
+                "When did I start work?",
+            ]
             texts = [message["content"] for message in messages[2:-1]]
             counting = milliseconds(lambda texts=texts: toktok.batch_count(texts, "o200k_base", threads=1))
             fitting = milliseconds(lambda messages=messages: contextmode.fit(messages, budget=4000))
-            print(f"first fit, {name}, {tokens:,} tokens: {fitting:,.0f} ms (counting alone {counting:.0f} ms)")
+            print(
+                f"first fit, {name}, {tokens:,} tokens: {fitting:,.0f} ms (counting alone {counting:.0f} ms)"
+            )
 
 
 def stored(data: Path) -> None:
     talk = small_talk_en(data)
     questions = [case.messages[-1]["content"] for case in islice(SUITES["locomo"].cases(data), 100)]
-    with tempfile.TemporaryDirectory() as folder, contextmode.Store(f"{folder}/chats.db", budget=2000) as store:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextmode.Store(f"{folder}/chats.db", budget=2000) as store,
+    ):
         chat, length = store.session("long", system=SYSTEM["content"]), 0
         for target in (1000, 100_000):
             while length < target:
@@ -74,7 +88,10 @@ def stored(data: Path) -> None:
 
 
 def many_sessions(_: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder, contextmode.Store(f"{folder}/chats.db", budget=2000) as store:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextmode.Store(f"{folder}/chats.db", budget=2000) as store,
+    ):
         for number in range(1, 100_001):
             chat = store.session(f"ticket-{number}")
             chat.add(f"Where is my order A-{number}?")
@@ -83,7 +100,26 @@ def many_sessions(_: Path) -> None:
                 print(f"peak memory after {number:,} sessions: {megabytes():.0f} MB")
 
 
-MEASURES = {job.__name__: job for job in (importing, first_fit, stored, many_sessions)}
+def hostile(_: Path) -> None:
+    """Ten times the text should take about ten times as long. A quadratic reader takes a hundred."""
+    for name, read in READERS.items():
+        times = {piece: [reading(read, piece, size) for size in (2000, 20_000)] for piece in PIECES}
+        # Under a tenth of a millisecond the ratio is noise.
+        growth, steepest = max((long / max(short, 0.1), piece) for piece, (short, long) in times.items())
+        most, slowest = max((long, piece) for piece, (_, long) in times.items())
+        print(
+            f"{name}: ten times the text takes at most {growth:.0f} times as long ({steepest!a}); "
+            f"20,000 characters at most {most:.0f} ms ({slowest!a})"
+        )
+
+
+def reading(read: Callable[[str], object], piece: str, size: int) -> float:
+    """Milliseconds of processor time. The two runs differ in length, so that no cache serves the second."""
+    texts = (piece * (size // len(piece) + run) for run in range(2))
+    return 1000 * min(repeat(lambda: read(next(texts)), timer=process_time, number=1, repeat=2))
+
+
+MEASURES = {job.__name__: job for job in (importing, first_fit, stored, many_sessions, hostile)}
 
 
 def main() -> None:

@@ -33,19 +33,28 @@ class KeySentence(NamedTuple):
     position: int
     place: int
     text: str
-    terms: frozenset[str]
+    terms: tuple[str, ...]
+    """Each once, in no order. A set would take five times the memory."""
     weight: float
 
 
 class KeySentences:
     def __init__(self) -> None:
         self._stretches: list[list[KeySentence]] = [[]]
+        self._last: tuple[int, list[KeySentence]] = 0, []  # Turns ask the same until the next compaction.
 
     def truncate(self, length: int) -> None:
         del self._stretches[length // _STRETCH + 1 :]
+        if self._last[0] > length:
+            self._last = 0, []
 
     def before(self, position: int, entries: Sequence[Entry]) -> list[KeySentence]:
         """The key sentences of the messages before a position, the most telling first."""
+        if self._last[0] != position:
+            self._last = position, self._before(position, entries)
+        return self._last[1]
+
+    def _before(self, position: int, entries: Sequence[Entry]) -> list[KeySentence]:
         whole = position // _STRETCH
         while (done := len(self._stretches)) <= whole:
             new = _candidates(entries, (done - 1) * _STRETCH, done * _STRETCH)
@@ -70,7 +79,7 @@ def _candidates(entries: Sequence[Entry], start: int, end: int) -> list[KeySente
     for position, place, text, words in found:
         topical = len(words) + len(words & twice) + len(words & thrice)
         weight = _standing(entries[position], text) * topical / sqrt(len(words) + 4)
-        weighed.append(KeySentence(position, place, text, words, weight))
+        weighed.append(KeySentence(position, place, text, tuple(words), weight))
     return weighed
 
 
@@ -91,8 +100,8 @@ def _chosen(candidates: list[KeySentence], length: int) -> list[KeySentence]:
     covered: set[str] = set()
     chosen = []
     for sentence in sorted(candidates, key=lambda s: -s.weight * (2 + s.position / length)):
-        if 2 * len(sentence.terms - covered) >= len(sentence.terms):
-            covered |= sentence.terms
+        if 2 * len(covered.intersection(sentence.terms)) <= len(sentence.terms):
+            covered.update(sentence.terms)
             chosen.append(sentence)
             if len(chosen) == _KEPT:
                 break

@@ -13,7 +13,7 @@ from contextmode.text.entities import entities
 from contextmode.text.intents import looks_back
 from contextmode.text.scanning import Scanned, longest, narrowed, scanner
 from contextmode.text.sentences import sentences
-from contextmode.text.terms import HAN, folded, is_character, terms
+from contextmode.text.terms import HAN, folded, terms
 
 LONGEST_NAME = 60
 _READ = 400
@@ -76,7 +76,7 @@ def _size(text: str) -> int:
 
 def content_terms(text: str) -> frozenset[str]:
     """The terms that may tell one thing from another."""
-    return frozenset(term for term in terms(text) if not is_character(term)) - _plain_terms()
+    return frozenset(terms(text, characters=False)) - _plain_terms()
 
 
 @cache
