@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from contextmode.text import cues
 from contextmode.text.entities import entities
+from contextmode.text.numerals import chinese_number
 from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered, without
 from contextmode.text.statements.keys import squashed
 
@@ -16,7 +17,6 @@ _ID = re.compile(r"[A-Za-z]{1,6}-?\d{3}[\w-]{0,30}", re.ASCII)
 _NUMBER = re.compile(r"\d{1,12}(?:,\d{3}){0,4}(?:\.\d{1,4})?[k千万]?|[一二两三四五六七八九十百千万]{1,12}")
 _MAY_HOLD_ENTITY = re.compile(r"[\d@元块]|://").search
 _SCALES = {"k": 1000, "千": 1000, "万": 10_000}
-_HAN_DIGITS = {digit: value for value, digit in enumerate("一二三四五六七八九十", 1)} | {"两": 2}
 _REACH = 30
 
 Span = tuple[int, int, str, str]
@@ -149,15 +149,10 @@ def _in_digits(low: str) -> str:
 def _number(words: str) -> str:
     if words[0].isdigit():
         number = float(words.rstrip("k千万").replace(",", "")) * _SCALES.get(words[-1], 1)
-    elif words in _HAN_DIGITS:
-        number = _HAN_DIGITS[words]
+    elif (whole := chinese_number(words)) is not None:
+        number = whole
     else:
-        import cn2an  # Slow to load, which the single digits above spare most conversations.
-
-        try:
-            number = float(cn2an.cn2an(words, "smart"))
-        except (ValueError, KeyError, IndexError):
-            return words
+        return words
     return f"{number:.4f}".rstrip("0").rstrip(".")
 
 
