@@ -27,8 +27,8 @@ CALLS = {
 }
 METHODS = {
     "Store": "session for_tenant sessions erase prune usage wait close",
-    "Session": """id add prompt aadd aprompt record rewind remember forget finish slots changes recall messages
-        records usage agent""",
+    "Session": """id add prompt aadd aprompt record rewind remember forget finish slots changes recall
+        messages records usage agent""",
     "Knowledge": "from_texts from_files add_texts add_files remove sources search passages_for wait close",
 }
 FLAGS = {

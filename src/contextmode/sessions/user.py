@@ -126,11 +126,15 @@ def _copy(
     ]
     if not (length or items):
         return None
-    text = squashed("\n".join([*items, *(entry.text for entry in fold.entries[:length])]))
+    said = "\n".join([*items, *(entry.text for entry in fold.entries[:length])])
+    text = squashed(said)
     held = [
         value
         for value in sorted(values - own.get(request, frozenset()))
-        if any(echo.letters in text for echo in echoes(value, name_of(key), sole_value(value)))
+        if any(
+            echo.letters in text and echo.spans(said)
+            for echo in echoes(value, name_of(key), sole_value(value))
+        )
     ]
     if not held and (not key or request in own):
         return None
