@@ -87,6 +87,20 @@ def stored(data: Path) -> None:
         print(f"peak memory: {megabytes():.0f} MB")
 
 
+def tool_run(_: Path) -> None:
+    chat, times, most = contextmode.Store(budget=8000).session("run"), [], 0
+    chat.add("Fix every file.")
+    for number in range(2000):
+        call = {"id": "c", "function": {"name": "read", "arguments": f'{{"path": "f{number}.py"}}'}}
+        result = {"role": "tool", "tool_call_id": "c", "content": f"def f{number}(): return {number}\n" * 10}
+        start = perf_counter()
+        chat.add([{"role": "assistant", "tool_calls": [call | {"type": "function"}]}, result])
+        most = max(most, chat.prompt().tokens)
+        times.append(1000 * (perf_counter() - start))
+    early, late = median(times[100:300]), median(times[-200:])
+    print(f"2,000 tool steps: {early:.1f} ms early, {late:.1f} ms late, at most {most:,} of 8,000 tokens")
+
+
 def many_sessions(_: Path) -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -119,7 +133,7 @@ def reading(read: Callable[[str], object], piece: str, size: int) -> float:
     return 1000 * min(repeat(lambda: read(next(texts)), timer=process_time, number=1, repeat=2))
 
 
-MEASURES = {job.__name__: job for job in (importing, first_fit, stored, many_sessions, hostile)}
+MEASURES = {job.__name__: job for job in (importing, first_fit, stored, tool_run, many_sessions, hostile)}
 
 
 def main() -> None:

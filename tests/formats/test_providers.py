@@ -60,7 +60,7 @@ def chat(format, **options):
     messages = [
         {"role": role, "content": text} for role, text in [*talk, ("user", "What is my locker code?")]
     ]
-    return fit(messages, format=format, **{"budget": 1500} | options).messages
+    return fit(messages, format=format, **{"budget": 1500, "context": "Lockers are open."} | options).messages
 
 
 @pytest.mark.parametrize(

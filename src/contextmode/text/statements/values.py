@@ -39,12 +39,13 @@ class Value:
 def values(text: str) -> list[Value]:
     """The values in order. No two overlap."""
     low = lowered(text)
+    spoken = languages(low)
     found: list[Value] = []
     for start, end, kind, unit in sorted(_spans(text, low), key=lambda span: (span[0], -span[1])):
         if not found or start >= found[-1].end:
             same, role = _same(kind, low[start:end]), _role(low, start, end)
             if kind in ("amount", "count", "time"):
-                start, end, role = _bounded(low, start, end) or (start, end, role)
+                start, end, role = _bounded(low, start, end, spoken) or (start, end, role)
             found.append(Value(kind, text[start:end], start, end, same, unit, role))
     return found
 
@@ -119,9 +120,9 @@ def _role(low: str, start: int, end: int) -> str:
     return next((role for role in ("denied", "budgeted", "from", "to", "at") if has(role, before)), "")
 
 
-def _bounded(low: str, start: int, end: int) -> tuple[int, int, str] | None:
+def _bounded(low: str, start: int, end: int, spoken: tuple[str, ...]) -> tuple[int, int, str] | None:
     """The span with the words that make it a limit, which are part of the value."""
-    for language in languages(low):
+    for language in spoken:
         for role in ("most", "least"):
             if before := cue(language, f"{role}_before").search(low, max(start - _REACH, 0), start):
                 return before.start(), end, role
