@@ -76,7 +76,7 @@ class Frame:
             return self.shares.get("recall", 0)
         if self.small:
             return None
-        return min(_MOST_RECALL, self.room // (16 if self.fold.calls_before(self.opener or 0) else 4))
+        return min(_MOST_RECALL, self.room // (16 if self.fold.calls_before(self.opener or 0) else 3))
 
     def pinned(self, step: Step) -> list[Piece]:
         """What stays of a turn that the cut has entered: its user message, and thinking that must open it."""
