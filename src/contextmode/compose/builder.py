@@ -36,7 +36,7 @@ def build(fold: Fold, request: Request) -> Prompt:
             tokens -= saved
     shown = [line for line in (*plan.front, *plan.turn) if line.part == "knowledge"]
     return Prompt(
-        messages=[plain(message) for _, message in listed],
+        messages=[_copy(message) for _, message in listed],
         system=plain(system.field),
         tokens=tokens,
         budget=request.budget,
@@ -47,6 +47,10 @@ def build(fold: Fold, request: Request) -> Prompt:
         origins=[index for index, _ in listed],
         trace=_trace(frame, choice, tokens),
     )
+
+
+def _copy(message: Message) -> Message:
+    return {key: value if type(value) is str else plain(value) for key, value in message.items()}
 
 
 def _fitting(fold: Fold, request: Request) -> tuple[Frame, Choice, list[Piece]]:
