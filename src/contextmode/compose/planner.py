@@ -31,15 +31,32 @@ def choose(frame: Frame) -> Choice:
     if frame.mode.slides:
         return Choice(sliding(frame, turn), turn, mode, reason)
     step = frame.step()
-    return Choice(steady(frame, turn, step) or displaced(frame, turn, step), turn, mode, reason)
+    plan = steady(frame, turn, step) or displaced(frame, turn, step)
+    memo = frame.fold.memo("displaced")  # The next turn's trace asks.
+    for at in [*memo][:-1]:
+        del memo[at]
+    memo[frame.at] = _settled(frame), plan.displaced
+    return Choice(plan, turn, mode, reason)
 
 
 def displaces(frame: Frame) -> bool:
     if not frame.may_displace:
         return False
+    known = frame.fold.memo("displaced").get(frame.at)
+    if known and known[0] == _settled(frame):
+        return bool(known[1])
     turn = Turn(frame.fold, frame.request, frame.at)
     _searched(frame, turn)
     return steady(frame, turn, frame.step()) is None
+
+
+def _settled(frame: Frame) -> object:
+    """All that decides a displacement beside the messages, or a value equal to no other if that is more."""
+    request = frame.request
+    varies = request.passages or request.context or request.memory or request.close or request.intent
+    if varies or request.readable is not None or frame.fold.expiring:
+        return object()
+    return request.policy, request.budget, request.fixed, frame.room, bool(request.tools)
 
 
 def _searched(frame: Frame, turn: Turn) -> tuple[str, str]:
