@@ -10,6 +10,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
@@ -66,9 +67,9 @@ def url(folder):
 @pytest.fixture(scope="module")
 def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
+    if not (program and find_spec("playwright")):
         stop = pytest.fail if os.environ.get("CONTEXTMODE_REQUIRE_SERVERS") == "1" else pytest.skip
-        stop("chromium is not on PATH (see .ci/browser)")
+        stop("it needs playwright, and chromium on PATH (see .ci/browser)")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
