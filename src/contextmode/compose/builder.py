@@ -27,11 +27,12 @@ def build(fold: Fold, request: Request) -> Prompt:
     system, tokens = request.system, request.fixed + total(pieces)
     listed = [(None if p.position is None else system.index(p.position), p.message) for p in pieces]
     as_it_came = tokens - system.tokens + system.in_place_tokens
-    if _is_untouched(fold, pieces) and system.in_place and as_it_came <= request.budget:
+    untouched = _is_untouched(fold, pieces)
+    if untouched and system.in_place and as_it_came <= request.budget:
         listed, tokens = sorted([*listed, *system.inline.items()], key=lambda pair: pair[0] or 0), as_it_came
     else:
         listed = [*((next(iter(system.inline), None), message) for message in system.opening), *listed]
-        if not _is_untouched(fold, pieces):
+        if not untouched:
             listed, saved = _finished(fold, request, plan, pieces, listed)
             tokens -= saved
     shown = [line for line in (*plan.front, *plan.turn) if line.part == "knowledge"]
@@ -55,7 +56,7 @@ def _copy(message: Message) -> Message:
 
 def _fitting(fold: Fold, request: Request) -> tuple[Frame, Choice, list[Piece]]:
     """Plans add up their parts' counts, and a tokenizer may count the joined text higher: so check."""
-    at, room, slack = len(fold.entries), request.budget - request.fixed, 0
+    at, room, slack = len(fold.entries), request.room, 0
     for _ in range(_TRIES):
         frame = Frame(fold, request, at, slack)
         choice = choose(frame)
@@ -100,7 +101,7 @@ def _finished(
     """The messages under their provider's own rules, and the tokens that this saves."""
     first, opener = len(listed) - len(pieces), fold.opener(len(fold.entries))
     positions = [-1 if piece.position is None else piece.position for piece in pieces]
-    outgrown = 0 if plan.whole else bisect_right(fold.totals, request.budget - request.fixed)
+    outgrown = 0 if plan.whole else bisect_right(fold.totals, request.room)
     since = max(plan.anchor, outgrown)  # Until it outgrew the budget, the model saw the whole history.
     fresh = next((i for i, position in enumerate(positions) if position >= since), len(pieces))
     stable = positions.index(opener) if plan.turn and opener is not None else len(pieces)
@@ -166,7 +167,7 @@ def _cache_break(fold: Fold, request: Request, plan: Plan) -> str | None:
         return f"a change of {request.changed}"
     if plan.whole:
         return None
-    if plan.step.at > previous or fold.totals[previous] <= request.budget - request.fixed:
+    if plan.step.at > previous or fold.totals[previous] <= request.room:
         return "compaction"
     if plan.anchor <= previous:  # A further step of the same tool loop.
         return None

@@ -11,7 +11,7 @@ from contextmode.compose.window import BRIEF, Piece, Window
 from contextmode.state.fold import Fold
 from contextmode.text.models import binds_thinking
 
-OPENING, _MESSAGE = 12, 4
+OPENING, EMPTY_MESSAGE = 12, 4
 _LEAST_QUOTED = 700
 _MOST_RECALL = 4000
 """At a large budget, where each turn's block is paid for in full and the window is not."""
@@ -39,8 +39,8 @@ class Frame:
         if policy.mode in ("auto", "full"):
             self.name = "layered" if request.memory else "hybrid"
         self.mode = MODES[self.name]
-        self.shares = allotted(self.mode, policy, request.budget, request.budget - request.fixed)
-        self.room = request.budget - request.fixed - slack
+        self.shares = allotted(self.mode, policy, request.budget, request.room)
+        self.room = request.room - slack
         self.floor = request.budget // 10
         """Up to this size, one of the latest messages stays whole."""
         self.turns = policy.turns or self.mode.turns
@@ -52,7 +52,7 @@ class Frame:
 
     def step(self) -> Step:
         high = int(self.policy.high_mark * self.shares["window"])
-        room = self.request.budget - self.request.fixed
+        room = self.request.room
         stretches = self.borrows and "window" not in self.policy.shares
         step = last_step(
             self.fold, high, min(room - _LEAST_QUOTED, 4 * room // 5) if stretches else high, self.at
@@ -101,7 +101,7 @@ class Frame:
 
 def opening(pieces: list[Piece], has_front: bool) -> int:
     """What it takes to open on a user message, where the pieces do not."""
-    return 0 if pieces and pieces[0].view.role == "user" else _MESSAGE if has_front else OPENING
+    return 0 if pieces and pieces[0].view.role == "user" else EMPTY_MESSAGE if has_front else OPENING
 
 
 def positions(pieces: list[Piece]) -> frozenset[int]:

@@ -32,10 +32,7 @@ def choose(frame: Frame) -> Choice:
         return Choice(sliding(frame, turn), turn, mode, reason)
     step = frame.step()
     plan = steady(frame, turn, step) or displaced(frame, turn, step)
-    memo = frame.fold.memo("displaced")  # The next turn's trace asks.
-    for at in [*memo][:-1]:
-        del memo[at]
-    memo[frame.at] = _settled(frame), plan.displaced
+    frame.fold.note("displaced", frame.at, (_settled(frame), plan.displaced))  # The next turn's trace asks.
     return Choice(plan, turn, mode, reason)
 
 

@@ -50,5 +50,10 @@ class Request:
     close: Mapping[int, float] = field(default_factory=dict)
     """How much closer than usual each message is to the question by an embedder, by position."""
 
+    @property
+    def room(self) -> int:
+        """What the budget leaves for messages and blocks."""
+        return self.budget - self.fixed
+
     def may_read(self, key: str) -> bool:
         return self.readable is None or key in self.readable

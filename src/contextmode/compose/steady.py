@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from contextmode.compose.blocks import Block
 from contextmode.compose.carried import carried, older_copies
-from contextmode.compose.plan import Frame, Plan, opening, positions
+from contextmode.compose.plan import EMPTY_MESSAGE, Frame, Plan, opening, positions
 from contextmode.compose.standing import Cut, Standing
 from contextmode.compose.steps import Step, load
 from contextmode.compose.turn import Turn
@@ -15,7 +15,6 @@ from contextmode.compose.window import Piece, total
 from contextmode.state.entry import text_of
 
 _MOST_SUMMARY = 1200
-_FRAMING = 4
 _CARRIED = 0.85
 """How much of the room in front of the window may go to whole tool results."""
 
@@ -64,7 +63,7 @@ def _front(frame: Frame, step: Step, sure: list[Piece], overfull: bool) -> _Fron
     `sure` are the pieces known to stay: the pinned ones, or all that are left of an `overfull` window.
     """
     fold, request = frame.fold, frame.request
-    pool = frame.room - (total(sure) if overfull else step.high + total(sure[1:])) - _FRAMING
+    pool = frame.room - (total(sure) if overfull else step.high + total(sure[1:])) - EMPTY_MESSAGE
     if not (fold.calls_before(step.start) and frame.small):  # There, every token is needed for ids.
         pool -= frame.shares.get("recall", 0)
     views = [piece.view for piece in sure]

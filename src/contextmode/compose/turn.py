@@ -98,7 +98,7 @@ class Turn:
             for order, item in enumerate(self._fold.slots.items(self._at))
             if item.by == "application" and item.position >= since - 1 and request.may_read(item.key)
         ]
-        block.fill(reversed(lines), block.tokens + (request.budget - request.fixed) // 3)
+        block.fill(reversed(lines), block.tokens + request.room // 3)
         return block
 
     def pack(
@@ -132,9 +132,7 @@ class Turn:
             ranking = rank(fold, query, opener, depth, close)
             if close:
                 return ranking
-            for at in [*memo][:-1]:
-                del memo[at]
-            memo[opener + 1] = self._subject, ranking
+            fold.note("rankings", opener + 1, (self._subject, ranking))
         known: Ranking = memo[opener + 1][1]
         return known
 

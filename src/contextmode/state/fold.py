@@ -159,6 +159,13 @@ class Fold:
             del self._memos[next(iter(self._memos))]
         return memo
 
+    def note(self, key: Hashable, at: int, result: object) -> None:
+        """Put a result in a memo that needs only it and the one before."""
+        memo = self.memo(key)
+        for older in [*memo][:-1]:
+            del memo[older]
+        memo[at] = result
+
     def unit(self, position: int) -> range:
         """The positions of the unit that holds a position."""
         after = bisect_right(self.units, position)
