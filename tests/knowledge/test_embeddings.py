@@ -5,7 +5,7 @@ import threading
 import pytest
 from servers import pgvector_url  # noqa: F401
 
-from contextmode import ContextModeError, Endpoint, Knowledge
+from contextmode import ContextModeError, Endpoint, Knowledge, Policy, fit
 from contextmode.knowledge import history
 
 pytest.importorskip("numpy")
@@ -45,6 +45,20 @@ def test_vectors_find_other_words_and_are_stored(database, request, tmp_path):
         assert TEXTS["a"] not in model.seen
         knowledge.remove("a")
         assert knowledge.search("Can I have my money back?") == []
+
+
+def test_two_policies_with_their_own_embedders_share_one_knowledge():
+    knowledge, first, second = Knowledge.from_texts(TEXTS), Model(), Model()
+    second.model = "another"
+
+    def found(model):
+        question = [{"role": "user", "content": "Can I have my money back?"}]
+        prompt = fit(question, knowledge=knowledge, policy=Policy(budget=500, embedder=model))
+        return [passage.source for passage in prompt.sources]
+
+    found(first), found(second)
+    assert knowledge.wait()
+    assert found(first) == found(second) == ["a"]
 
 
 def test_words_serve_until_the_vectors_are_there(caplog):

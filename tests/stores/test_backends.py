@@ -183,6 +183,7 @@ def test_prune_erases_old_sessions_of_one_tenant_or_all(backend):
         write(backend, Key(tenant, "old"), said("hi"), updated_at=LONG_AGO)
         write(backend, Key(tenant, "new"), said("hi"))
     assert prune(backend, LONG_AGO) == 0
+    assert names(backend.sessions("a", before=LONG_AGO + timedelta(microseconds=1))) == ["old"]
     assert prune(backend, datetime(2021, 1, 1), "a") == 1
     assert prune(backend, datetime(2021, 1, 1)) == 1
     assert names(backend.sessions()) == ["new", "new"]

@@ -58,6 +58,36 @@ def test_export_and_import_move_everything_and_can_be_repeated(run, old, locatio
     assert "One more thing." in run("show", "ticket-42", "--db", location)
 
 
+DOCUMENTS = {"help/a.md": "# Returns\n\nWithin 30 days.\n\n# 运费\n\n包邮 \0\ud800", "empty.md": ""}
+
+
+def test_knowledge_moves_with_the_whole_store_where_it_can_be_held(run, old, location, tmp_path):
+    with contextmode.Knowledge(old) as knowledge:
+        knowledge.add_texts(DOCUMENTS)
+        expected = knowledge.sources(), knowledge.search("returns"), knowledge.search("运费")
+    assert "help/a.md" not in run("export", "--db", old, "ticket-42") + run(
+        "export", "--db", old, "--tenant", ""
+    )
+    file = tmp_path / "all.jsonl"
+    file.write_bytes(run("export", "--db", old).encode())
+    told = run("import", file, "--db", location)
+    assert "Sessions imported: 1" in told
+    if location.startswith("redis"):
+        assert "Sources left out: 2" in told
+        return
+    with contextmode.Knowledge(location, create=False) as moved:
+        assert (moved.sources(), moved.search("returns"), moved.search("运费")) == expected
+    assert run("export", "--db", location).encode() == file.read_bytes()
+
+
+@pytest.mark.parametrize("passages", [None, [1], [{"text": "a"}], [{"text": "a", "headings": [1]}]])
+def test_a_bad_document_names_its_line(run, tmp_path, sqlite_url, passages):
+    lines = [{"contextmode_export": 1}, {"source": "a.md", "passages": passages}, {"end": True}]
+    (tmp_path / "bad.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert "line 2:" in run("import", tmp_path / "bad.jsonl", "--db", sqlite_url, code=2)
+    assert not Path(sqlite_url).exists()
+
+
 @pytest.mark.parametrize("bad", [None, "{", "[]", '{"id": 1}', '{"id": "a", "parent": "b", "kind": "usage"}'])
 def test_a_bad_export_names_the_line_and_creates_nothing(run, old, tmp_path, bad):
     lines = run("export", "--db", old).splitlines()

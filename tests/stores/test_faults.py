@@ -1,7 +1,9 @@
 """What goes wrong in production, through the public `Store`."""
 
+import asyncio
 import multiprocessing
 import os
+import pwd
 import random
 import resource
 import shutil
@@ -16,7 +18,7 @@ import pytest
 import servers
 
 from contextmode import Store, StoreError
-from contextmode.stores.urls import failure
+from contextmode.stores.failures import driver_failure
 
 FORK = multiprocessing.get_context("fork")
 
@@ -42,7 +44,7 @@ def test_a_killed_writer_loses_no_acknowledged_message(location):
 
     chance = random.Random(0)
     with Store(location) as store:
-        for round in range(200 if "://" not in location else 20):
+        for round in range(200):
             chat = store.session(f"chat-{round // 10}")
             before = texts(chat)
             reading, writing = os.pipe()
@@ -69,6 +71,20 @@ def test_four_processes_write_to_one_session(location):
         in_children(lambda name: [chat.add(f"{name}{number}") for number in range(25)], *"abcd")
         by_writer = sorted(texts(chat)[1:], key=lambda text: text[0])
         assert by_writer == [f"{name}{number}" for name in "abcd" for number in range(25)]
+
+
+def test_tasks_write_to_one_session(location):
+    async def write(store, name):
+        for number in range(10):
+            await store.session("shared").aadd(f"{name}{number}")
+
+    async def together(store):
+        await asyncio.gather(*(write(store, name) for name in "abcd"))
+
+    with Store(location) as store:
+        asyncio.run(together(store))
+        by_writer = sorted(texts(store.session("shared")), key=lambda text: text[0])
+        assert by_writer == [f"{name}{number}" for name in "abcd" for number in range(10)]
 
 
 @pytest.mark.parametrize("kind", ["postgres", "redis", "cluster"])
@@ -107,13 +123,34 @@ def test_the_disk_is_full(sqlite_url):
     in_children(work, None)
 
 
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux limits another process's files")
+def test_the_disk_of_postgresql_is_full(postgres_url):
+    def limit_files(size):  # PostgreSQL treats a write past this size as it does a full disk.
+        serving = "SELECT pid FROM pg_stat_activity WHERE application_name = 'contextmode' AND datname = '{}'"
+        processes = servers.postgres().run(serving.format(postgres_url.rpartition("/")[2]))
+        if os.geteuid() == 0:  # A container's root may not limit another user's process.
+            os.setuid(pwd.getpwnam("nobody").pw_uid)
+        for (process,) in processes:
+            resource.prlimit(process, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    with Store(postgres_url) as store:
+        chat = store.session("chat")
+        chat.add("before")
+        in_children(limit_files, 50_000)
+        with pytest.raises(StoreError, match="free disk space"):
+            chat.add(random.Random(0).randbytes(100_000).hex())
+        in_children(limit_files, resource.RLIM_INFINITY)
+        chat.add("after")
+        assert texts(chat) == ["before", "after"]
+
+
 def test_redis_is_full(redis_url):
     with Store(redis_url) as store:
         chat = store.session("chat")
         chat.add("before")
         servers.redis().run("CONFIG", "SET", "maxmemory", 1)
         try:
-            with pytest.raises(StoreError, match="maxmemory"):
+            with pytest.raises(StoreError, match="raise the server's maxmemory"):
                 chat.add("meanwhile")
         finally:
             servers.redis().run("CONFIG", "SET", "maxmemory", 0)
@@ -183,7 +220,7 @@ def test_no_error_shows_a_password(request, kind, password):
 
 @pytest.mark.parametrize("url", ["x://me:top@hunter2/a@db/chats", "x://db/chats?password=top@hunter2"])
 def test_the_pieces_of_an_unescaped_password_are_masked(url):
-    told = failure(url, OSError("unknown host 'hunter2'"))
+    told = driver_failure(url, OSError("unknown host 'hunter2'"))
     assert told.startswith("The store x://db/chats failed: unknown host '***'.")
 
 

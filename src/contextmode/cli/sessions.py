@@ -20,9 +20,11 @@ from contextmode import stores
 from contextmode.cli.terminal import escaped
 from contextmode.errors import ContextModeError
 from contextmode.formats.files import Conversation, read_conversations
+from contextmode.knowledge.transfer import can_hold_documents, export_documents, import_documents
 from contextmode.stores.backend import Key
-from contextmode.stores.export import Exported, export_lines, is_export, read_export
-from contextmode.stores.transfer import exported, import_sessions
+from contextmode.stores.export import Document, ExportedSession, export_lines, is_export, read_export
+from contextmode.stores.failures import shown
+from contextmode.stores.transfer import export_sessions, import_sessions
 
 app = typer.Typer(help="List, show, move and delete stored sessions.", no_args_is_help=True)
 
@@ -80,9 +82,14 @@ def export(
     tenant: OnlyTenant = None,
     user: OnlyUser = None,
 ) -> None:
-    """Print sessions as JSON Lines, with their forks, facts, summaries and usage."""
+    """Print sessions as JSON Lines, with their forks, facts, summaries and usage.
+
+    An export of the whole store also holds its knowledge.
+    """
+    is_whole = not sessions and tenant is None and user is None
     with closing(stores.open_backend(db, create=False)) as backend:
-        for line in export_lines(exported(backend, tenant, user, sessions or ())):
+        chosen = export_sessions(backend, tenant, user, sessions or ())
+        for line in export_lines(chosen, export_documents(db) if is_whole else ()):
             _print(json.dumps(line, ensure_ascii=False))
 
 
@@ -94,27 +101,22 @@ def import_file(
     user: Annotated[str | None, typer.Option(help="For a conversation: whose it is.")] = None,
     tenant: Annotated[str, typer.Option(help="For a conversation: its tenant.")] = "",
 ) -> None:
-    """Add a file's sessions. Bad input changes nothing, and what is there already is not added again."""
+    """Add a file's sessions and knowledge. Bad input changes nothing, and nothing is added twice."""
     name = "standard input" if file == "-" else file
     with _copied(file) as data:
-        if not is_export(data.read(256)):
-            if file == "-" and session is None:
-                raise ContextModeError("A conversation from standard input needs a name. Give --session.")
-            data.seek(0)
-            key = Key(tenant, Path(file).stem if session is None else session)
-            made = list(_as_sessions(read_conversations(data.read(), name), key, user))
-            _import(db, lambda: made)
+        if is_export(data.read(256)):
+            if session or user or tenant:
+                raise ContextModeError(
+                    f"{name} is an export, which names its own sessions. Drop --session, --user and --tenant."
+                )
+            _import_export(db, data, name)
             return
-        if session or user or tenant:
-            raise ContextModeError(f"{name} is an export, which names its own sessions, users and tenants.")
-
-        def sessions() -> Iterator[Exported]:
-            data.seek(0)
-            return read_export(data, name)
-
-        for _ in sessions():  # Checked first, so that a bad file does not even create the store.
-            pass
-        _import(db, sessions)
+        if file == "-" and session is None:
+            raise ContextModeError("A conversation from standard input needs a name. Give --session.")
+        data.seek(0)
+        key = Key(tenant, Path(file).stem if session is None else session)
+        made = list(_as_sessions(read_conversations(data.read(), name), key, user))
+        _import_sessions(db, lambda: made)
 
 
 @app.command()
@@ -157,7 +159,7 @@ def _print(*columns: str) -> None:
         raise  # The reader has had enough, and typer ends quietly.
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the exit would fail again.
-        raise ContextModeError(f"The output is incomplete: {error.strerror}.") from None
+        raise ContextModeError(f"The output is incomplete: {error.strerror}. Run it again.") from None
 
 
 def _missing(session: str) -> ContextModeError:
@@ -182,19 +184,37 @@ def _copied(file: str) -> Iterator[IO[bytes]]:
         yield copy
 
 
-def _as_sessions(talks: list[Conversation], key: Key, user: str | None) -> Iterator[Exported]:
+def _as_sessions(talks: list[Conversation], key: Key, user: str | None) -> Iterator[ExportedSession]:
     with contextmode.Store(tenant=key.tenant) as store:
         for number, talk in enumerate(talks, 1):
             name = key.session if len(talks) == 1 else f"{key.session}-{number}"
             chat = store.session(name, user=user, system=talk.system, format=talk.format)
             chat.add(talk.messages)
             head = "".join(record.id for record in chat.records()[-1:])
-            yield Exported(
+            yield ExportedSession(
                 Key(key.tenant, name), user, head, datetime.now(UTC), chat.records(everything=True)
             )
 
 
-def _import(db: str, sessions: Callable[[], Iterable[Exported]]) -> None:
+def _import_export(db: str, data: IO[bytes], name: str) -> None:
+    def items() -> Iterator[ExportedSession | Document]:
+        data.seek(0)
+        return read_export(data, name)
+
+    # This reads the whole file, so a bad one does not even create the store.
+    documents = [item for item in items() if isinstance(item, Document)]
+    _import_sessions(db, lambda: (item for item in items() if isinstance(item, ExportedSession)))
+    if documents and can_hold_documents(db):
+        import_documents(db, documents)
+        _print(f"Sources imported: {len(documents):,}.")
+    elif documents:
+        _print(
+            f"Sources left out: {len(documents):,}. {shown(db)} cannot hold knowledge. "
+            "Keep it in SQLite or PostgreSQL, and give that database as the knowledge."
+        )
+
+
+def _import_sessions(db: str, sessions: Callable[[], Iterable[ExportedSession]]) -> None:
     with closing(stores.open_backend(db)) as backend:
         written, unchanged = import_sessions(backend, sessions)
     _print(f"Sessions imported: {written:,}. Already there: {unchanged:,}.")

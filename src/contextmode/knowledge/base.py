@@ -1,29 +1,25 @@
 """`Knowledge`: documents, kept as passages and searched for a conversation's question."""
 
+import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, runtime_checkable
 
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.knowledge import files
-from contextmode.knowledge.embedders import Setting, embedder_for
-from contextmode.knowledge.query import Closeness, Query
+from contextmode.knowledge.embedders import Embedder, Setting, embedder_for
+from contextmode.knowledge.query import Closeness, Query, Turns, needs_no_passages
 from contextmode.knowledge.ranking import ranked
 from contextmode.knowledge.retriever import Retriever
-from contextmode.knowledge.shelf import Shelf
+from contextmode.knowledge.shelf import Progress, Shelf
 from contextmode.knowledge.sqlite import SQLiteShelf
 from contextmode.knowledge.vectors import ShelfVectors
 from contextmode.passages import Passage
 from contextmode.stores.urls import POSTGRES, scheme_of
-from contextmode.text.intents import is_pleasantry
-
-Turns = Sequence[tuple[str, str]]
-Progress = Callable[[int, int], object]
 
 _MAKERS = "For documents, use Knowledge.from_texts or Knowledge.from_files."
-_WRITTEN_AT_ONCE = 2000
-"""Passages in one transaction, about. Sessions in the same SQLite file wait while it lasts."""
 
 
 class Knowledge:
@@ -43,11 +39,12 @@ class Knowledge:
             raise ContextModeError(
                 f"Knowledge takes a database's path or URL, not a {type(location).__name__}. {_MAKERS}"
             )
-        model = None if embedder is None else embedder_for(embedder)
-        self._shelf = _open(":memory:" if location is None else os.fspath(location), create)
-        self._vectors = ShelfVectors(self._shelf, model) if model else None
-        self._policy_vectors: ShelfVectors | None = None
-        self._refresh()
+        self._embedder = None if embedder is None else embedder_for(embedder)
+        self._shelf = open_shelf(":memory:" if location is None else os.fspath(location), create=create)
+        self._vectors: dict[str, ShelfVectors] = {}
+        """By model: its own embedder's, or those of the policies that have searched it."""
+        if self._embedder:
+            self._vectors_of(self._embedder)
 
     @classmethod
     def from_texts(cls, texts: Mapping[str, str], *, embedder: Setting | None = None) -> Self:
@@ -94,15 +91,15 @@ class Knowledge:
 
     def passages_for(self, turns: Turns, limit: int | None = None) -> list[Passage]:
         """As `search`, for the last of some (role, text) messages, with the subject of the others."""
-        return self._search(turns, limit, self._vectors)
+        return self._search(turns, limit, self._embedder)
 
     def wait(self, timeout: float | None = None, *, progress: Progress | None = None) -> bool:
         """Wait until every passage has its vector. False if time ran out; a failure is raised."""
-        vectors = self._vectors or self._policy_vectors
-        return vectors is None or vectors.wait(timeout, progress)
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        return all(vectors.wait(deadline, progress) for vectors in list(self._vectors.values()))
 
     def close(self) -> None:
-        for vectors in filter(None, (self._vectors, self._policy_vectors)):
+        for vectors in list(self._vectors.values()):
             vectors.close()
         self._shelf.close()
 
@@ -113,61 +110,49 @@ class Knowledge:
         self.close()
 
     def _add(self, documents: dict[str, list[Passage]], progress: Progress | None) -> dict[str, int]:
-        counts = {source: len(passages) for source, passages in documents.items()}
-        done, total = 0, sum(counts.values())
-        for batch in _batches(documents):
-            self._shelf.put(batch)
-            done += sum(map(len, batch.values()))
-            if progress:
-                progress(done, total)
-        self._refresh()
-        return counts
-
-    def _refresh(self) -> None:
-        if vectors := self._vectors or self._policy_vectors:
+        self._shelf.put(documents, progress)
+        for vectors in list(self._vectors.values()):
             vectors.refresh()
+        return {source: len(passages) for source, passages in documents.items()}
 
-    def _search(self, turns: Turns, limit: int | None, vectors: ShelfVectors | None) -> list[Passage]:
+    def _search(self, turns: Turns, limit: int | None, embedder: Embedder | None) -> list[Passage]:
         if limit is not None and (type(limit) is not int or limit < 0):
             raise ContextModeError(f"limit must be a whole number of at least 0, not {limit!r}.")
         if not all(isinstance(text, str) for _, text in turns):
             raise ContextModeError("A question, and each message before it, must be a string.")
-        if limit == 0 or not turns or not turns[-1][1].strip() or is_pleasantry(turns[-1][1]):
+        if limit == 0 or needs_no_passages(turns):
             return []
         query = Query.of(turns)
-        return ranked(self._shelf, query, vectors.closeness(query) if vectors else Closeness({}, {}), limit)
+        closeness = self._vectors_of(embedder).closeness(query) if embedder else Closeness({}, {})
+        return ranked(self._shelf, query, closeness, limit)
 
-    def _with(self, setting: Setting) -> "Source":
-        """This knowledge with a policy's embedder, unless it has its own."""
-        if self._vectors:
-            return self
-        model = embedder_for(setting)
-        vectors = self._policy_vectors
-        if vectors is None or vectors.embedder is not model:
-            vectors = self._policy_vectors = ShelfVectors(self._shelf, model)
+    def _vectors_of(self, embedder: Embedder) -> ShelfVectors:
+        vectors = self._vectors.get(embedder.name)
+        if vectors is None or vectors.embedder is not embedder:
+            vectors = self._vectors[embedder.name] = ShelfVectors(self._shelf, embedder)
             vectors.refresh()
-        return _Embedded(self, vectors)
+        return vectors
 
 
 @runtime_checkable
-class Source(Protocol):
+class Searchable(Protocol):
     def passages_for(self, turns: Turns, limit: int | None) -> list[Passage]: ...
 
 
 @dataclass(frozen=True)
-class _Embedded:
+class _WithEmbedder:
     knowledge: Knowledge
-    vectors: ShelfVectors
+    embedder: Embedder
 
     def passages_for(self, turns: Turns, limit: int | None) -> list[Passage]:
-        return self.knowledge._search(turns, limit, self.vectors)
+        return self.knowledge._search(turns, limit, self.embedder)
 
 
-def as_knowledge(value: Any, embedder: Setting | None = None) -> Source | None:
+def as_knowledge(value: Any, embedder: Setting | None = None) -> Searchable | None:
     """What a caller passed as `knowledge=`, ready to be searched with the policy's embedder."""
-    if isinstance(value, Knowledge) and embedder is not None:
-        return value._with(embedder)
-    if value is None or isinstance(value, Source):
+    if isinstance(value, Knowledge) and value._embedder is None and embedder is not None:
+        return _WithEmbedder(value, value._vectors_of(embedder_for(embedder)).embedder)
+    if value is None or isinstance(value, Searchable):
         return value
     if callable(value):
         return Retriever(value)
@@ -176,7 +161,7 @@ def as_knowledge(value: Any, embedder: Setting | None = None) -> Source | None:
     )
 
 
-def _open(place: str, create: bool) -> Shelf:
+def open_shelf(place: str, *, create: bool) -> Shelf:
     scheme = scheme_of(place)
     if scheme is None:
         if os.path.isdir(place):
@@ -185,20 +170,7 @@ def _open(place: str, create: bool) -> Shelf:
     if scheme in POSTGRES:
         from contextmode.knowledge.postgres import PostgresShelf
 
-        return PostgresShelf(place, create=create)
+        return PostgresShelf(place.strip(), create=create)
     raise StoreError(
         f"Knowledge cannot be kept at a {scheme}:// URL. Give a SQLite file's path or a postgresql:// URL."
     )
-
-
-def _batches(documents: dict[str, list[Passage]]) -> Iterator[dict[str, list[Passage]]]:
-    batch: dict[str, list[Passage]] = {}
-    size = 0
-    for source, passages in documents.items():
-        batch[source] = passages
-        size += len(passages) or 1
-        if size >= _WRITTEN_AT_ONCE:
-            yield batch
-            batch, size = {}, 0
-    if batch:
-        yield batch

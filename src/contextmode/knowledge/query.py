@@ -9,6 +9,9 @@ from contextmode.text import cues
 from contextmode.text.intents import is_pleasantry
 from contextmode.text.terms import folded, is_character, terms
 
+Turns = Sequence[tuple[str, str]]
+"""The role and text of the latest messages, ending on the question."""
+
 FEW = 8
 """The most passages for one question, unless the caller sets a limit."""
 
@@ -57,7 +60,7 @@ class Query:
     """Whether the question points back to something, as with "it" or "what about"."""
 
     @classmethod
-    def of(cls, turns: Sequence[tuple[str, str]]) -> Self:
+    def of(cls, turns: Turns) -> Self:
         question = _ends(turns[-1][1], _QUESTION_ENDS)
         before = [(role, _ends(text, _TURN_ENDS)) for role, text in reversed(turns[-_MOST_TURNS:-1])]
         said = [(role, frozenset(terms(text))) for role, text in before]
@@ -80,7 +83,11 @@ class Query:
         )
 
 
-def self_contained(turns: Sequence[tuple[str, str]]) -> str:
+def needs_no_passages(turns: Turns) -> bool:
+    return not turns or not turns[-1][1].strip() or is_pleasantry(turns[-1][1])
+
+
+def self_contained(turns: Turns) -> str:
     """The question as one text. A follow-up comes after the user's messages back to one that stands alone."""
     chain = [turns[-1][1]]
     for role, text in reversed(turns[-_MOST_TURNS:-1]):

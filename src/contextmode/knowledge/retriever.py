@@ -1,15 +1,14 @@
 """A user's own search, given as a function, in the place of `Knowledge`."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from contextmode.errors import ContextModeError
-from contextmode.knowledge.query import FEW, self_contained
+from contextmode.knowledge.query import FEW, Turns, needs_no_passages, self_contained
 from contextmode.passages import Passage
-from contextmode.text.intents import is_pleasantry
 
 _SHAPE = 'a list of texts, of Passages, or of dicts with "text" and perhaps "source", "headings" and "score"'
 
@@ -18,9 +17,9 @@ _SHAPE = 'a list of texts, of Passages, or of dicts with "text" and perhaps "sou
 class Retriever:
     function: Callable[[str], Iterable[Any]]
 
-    def passages_for(self, turns: Sequence[tuple[str, str]], limit: int | None = None) -> list[Passage]:
+    def passages_for(self, turns: Turns, limit: int | None = None) -> list[Passage]:
         """What the function finds, in its order. Its errors are the caller's own, and pass through."""
-        if limit == 0 or not turns or not turns[-1][1].strip() or is_pleasantry(turns[-1][1]):
+        if limit == 0 or needs_no_passages(turns):
             return []
         found = self.function(self_contained(turns))
         if inspect.iscoroutine(found):

@@ -7,7 +7,7 @@ A passage's id is never used again, so a reader that meets a writer only misses 
 import json
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,7 +19,13 @@ from contextmode.stores.database import Database
 if TYPE_CHECKING:
     from contextmode.knowledge.embedders import Vectors
 
+Documents = Mapping[str, Sequence[Passage]]
+Progress = Callable[[int, int], object]
+"""Called with the passages done so far and their total."""
+
 _PAGE = 1000
+_WRITTEN_AT_ONCE = 2000
+"""Passages in one transaction, about. Sessions in the same SQLite file wait while it lasts."""
 _PASSAGES = """
     SELECT passages.id, name, headings, text, terms FROM contextmode_passages AS passages
     JOIN contextmode_sources AS sources ON sources.digest = passages.source
@@ -63,23 +69,18 @@ class Shelf(ABC):
         rows = self._among(_PASSAGES + "WHERE passages.id IN ({})", ids)
         return {row[0]: Entry.of(_passage(row), row[4]) for row in rows}
 
-    def put(self, documents: Mapping[str, Sequence[Passage]]) -> None:
-        """Replace these sources' passages, all or none. An unchanged source keeps its ids and vectors."""
-        contents = {source: _content(passages) for source, passages in documents.items()}
-        sql = "SELECT name, content FROM contextmode_sources WHERE digest IN ({})"
-        stored = {to_text(name): content for name, content in self._among(sql, [*map(digest, documents)])}
-        changed = [source for source in documents if stored.get(source) != contents[source]]
-        if not changed:
-            return
-        sources = [(digest(name), to_bytes(name), contents[name], len(documents[name])) for name in changed]
-        rows = [_row(passage) for source in changed for passage in documents[source]]
-        with self._writing() as cursor:
-            self._delete(cursor, changed)
-            self._many(cursor, "INSERT INTO contextmode_sources VALUES (?, ?, ?, ?)", sources)
-            (last,) = cursor.execute("SELECT last_id FROM contextmode_index").fetchone()
-            numbered = [(number, *row) for number, row in enumerate(rows, last + 1)]
-            self._many(cursor, "INSERT INTO contextmode_passages VALUES (?, ?, ?, ?, ?)", numbered)
-            self._count(cursor, [(row[0], row[-1]) for row in numbered], 1)
+    def passages(self, source: str) -> list[Passage]:
+        rows = self._database.query(_PASSAGES + "WHERE source = ? ORDER BY passages.id", (digest(source),))
+        return list(map(_passage, rows))
+
+    def put(self, documents: Documents, progress: Progress | None = None) -> None:
+        """Replace these sources, each whole or not at all. An unchanged one keeps its ids and vectors."""
+        done, total = 0, sum(map(len, documents.values()))
+        for batch in _batches(documents):
+            self._put_batch(batch)
+            done += sum(map(len, batch.values()))
+            if progress:
+                progress(done, total)
 
     def remove(self, sources: Sequence[str]) -> int:
         with self._writing() as cursor:
@@ -126,6 +127,23 @@ class Shelf(ABC):
             cursor.execute("UPDATE contextmode_index SET revision = revision")  # One writer at a time.
             yield cursor
 
+    def _put_batch(self, documents: Documents) -> None:
+        contents = {source: _content(passages) for source, passages in documents.items()}
+        sql = "SELECT name, content FROM contextmode_sources WHERE digest IN ({})"
+        stored = {to_text(name): content for name, content in self._among(sql, [*map(digest, documents)])}
+        changed = [source for source in documents if stored.get(source) != contents[source]]
+        if not changed:
+            return
+        sources = [(digest(name), to_bytes(name), contents[name], len(documents[name])) for name in changed]
+        rows = [_row(passage) for source in changed for passage in documents[source]]
+        with self._writing() as cursor:
+            self._delete(cursor, changed)
+            self._many(cursor, "INSERT INTO contextmode_sources VALUES (?, ?, ?, ?)", sources)
+            (last,) = cursor.execute("SELECT last_id FROM contextmode_index").fetchone()
+            numbered = [(number, *row) for number, row in enumerate(rows, last + 1)]
+            self._many(cursor, "INSERT INTO contextmode_passages VALUES (?, ?, ?, ?, ?)", numbered)
+            self._count(cursor, [(row[0], row[-1]) for row in numbered], 1)
+
     def _among(self, sql: str, values: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
         for start in range(0, len(values), _PAGE):
             page = values[start : start + _PAGE]
@@ -166,6 +184,19 @@ class Shelf(ABC):
             )
             self._count(cursor, fresh, 1)
             self._many(cursor, "UPDATE contextmode_index SET version = ?", [(index_version(),)])
+
+
+def _batches(documents: Documents) -> Iterator[Documents]:
+    batch: dict[str, Sequence[Passage]] = {}
+    size = 0
+    for source, passages in documents.items():
+        batch[source] = passages
+        size += len(passages) or 1
+        if size >= _WRITTEN_AT_ONCE:
+            yield batch
+            batch, size = {}, 0
+    if batch:
+        yield batch
 
 
 def _content(passages: Sequence[Passage]) -> str:

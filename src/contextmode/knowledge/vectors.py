@@ -1,17 +1,15 @@
 """One model's vectors for a shelf's passages: made in the background, and used once all are there."""
 
 import logging
-import math
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future, wait
 
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.knowledge.background import ending, is_running, started
 from contextmode.knowledge.embedders import BATCH, Embedder, Vectors
 from contextmode.knowledge.query import Closeness, Query
-from contextmode.knowledge.shelf import Shelf
+from contextmode.knowledge.shelf import Progress, Shelf
 from contextmode.passages import Passage
 
 _NEAREST = 40
@@ -40,8 +38,8 @@ class ShelfVectors:
         if not self.embedder.resting:
             self._start()
 
-    def wait(self, timeout: float | None, progress: Callable[[int, int], object] | None) -> bool:
-        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    def wait(self, deadline: float, progress: Progress | None) -> bool:
+        """Whether all were made by a time of `time.monotonic`."""
         while job := self._start():
             while not wait([job], min(_TICK_SECONDS, max(0, deadline - time.monotonic()))).done:
                 if progress:

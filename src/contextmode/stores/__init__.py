@@ -6,7 +6,6 @@ from itertools import islice
 
 from contextmode.errors import StoreError
 from contextmode.stores.backend import Backend
-from contextmode.stores.codec import microseconds
 from contextmode.stores.urls import POSTGRES, REDIS, scheme_of
 
 _PRUNED_AT_ONCE = 500
@@ -42,8 +41,7 @@ def prune(backend: Backend, before: datetime, tenant: str | None = None) -> int:
 
     Without a tenant, every tenant's. A session that is written meanwhile stays.
     """
-    limit = microseconds(before)
-    old = (listing for listing in backend.sessions(tenant) if microseconds(listing.updated_at) < limit)
+    old = backend.sessions(tenant, before=before)
     erased = 0
     while batch := list(islice(old, _PRUNED_AT_ONCE)):
         erased += backend.erase_unchanged(batch)

@@ -69,8 +69,13 @@ class Backend(Protocol):
         `updated_at` is now, unless an import brings the session's age with it.
         """
 
-    def sessions(self, tenant: str | None = None, user: str | None = None) -> Iterator[Listing]:
-        """Sessions, most recently written first: all of them, a tenant's, or those of one of its users."""
+    def sessions(
+        self, tenant: str | None = None, user: str | None = None, *, before: datetime | None = None
+    ) -> Iterator[Listing]:
+        """Sessions, most recently written first: all of them, a tenant's, or those of one of its users.
+
+        With `before` (UTC if it has no zone), only those last written before that time.
+        """
 
     def erase(self, key: Key) -> bool:
         """Delete a session for good. Returns whether there was one."""

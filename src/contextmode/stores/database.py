@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
-from contextmode.errors import StoreError
+from contextmode.stores.failures import newer_version, not_created
 
 Row = tuple[Any, ...]
 
@@ -18,19 +18,6 @@ class Schema(NamedTuple):
     component: str
     migrations: Sequence[Sequence[str]]
     """The statements of version 1, of version 2, and so on. A released one is never edited."""
-
-
-def newer_version(place: str, found: int, known: int) -> StoreError:
-    return StoreError(
-        f"{place} was written by a newer contextmode (format {found}; this one reads up to {known}). "
-        "Nothing was changed. Upgrade contextmode to open it."
-    )
-
-
-def no_store(place: str, component: str = "sessions") -> StoreError:
-    if component == "knowledge":
-        return StoreError(f"There is no knowledge at {place}. Check the path or URL, or add documents first.")
-    return StoreError(f"There is no store at {place}. Check the path or URL.")
 
 
 class Database(ABC):
@@ -55,13 +42,15 @@ class Database(ABC):
         """Let go of the connections. A later call opens new ones."""
 
 
-def stored_version(connection: Any, schema: Schema, place: str) -> int:
-    """A component's version in a database that has the table of versions. A newer one is refused."""
-    versions = dict(connection.execute("SELECT component, version FROM contextmode_versions").fetchall())
-    version: int = versions.get(schema.component, 0)
-    if version > len(schema.migrations):
-        raise newer_version(place, version, len(schema.migrations))
-    return version
+def is_outdated(connection: Any, schema: Schema, place: str, *, versioned: bool, create: bool) -> bool:
+    """Whether a component needs `migrate`. This only reads, so a refused database is left untouched.
+
+    `versioned` says whether the table of versions exists.
+    """
+    version = _stored_version(connection, schema, place) if versioned else 0
+    if not (version or create):
+        raise not_created(place, schema.component)
+    return version < len(schema.migrations)
 
 
 def migrate(connection: Any, schema: Schema, place: str) -> None:
@@ -70,10 +59,18 @@ def migrate(connection: Any, schema: Schema, place: str) -> None:
         "CREATE TABLE IF NOT EXISTS contextmode_versions"
         " (component TEXT PRIMARY KEY, version INTEGER NOT NULL)"
     )
-    for migration in schema.migrations[stored_version(connection, schema, place) :]:
+    for migration in schema.migrations[_stored_version(connection, schema, place) :]:
         for statement in migration:
             connection.execute(statement)
     connection.execute(
         f"INSERT INTO contextmode_versions VALUES ('{schema.component}', {len(schema.migrations)})"
         " ON CONFLICT (component) DO UPDATE SET version = excluded.version"
     )
+
+
+def _stored_version(connection: Any, schema: Schema, place: str) -> int:
+    versions = dict(connection.execute("SELECT component, version FROM contextmode_versions").fetchall())
+    version: int = versions.get(schema.component, 0)
+    if version > len(schema.migrations):
+        raise newer_version(place, version, len(schema.migrations))
+    return version

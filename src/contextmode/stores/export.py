@@ -1,12 +1,13 @@
-"""The export file: every record of some sessions, as JSON Lines that any store can take in.
+"""The export file: sessions with all their records, and documents, as JSON Lines that any store takes in.
 
     {"contextmode_export": 1}
     {"session": "ticket-42", "tenant": "", "user": "u-7", "head": "…", "updated_at": "…", "records": 2}
     {"id": "…", "parent": "", "kind": "original", …}
     {"id": "…", "parent": "…", "kind": "fact", …}
+    {"source": "returns.md", "passages": [{"headings": ["Returns"], "text": "…"}]}
     {"end": true}
 
-The counts and the last line show a file that was cut short. One session at a time is in memory.
+The counts and the last line show a file that was cut short. It is read and written as a stream.
 """
 
 import json
@@ -16,6 +17,7 @@ from typing import Any, NamedTuple, get_args
 
 from contextmode.errors import ContextModeError, InvalidMessage
 from contextmode.formats import format_named
+from contextmode.passages import Passage
 from contextmode.records import ROOT, Kind, Priority, Record
 from contextmode.stores.backend import Key
 from contextmode.stores.codec import from_fields, to_fields
@@ -32,7 +34,7 @@ _OPTIONAL = {"message": dict, "refs": list, "metadata": dict} | dict.fromkeys(
 _METADATA: dict[str, dict[str, Any]] = {"system": {"messages": list}, "fact": {"op": str}}
 
 
-class Exported(NamedTuple):
+class ExportedSession(NamedTuple):
     key: Key
     user: str | None
     head: str
@@ -40,12 +42,21 @@ class Exported(NamedTuple):
     records: Sequence[Record]
 
 
-def export_lines(sessions: Iterable[Exported]) -> Iterator[dict[str, Any]]:
+class Document(NamedTuple):
+    source: str
+    passages: Sequence[Passage]
+
+
+def export_lines(
+    sessions: Iterable[ExportedSession], documents: Iterable[Document]
+) -> Iterator[dict[str, Any]]:
     yield {_MARK: _VERSION}
     for key, user, head, updated_at, records in sessions:
         names = {"session": key.session, "tenant": key.tenant, "user": user}
         yield {**names, "head": head, "updated_at": updated_at.isoformat(), "records": len(records)}
         yield from (to_fields(record, key.session) for record in records)
+    for source, passages in documents:
+        yield {"source": source, "passages": [{"headings": p.headings, "text": p.text} for p in passages]}
     yield _END
 
 
@@ -54,8 +65,8 @@ def is_export(start: bytes) -> bool:
     return start.decode("utf-8-sig", "replace").lstrip("{ \t\r\n").startswith(f'"{_MARK}"')
 
 
-def read_export(lines: Iterable[bytes], name: str) -> Iterator[Exported]:
-    """The sessions of a file, each checked. Several exports may follow one another in it."""
+def read_export(lines: Iterable[bytes], name: str) -> Iterator[ExportedSession | Document]:
+    """What a file holds, each item checked. Several exports may follow one another in it."""
     reader = _Reader(lines)
     seen: set[Key] = set()
     try:
@@ -63,9 +74,10 @@ def read_export(lines: Iterable[bytes], name: str) -> Iterator[Exported]:
             if mark != {_MARK: _VERSION}:
                 raise ValueError(f"It does not open an export of format {_VERSION}, which this version reads")
             while (fields := reader.expect("its last line")) != _END:
-                yield _session(fields, reader, seen)
+                yield _document(fields) if "source" in fields else _session(fields, reader, seen)
     except (ValueError, ContextModeError) as error:
-        raise InvalidMessage(f"{name}, line {reader.line}: {str(error).rstrip('.')}.") from None
+        cause = str(error).rstrip(".")
+        raise InvalidMessage(f"{name}, line {reader.line}: {cause}. Mend it, or export again.") from None
 
 
 class _Reader:
@@ -82,11 +94,11 @@ class _Reader:
 
     def expect(self, what: str) -> dict[str, Any]:
         if (fields := self.next()) is None:
-            raise ValueError(f"The file ends before {what}. It was cut short: export it again")
+            raise ValueError(f"The file was cut short before {what}")
         return fields
 
 
-def _object(line: bytes) -> dict[str, Any] | None:
+def _object(line: bytes) -> dict[str, Any]:
     try:
         value = json.loads(line.decode("utf-8-sig"))
     except UnicodeDecodeError:
@@ -100,7 +112,18 @@ def _object(line: bytes) -> dict[str, Any] | None:
     return value
 
 
-def _session(fields: dict[str, Any], reader: _Reader, seen: set[Key]) -> Exported:
+def _document(fields: dict[str, Any]) -> Document:
+    _require(fields, {"source": str, "passages": list}, "A document")
+    passages = []
+    for passage in fields["passages"]:
+        _require(passage if isinstance(passage, dict) else {}, {"text": str, "headings": list}, "A passage")
+        if not all(isinstance(heading, str) for heading in passage["headings"]):
+            raise ValueError("A passage's `headings` are texts")
+        passages.append(Passage(passage["text"], fields["source"], tuple(passage["headings"])))
+    return Document(fields["source"], passages)
+
+
+def _session(fields: dict[str, Any], reader: _Reader, seen: set[Key]) -> ExportedSession:
     _require(fields, _SESSION, "A session")
     key, updated_at = Key(fields["tenant"], fields["session"]), datetime.fromisoformat(fields["updated_at"])
     if key in seen:
@@ -116,7 +139,7 @@ def _session(fields: dict[str, Any], reader: _Reader, seen: set[Key]) -> Exporte
         records.append(record)
     if fields["head"] not in messages:
         raise ValueError(f"Session {key.session!r} ends here, and its `head` is none of its messages")
-    return Exported(key, fields["user"], fields["head"], updated_at, records)
+    return ExportedSession(key, fields["user"], fields["head"], updated_at, records)
 
 
 def _record(fields: dict[str, Any], key: Key) -> Record:

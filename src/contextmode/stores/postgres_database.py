@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from contextmode.errors import StoreError
-from contextmode.stores.database import Database, Row, Schema, migrate, no_store, stored_version
-from contextmode.stores.urls import failure, missing_extra, shown
+from contextmode.stores.database import Database, Row, Schema, is_outdated, migrate
+from contextmode.stores.failures import driver_failure, missing_extra, shown
 
 try:
     import psycopg
@@ -69,8 +69,9 @@ class PostgresDatabase(Database):
             broken = connection is not None and connection.broken
             if pool and (broken or connection is None):
                 self._discard(pool)
+            hint = error.diag.message_hint if isinstance(error, psycopg.Error) else None
             # Not chained: the driver's own text may quote the password.
-            raise (_Disconnected if broken else StoreError)(failure(self._url, error)) from None
+            raise (_Disconnected if broken else StoreError)(driver_failure(self._url, error, hint)) from None
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
@@ -114,17 +115,17 @@ class PostgresDatabase(Database):
         with psycopg.connect(**settings) as connection:
             self._prepare(connection)
         with state.lock:
-            state.pool = state.pool or ConnectionPool(
-                kwargs=settings, min_size=1, max_size=_POOL_SIZE, timeout=_WAIT_SECONDS, open=True
-            )
+            if state.pool is None:
+                pool = ConnectionPool(
+                    kwargs=settings, min_size=1, max_size=_POOL_SIZE, timeout=_WAIT_SECONDS, open=True
+                )
+                pool.wait(_WAIT_SECONDS)  # Asked before its first connection is made, it would make a second.
+                state.pool = pool
             return state.pool
 
     def _prepare(self, connection: Connection) -> None:
         [(versioned,)] = connection.execute("SELECT to_regclass('contextmode_versions')").fetchall()
-        version = stored_version(connection, self._schema, self.name) if versioned else 0
-        if not version and not self._create:
-            raise no_store(self.name, self._schema.component)
-        if version < len(self._schema.migrations):
+        if is_outdated(connection, self._schema, self.name, versioned=bool(versioned), create=self._create):
             with connection.transaction():
                 connection.execute(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
                 migrate(connection, self._schema, self.name)

@@ -26,11 +26,13 @@ _UNLIST = """
         for index in string.gmatch(old[2] or '', '%S+') do redis.call('ZREM', index, old[1]) end
     end
 """
+# KEYS of every script: the hash, the list. ARGV: the reader's generation and length.
 _READ = """
     local session = redis.call('HMGET', KEYS[1], 'generation', 'length', 'writes', 'head', 'user')
     local start = session[1] == ARGV[1] and ARGV[2] or 0
     return {session, redis.call('LRANGE', KEYS[2], start, -1), redis.call('LLEN', KEYS[2])}
 """
+# Further KEYS: the sorted sets. ARGV: the writer's generation and writes, the hash's new fields, the records.
 # A full server refuses only a script's first write, and never a deletion. So HSET comes before any
 # ZREM: the script then runs whole or not at all.
 _APPEND = f"""{_UNLIST}
@@ -45,6 +47,7 @@ _APPEND = f"""{_UNLIST}
     for i = 11, #ARGV do redis.call('RPUSH', KEYS[2], ARGV[i]) end
     return 1
 """
+# ARGV, if any: the generation and writes at which the session must still stand.
 _ERASE = f"""{_UNLIST}
     local now = redis.call('HMGET', KEYS[1], 'generation', 'writes')
     if ARGV[1] and (now[1] ~= ARGV[1] or now[2] ~= ARGV[2]) then return 0 end
@@ -85,18 +88,23 @@ class RedisBackend:
             [*_keys(name), *(_index(_shard(name), *scope) for scope in scopes)],
             *(after.generation, after.writes, cursor.generation, cursor.length, cursor.writes),
             *map(to_bytes, (head, *key, "" if user is None else f"={user}")),
-            f"{max(microseconds(updated_at), 0):020}:{name}",  # Sorts by time, and no two are equal.
+            f"{_sortable(updated_at)}:{name}",
             *(encode(record, key) for record in records),
         )
         return cursor if self._server.run(command) else None
 
-    def sessions(self, tenant: str | None = None, user: str | None = None) -> Iterator[Listing]:
+    def sessions(
+        self, tenant: str | None = None, user: str | None = None, *, before: datetime | None = None
+    ) -> Iterator[Listing]:
         indexes = [_index(shard, tenant, user) for shard in range(_SHARDS)]
-        pages = self._server.run_all([_page(index, b"+") for index in indexes])
+        below = f"({_sortable(before or datetime.max)}".encode()
+        pages = self._server.run_all([_page(index, below) for index in indexes])
         entries = heapq.merge(*map(self._entries, indexes, pages), reverse=True)
         while batch := list(islice(entries, _PAGE)):
             for listing in self._listings(batch):
-                if tenant in (None, listing.key.tenant) and user in (None, listing.user):
+                # A user's index spans tenants, and a session may have been written since its entry was read.
+                is_old = before is None or microseconds(listing.updated_at) < microseconds(before)
+                if is_old and tenant in (None, listing.key.tenant) and user in (None, listing.user):
                     yield listing
 
     def erase(self, key: Key) -> bool:
@@ -128,13 +136,13 @@ class RedisBackend:
 
     def _listings(self, entries: list[bytes]) -> Iterator[Listing]:
         fields = ("entry", "tenant", "name", "user", "generation", "length", "writes")
-        commands: list[Command] = [("HMGET", _keys(entry[21:].decode())[0], *fields) for entry in entries]
-        for entry, tenant, name, user, generation, length, writes in self._server.run_all(commands):
+        names = (entry.decode().partition(":")[2] for entry in entries)
+        rows = self._server.run_all([("HMGET", _keys(name)[0], *fields) for name in names])
+        for entry, tenant, session, user, generation, length, writes in rows:
             if entry is not None:  # Otherwise it has just been erased.
+                key = Key(to_text(tenant), to_text(session))
                 cursor = Cursor(generation.decode(), int(length), int(writes))
-                yield Listing(
-                    Key(to_text(tenant), to_text(name)), _user(user), cursor, moment_at(int(entry[:20]))
-                )
+                yield Listing(key, _user(user), cursor, moment_at(int(entry.partition(b":")[0])))
 
 
 def _shard(name: str) -> int:
@@ -151,6 +159,11 @@ def _index(shard: int, tenant: str | None, user: str | None) -> str:
     if user is not None:
         return f"{prefix}:user:{digest(user)}"
     return f"{prefix}:all" if tenant is None else f"{prefix}:tenant:{digest(tenant)}"
+
+
+def _sortable(moment: datetime | None) -> str:
+    """A time whose order as text is its order in time. An entry of a sorted set is this, ":" and a digest."""
+    return f"{max(microseconds(moment), 0):020}"
 
 
 def _page(index: str, below: bytes) -> Command:

@@ -5,13 +5,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from contextmode.errors import StoreError
-from contextmode.stores.database import newer_version, no_store
-from contextmode.stores.urls import failure, missing_extra, shown
+from contextmode.stores.failures import driver_failure, missing_extra, newer_version, not_created, shown
 
 try:
     from redis import Redis, RedisCluster, RedisError
     from redis.backoff import NoBackoff
-    from redis.exceptions import RedisClusterException
+    from redis.exceptions import OutOfMemoryError, RedisClusterException
     from redis.retry import Retry
 except ImportError as error:
     raise missing_extra("redis") from error
@@ -59,9 +58,12 @@ class RedisServer:
         try:
             client = self._client = self._client or self._connect()
             yield client
+        except OutOfMemoryError as error:
+            remedy = "Prune old sessions, or raise the server's maxmemory."
+            raise StoreError(driver_failure(self._url, error, remedy)) from None
         except (RedisError, RedisClusterException, ValueError, TypeError) as error:
             # The last two are how the driver refuses a URL. Not chained: its text may quote the password.
-            raise StoreError(failure(self._url, error)) from None
+            raise StoreError(driver_failure(self._url, error)) from None
 
     def _connect(self) -> Any:
         # No retries: a lost answer may hide that an append was made. The URL's own settings win.
@@ -79,7 +81,7 @@ class RedisServer:
         if version > _VERSION:
             raise newer_version(shown(self._url), version, _VERSION)
         if not version and not self._create:
-            raise no_store(shown(self._url))
+            raise not_created(shown(self._url), "sessions")
         if not version:
             client.set(_VERSION_KEY, _VERSION, nx=True)
         return client

@@ -61,11 +61,13 @@ class SQLBackend:
         records = [decode(row[-1], key) for row in rows if row[-1] is not None]
         return Tail(records, Cursor(generation, length, writes), to_text(head), _user(user))
 
-    def sessions(self, tenant: str | None = None, user: str | None = None) -> Iterator[Listing]:
+    def sessions(
+        self, tenant: str | None = None, user: str | None = None, *, before: datetime | None = None
+    ) -> Iterator[Listing]:
         names = {"tenant_digest": tenant, "user_digest": user}
         filters = {column: digest(name) for column, name in names.items() if name is not None}
         sql = _LIST.format(filters=" ".join(f"AND {column} = ?" for column in filters), page=_PAGE)
-        place = (2**63 - 1, 0)
+        place = (microseconds(before or datetime.max), 0)
         while True:  # Page by page, so that no lock or snapshot is held while the caller works.
             rows = self._database.query(sql, (*place, *filters.values()))
             for updated_at, _, tenant_name, name, user_name, *cursor in rows:

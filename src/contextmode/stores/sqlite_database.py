@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from contextmode.errors import StoreError
-from contextmode.stores.database import Database, Row, Schema, migrate, no_store, stored_version
+from contextmode.stores.database import Database, Row, Schema, is_outdated, migrate
+from contextmode.stores.failures import not_created
 
 MEMORY = ":memory:"
 _WAIT_SECONDS = 30
@@ -52,8 +53,8 @@ class SQLiteDatabase(Database):
                 yield self._connection
             except sqlite3.Error as error:
                 self._release_file()
-                remedy = _REMEDIES.get(_code(error), "")
-                raise StoreError(f"The store {self.name} failed: {error}. {remedy}".strip()) from error
+                remedy = _REMEDIES.get(_code(error), "Check the file, then try again.")
+                raise StoreError(f"The store {self.name} failed: {error}. {remedy}") from error
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -84,12 +85,13 @@ class SQLiteDatabase(Database):
                 self._connection = None
 
     def _release_file(self) -> None:
+        """Close the connection, unless that would lose a database in memory."""
         if self._file:
             self.close()
 
     def _connect(self) -> sqlite3.Connection:
         if not self._create and not (self._file and os.path.exists(self._file)):
-            raise no_store(self.name, self._schema.component)
+            raise not_created(self.name, self._schema.component)
         connection = sqlite3.connect(
             self._file or MEMORY, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
@@ -101,15 +103,12 @@ class SQLiteDatabase(Database):
         return connection
 
     def _prepare(self, connection: sqlite3.Connection) -> None:
-        """Read the version before anything is written, so that a refused file is left untouched."""
-        versioned = connection.execute("PRAGMA table_info(contextmode_versions)").fetchall()
-        version = stored_version(connection, self._schema, self.name) if versioned else 0
-        if not version and not self._create:
-            raise no_store(self.name, self._schema.component)
+        versioned = bool(connection.execute("PRAGMA table_info(contextmode_versions)").fetchall())
+        outdated = is_outdated(connection, self._schema, self.name, versioned=versioned, create=self._create)
         connection.execute("PRAGMA synchronous = NORMAL")  # A commit outlives the process without an fsync.
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA foreign_keys = ON")
-        if version < len(self._schema.migrations):
+        if outdated:
             _switch_to_wal(connection)
             with connection:
                 connection.execute("BEGIN IMMEDIATE")

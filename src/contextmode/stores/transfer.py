@@ -6,7 +6,7 @@ from typing import NamedTuple
 from contextmode.errors import StoreError
 from contextmode.records import Record
 from contextmode.stores.backend import Backend, Cursor, Key
-from contextmode.stores.export import Exported
+from contextmode.stores.export import ExportedSession
 
 
 class Imported(NamedTuple):
@@ -14,9 +14,9 @@ class Imported(NamedTuple):
     unchanged: int
 
 
-def exported(
+def export_sessions(
     backend: Backend, tenant: str | None = None, user: str | None = None, names: Sequence[str] = ()
-) -> Iterator[Exported]:
+) -> Iterator[ExportedSession]:
     """Sessions with their whole logs: all that match, or only the named ones."""
     seen: set[Key] = set()
     wanted = set(names)
@@ -26,12 +26,12 @@ def exported(
                 seen.add(listing.key)
                 tail = backend.read(listing.key, Cursor())
                 if tail.cursor.generation:
-                    yield Exported(listing.key, tail.user, tail.head, listing.updated_at, tail.records)
+                    yield ExportedSession(listing.key, tail.user, tail.head, listing.updated_at, tail.records)
     if missing := sorted(wanted - {key.session for key in seen}):
         raise StoreError(f"There is no session {missing[0]!r}. `contextmode sessions list` shows them.")
 
 
-def import_sessions(backend: Backend, sessions: Callable[[], Iterable[Exported]]) -> Imported:
+def import_sessions(backend: Backend, sessions: Callable[[], Iterable[ExportedSession]]) -> Imported:
     """Add what the store lacks. The sessions are gone through twice: nothing is written if one is refused."""
     for session in sessions():
         _resume_at(backend, session)
@@ -49,7 +49,7 @@ def import_sessions(backend: Backend, sessions: Callable[[], Iterable[Exported]]
     return Imported(written, unchanged)
 
 
-def _resume_at(backend: Backend, session: Exported) -> Cursor | None:
+def _resume_at(backend: Backend, session: ExportedSession) -> Cursor | None:
     """Where the stored log ends, or None if it already holds the whole session."""
     stored = backend.read(session.key, Cursor())
     if not stored.cursor.generation:
