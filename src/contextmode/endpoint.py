@@ -60,12 +60,13 @@ def _attempt(endpoint: Endpoint, path: str, body: dict[str, Any], deadline: floa
         ) as reply:
             if not reply.is_success:
                 fault = _FAULTS.get(reply.status_code, ContextModeError)
-                raise fault(f"{name} answered {reply.status_code}. Check its url, model and key_variable.")
+                remedy = "Try it later" if fault is _PassingFault else "Check its url, model and key"
+                raise fault(f"{name} answered {reply.status_code}. {remedy}.")
             answer = json.loads(_read(reply, deadline))
     except (httpx.TimeoutException, TimeoutError):
         raise ContextModeError(f"{name} did not answer in time. Check it, or raise the timeout.") from None
     except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-        raise ContextModeError(f"{name} needs a url that starts with http:// or https://.") from None
+        raise ContextModeError(f"{name} has no valid url. Give one such as https://host/v1.") from None
     except httpx.HTTPError as error:
         raise _PassingFault(f"{name} cannot be reached ({type(error).__name__}). Check its url.") from None
     except (ValueError, RecursionError):
@@ -90,9 +91,9 @@ def _headers(endpoint: Endpoint) -> dict[str, str]:
     if variable := endpoint.key_variable:
         key = os.environ.get(variable, "").strip()
         if not (key and key.isascii() and key.isprintable()):
-            raise ContextModeError(
-                f"Set the environment variable {variable} to the key for {endpoint.model!r}."
-            )
+            # One that is not in capitals may be the key itself, given by mistake.
+            name = variable if variable.isupper() else "that key_variable names"
+            raise ContextModeError(f"Set the environment variable {name} to the key for {endpoint.model!r}.")
         headers["authorization"] = f"Bearer {key}"
     return headers
 

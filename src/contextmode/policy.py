@@ -2,12 +2,13 @@
 
 import re
 import tomllib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
+from functools import wraps
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from contextmode.errors import ContextModeError
@@ -17,6 +18,7 @@ SECTIONS = ("task", "facts", "pinned", "entities", "tools", "summary", "memory",
 ALLOCATIONS = ("flexible", "strict", "slots")
 ROUTES = {"followup": "retrieval", "recap": "summary", "chat": "window", "writing": "full", "other": "hybrid"}
 PRICES = ("input", "output", "cache_read", "cache_write")
+HELPERS = ("summariser", "extractor", "classifier", "embedder")
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "support": {"history_budget": 3000, "turns": 5, "shares": {"facts": 0.15, "entities": 0.12}},
@@ -37,8 +39,24 @@ _LEAST = {
     "idle_minutes": 1,
     "idle_records": 1,
 }
+_T = TypeVar("_T", bound=type[Any])
 
 
+def _checked_keywords(kind: _T) -> _T:
+    """Have a dataclass answer a misspelt keyword with the right one, in Python and in TOML alike."""
+    init, names = kind.__init__, {each.name for each in fields(kind)}
+    what = "setting" if kind.__name__ == "Policy" else f"{kind.__name__} field"
+
+    @wraps(init)
+    def checked(self: Any, *values: Any, **keywords: Any) -> None:
+        _check_keys(what, keywords, names)
+        init(self, *values, **keywords)
+
+    kind.__init__ = checked
+    return kind
+
+
+@_checked_keywords
 @dataclass(frozen=True)
 class Slot:
     """A slot that the application declares, filled from the user's messages."""
@@ -51,15 +69,23 @@ class Slot:
     """Whether it is a constraint of the task, which expires with it, rather than a lasting fact."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.values, str):
-            raise ContextModeError(f"The values of slot {self.name!r} must be a list of texts.")
-        object.__setattr__(self, "values", tuple(self.values))
+        if not _is_text(self.name):
+            raise _wrong("A slot's name", "text", self.name)
+        values = self.values
+        if isinstance(values, str) or not isinstance(values, Collection) or not all(map(_is_text, values)):
+            raise _wrong(f"The values of slot {self.name!r}", "a list of texts", values)
+        object.__setattr__(self, "values", tuple(sorted(values) if isinstance(values, Set) else values))
+        if not isinstance(self.task, bool):
+            raise _wrong(f"task of slot {self.name!r}", "true or false", self.task)
+        if not isinstance(self.pattern, str | None):
+            raise _wrong(f"The pattern of slot {self.name!r}", "text (a list goes in values=)", self.pattern)
         try:
             re.compile(self.pattern or "")
         except re.error as error:
             raise ContextModeError(f"The pattern of slot {self.name!r} is not valid: {error}.") from None
 
 
+@_checked_keywords
 @dataclass(frozen=True)
 class Endpoint:
     """A model behind an OpenAI-compatible API."""
@@ -70,8 +96,22 @@ class Endpoint:
     key_variable: str | None = None
     """The environment variable that holds the API key, so that a policy file never does."""
     context_window: int = 8000
+    """The most tokens that it is given at once."""
+
+    def __post_init__(self) -> None:
+        # Neither error quotes the value, which may be or hold a key.
+        if not (isinstance(self.url, str) and self.url.lower().startswith(("http://", "https://"))):
+            raise ContextModeError("An endpoint's url must be text that starts with http:// or https://.")
+        if self.key_variable is not None and not str(self.key_variable).isidentifier():
+            raise ContextModeError(
+                "key_variable is the name of an environment variable, such as OPENAI_API_KEY, not the key."
+            )
+        if not _is_text(self.model):
+            raise _wrong("An endpoint's model", "a model's name", self.model)
+        _check_whole("An endpoint's context_window", self.context_window, 1)
 
 
+@_checked_keywords
 @dataclass(frozen=True, kw_only=True)
 class Policy:
     """How prompts are built. `docs/policy.md` describes each setting."""
@@ -111,15 +151,15 @@ class Policy:
     def __post_init__(self) -> None:
         self._freeze()
         self._check_numbers()
-        _choose("mode", self.mode, MODES)
-        _choose("allocation", self.allocation, ALLOCATIONS)
-        for intent, mode in self.routes.items():
-            _choose("intent", intent, ROUTES)
-            _choose("route", mode, MODES[1:])
+        _check_choice("mode", self.mode, MODES)
+        _check_choice("allocation", self.allocation, ALLOCATIONS)
+        _check_keys("intent", self.routes, ROUTES)
+        for mode in self.routes.values():
+            _check_choice("route", mode, MODES[1:])
         if not isinstance(self.model, str | None):
-            raise ContextModeError(f"model must be a model's name, not {self.model!r}.")
+            raise _wrong("model", "a model's name", self.model)
         if not isinstance(self.cache_marks, bool):
-            raise ContextModeError(f"cache_marks must be true or false, not {self.cache_marks!r}.")
+            raise _wrong("cache_marks", "true or false", self.cache_marks)
         if self.timezone != "UTC":
             try:
                 ZoneInfo(self.timezone)
@@ -129,9 +169,9 @@ class Policy:
                 ) from None
 
     @classmethod
-    def preset(cls, name: str, **settings: Any) -> Self:
+    def preset(cls, name: str, /, **settings: Any) -> Self:
         """A named starting point: support, agent, rag, strict or slots."""
-        _choose("preset", name, _PRESETS)
+        _check_choice("preset", name, _PRESETS)
         return cls(**_PRESETS[name]).replace(**settings)
 
     @classmethod
@@ -139,74 +179,106 @@ class Policy:
         """Read a TOML file of settings. Its `preset` key names a starting point."""
         try:
             settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-            preset = settings.pop("preset", None)
-            return cls.preset(preset, **settings) if preset else cls().replace(**settings)
+            return cls.preset(settings.pop("preset"), **settings) if "preset" in settings else cls(**settings)
         except OSError as error:
             raise ContextModeError(f"{path}: {error.strerror}.") from None
         except UnicodeDecodeError:
             raise ContextModeError(f"{path} is not UTF-8. Save it as UTF-8.") from None
-        except (tomllib.TOMLDecodeError, ContextModeError) as error:
+        except tomllib.TOMLDecodeError as error:
+            raise ContextModeError(f"{path}: {error}. Write it as TOML, such as: budget = 2000") from None
+        except ContextModeError as error:
             raise ContextModeError(f"{path}: {error}") from None
 
     def replace(self, **settings: Any) -> Self:
         """A copy with other settings. A setting given as None is left as it is."""
-        for name in settings:
-            _choose("setting", name, _NAMES)
+        _check_keys("setting", settings, _DEFAULTS)
         given = {name: value for name, value in settings.items() if value is not None}
         if "budget" in given or "history_budget" in given:  # Two ways to say one thing: the newer wins.
             given = {"budget": None, "history_budget": None} | given
         return replace(self, **given) if given else self
 
     def _freeze(self) -> None:
+        """Copy the caller's tables, and make slots and endpoints of those from TOML."""
         for name in ("routes", "shares", "prices"):
             if not isinstance(table := getattr(self, name), Mapping):
-                raise ContextModeError(f"{name} must be a table of names and values, not {table!r}.")
+                raise _wrong(name, "a table of names and values", table)
             object.__setattr__(self, name, dict(table))
         if not isinstance(self.slots, list | tuple):
             raise ContextModeError("slots must be a list. In TOML, give each under [[slots]].")
-        object.__setattr__(self, "slots", tuple(_made(Slot, "slots", slot) for slot in self.slots))
-        for name in ("summariser", "extractor", "classifier", "embedder"):
+        object.__setattr__(self, "slots", tuple(map(_slot, self.slots)))
+        for name in HELPERS:
             helper = getattr(self, name)
             if not (helper is None or callable(helper) or (name == "embedder" and isinstance(helper, str))):
-                object.__setattr__(self, name, _made(Endpoint, name, helper))
+                object.__setattr__(self, name, _endpoint(name, helper))
 
     def _check_numbers(self) -> None:
         for name, least in _LEAST.items():
-            value = getattr(self, name)
-            if value is not None and (type(value) is not int or value < least):
-                raise ContextModeError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-        _within("high_mark", self.high_mark, 0.1, 1)
-        _within("helper_timeout", self.helper_timeout, 0, 3600)
-        _within("classifier_timeout", self.classifier_timeout, 0, 3600)
+            if (value := getattr(self, name)) is not _DEFAULTS[name]:
+                _check_whole(name, value, least)
+        if self.budget and self.history_budget:
+            raise ContextModeError("Give budget or history_budget, not both.")
+        _check_range("high_mark", self.high_mark, 0.1, 1)
+        _check_range("helper_timeout", self.helper_timeout, 0.001, 3600)
+        _check_range("classifier_timeout", self.classifier_timeout, 0.001, 3600)
+        _check_keys("section", self.shares, SECTIONS)
         for section, share in self.shares.items():
-            _choose("section", section, SECTIONS)
-            _within(f"shares.{section}", share, 0, 1)
-        _within("The sum of shares", round(sum(self.shares.values()), 6), 0, 1)
+            _check_range(f"shares.{section}", share, 0, 1)
+        _check_range("The sum of shares", round(sum(self.shares.values()), 6), 0, 1)
+        _check_keys("price", self.prices, PRICES)
         for name, price in self.prices.items():
-            _choose("price", name, PRICES)
-            _within(f"prices.{name}", price, 0, 100_000)
+            _check_range(f"prices.{name}", price, 0, 100_000)
 
 
-_NAMES = frozenset(setting.name for setting in fields(Policy))
+_DEFAULTS = {setting.name: setting.default for setting in fields(Policy)}
 
 
-def _choose(what: str, name: Any, choices: Collection[str]) -> None:
+def _slot(value: Any) -> Slot:
+    if isinstance(value, Mapping):
+        return Slot(**{"name": None, **value})
+    if not isinstance(value, Slot):
+        raise _wrong("Each of slots", "a contextmode.Slot, or in TOML a [[slots]] table with a name", value)
+    return value
+
+
+def _endpoint(name: str, value: Any) -> Endpoint:
+    if isinstance(value, Mapping):
+        return Endpoint(**{"url": None, "model": None, **value})
+    if not isinstance(value, Endpoint):
+        raise _wrong(name, f"a function or an Endpoint(url, model), or in TOML a [{name}] table", value)
+    return value
+
+
+def _check_keys(what: str, keys: Iterable[Any], known: Collection[str]) -> None:
+    for key in keys:
+        if key in known:
+            continue
+        if key in _DEFAULTS:
+            raise ContextModeError(f"{key} is the policy's own setting. In TOML, put it above every [table].")
+        _check_choice(what, key, known)
+
+
+def _check_choice(what: str, name: Any, choices: Collection[str]) -> None:
     if not (isinstance(name, str) and name in choices):
-        close = get_close_matches(str(name), choices, n=1)
+        close = get_close_matches(str(name).lower(), choices, n=1, cutoff=0.75)
         remedy = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(sorted(choices))}."
         raise ContextModeError(f"Unknown {what} {name!r}. {remedy}")
 
 
-def _within(what: str, value: Any, least: float, most: float) -> None:
+def _check_whole(what: str, value: Any, least: int) -> None:
+    if type(value) is not int or value < least:
+        raise _wrong(what, f"a whole number of at least {least}", value)
+
+
+def _check_range(what: str, value: Any, least: float, most: float) -> None:
     if type(value) not in (int, float) or not least <= value <= most:
-        raise ContextModeError(f"{what} must be a number from {least} to {most}, not {value!r}.")
+        raise _wrong(what, f"a number from {least} to {most}", value)
 
 
-def _made(kind: type, name: str, value: Any) -> Any:
-    """A `Slot` or an `Endpoint`, from itself or from a TOML table."""
-    try:
-        return value if isinstance(value, kind) else kind(**value)
-    except TypeError:
-        keys = ", ".join(setting.name for setting in fields(kind))
-        remedy = f"contextmode.{kind.__name__}, or in TOML a table with the keys {keys}"
-        raise ContextModeError(f"{name} takes a {'function or a ' * (kind is Endpoint)}{remedy}.") from None
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) and bool(value.strip())
+
+
+def _wrong(what: str, wanted: str, value: Any) -> ContextModeError:
+    """Says "the text '600'", since the quotes alone are easily missed."""
+    kind = "the text " if isinstance(value, str) else ""
+    return ContextModeError(f"{what} must be {wanted}, not {kind}{value!r:.80}.")

@@ -34,9 +34,16 @@ def test_silence_ends_at_the_deadline(model):
         post(model.endpoint(), "chat/completions", {}, 0.2)
 
 
-def test_a_missing_key_or_scheme_says_what_to_set(model):
+def test_a_missing_key_or_a_bad_url_says_what_to_set(model):
     with pytest.raises(ContextModeError, match="NO_SUCH_KEY"):
         post(model.endpoint(key_variable="NO_SUCH_KEY"), "embeddings", {}, 1)
-    with pytest.raises(ContextModeError, match="http://"):
-        post(Endpoint("", "m"), "embeddings", {}, 1)
+    with pytest.raises(ContextModeError, match="no valid url"):
+        post(Endpoint("http://127.0.0.1:port", "m"), "embeddings", {}, 1)
     assert model.requests == []
+
+
+@pytest.mark.parametrize("key", ["sk-proj-a1b2c3", "gsk_a1b2c3"])
+def test_a_key_given_in_place_of_its_variable_is_never_quoted(model, key):
+    with pytest.raises(ContextModeError, match="key_variable") as refusal:
+        post(model.endpoint(key_variable=key), "embeddings", {}, 1)
+    assert key not in str(refusal.value)
