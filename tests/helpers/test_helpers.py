@@ -248,11 +248,31 @@ def test_a_message_whose_extraction_failed_is_read_at_the_next_turn():
         ("**Follow-up**.", "followup"),
         ("chat or recap", None),
         (7, None),
+        (None, None),
         (OSError(), None),
     ],
 )
 def test_a_classifier_names_an_intent_or_none(answer, intent):
     assert classify(Policy(classifier=Scripted(answer)), [("user", "Hello")]) == intent
+
+
+@pytest.mark.parametrize(
+    ("job", "function", "remedy"),
+    [
+        ("summariser", lambda old, new: "A summary.", "must be a function of one argument"),
+        ("summariser", lambda prompt: {"content": "A summary."}, "as text, not as dict"),
+        ("summariser", lambda prompt: {}[prompt], "raised KeyError at test_helpers.py, line"),
+        ("extractor", lambda prompt: [{"key": "city", "value": "Springfield"}], "a value and a quote"),
+        ("classifier", lambda said: "retrieval", "one of followup, recap"),
+    ],
+)
+def test_a_mistake_in_a_helper_function_is_logged_with_its_remedy(job, function, remedy, caplog):
+    store = Store(policy=Policy(budget=400, classifier_timeout=30, **{job: function}))
+    chat = store.session("a")
+    chat.add([*OPENING, *small_talk(20), "I keep wondering where all of this leaves the two of us"])
+    chat.prompt()
+    store.wait()
+    assert remedy in caplog.text and "Juniper" not in caplog.text
 
 
 def test_a_slow_classifier_is_not_waited_for():

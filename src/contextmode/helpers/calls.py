@@ -4,11 +4,13 @@ import inspect
 import logging
 import threading
 import time
+import traceback
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from contextmode.endpoint import Refused, post
@@ -58,18 +60,18 @@ def ask(job: str, policy: Policy, text: str, *, timeout: float, reply_tokens: in
     response: dict[str, Any] = {}
     if isinstance(helper, Endpoint):
         body = {"model": helper.model, "messages": [{"role": "user", "content": text}], **fields}
-        response = within(job, timeout, _completion, helper, body, reply_tokens, timeout)
+        response = call_within(job, timeout, _completion, helper, body, reply_tokens, timeout)
         answer = _text_of(response)
     else:
-        answer = within(job, timeout, helper, text)
+        answer = call_within(job, timeout, helper, text)
     count = counter_for(policy).count
     tokens = reported(response.get("usage")) or Tokens(count(text), count(str(answer or "")))
     current_meter().spent.append({"helper": job, "model": model_of(helper), **tokens._asdict()})
     return answer
 
 
-def within(job: str, timeout: float, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Run a function on a thread of its own, and give it up at the deadline.
+def call_within(job: str, timeout: float, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function on a thread of its own, and give it up after `timeout` seconds.
 
     The thread is a daemon, so a hang never delays the exit. It starts with no context variables, so
     a framework's callbacks and streams never see what a helper's model writes.
@@ -83,8 +85,7 @@ def within(job: str, timeout: float, function: Callable[..., Any], *arguments: A
             answer = function(*arguments)
             result.set_result(_awaited(answer, timeout) if inspect.isawaitable(answer) else answer)
         except Exception as error:  # The application's own function may raise anything.
-            ours = isinstance(error, ContextModeError)
-            result.set_exception(HelperFailed(str(error) if ours else f"It raised {type(error).__name__}."))
+            result.set_exception(HelperFailed(_cause(error)))
         finally:
             _running[job].release()
 
@@ -92,7 +93,8 @@ def within(job: str, timeout: float, function: Callable[..., Any], *arguments: A
     try:
         return result.result(timeout)
     except TimeoutError:
-        raise HelperFailed(f"It did not answer within {timeout:g} seconds.") from None
+        setting = "classifier_timeout" if job == "classifier" else "helper_timeout"
+        raise HelperFailed(f"It did not answer within {timeout:g} seconds. See {setting}.") from None
 
 
 def model_of(helper: Helper | None) -> str | None:
@@ -106,6 +108,17 @@ def window_of(helper: Helper | None) -> int:
 
 def warn(job: str, error: ContextModeError) -> None:
     _logger.warning("The %s failed, and prompts are built without it. %s", job, error)
+
+
+def _cause(error: Exception) -> str:
+    """The type and the place, but not the text, which may quote the conversation."""
+    if isinstance(error, ContextModeError):
+        return str(error)
+    _, *inside = traceback.extract_tb(error.__traceback__)
+    if not inside and isinstance(error, TypeError):
+        return "It must be a function of one argument."
+    place = f" at {Path(inside[-1].filename).name}, line {inside[-1].lineno}" if inside else ""
+    return f"It raised {type(error).__name__}{place}."
 
 
 def _completion(endpoint: Endpoint, body: dict[str, Any], reply_tokens: int, timeout: float) -> Any:

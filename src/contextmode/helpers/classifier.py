@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
-from contextmode.helpers.calls import HelperFailed, ask, current_meter, warn, within
+from contextmode.helpers.calls import HelperFailed, ask, call_within, current_meter, warn
 from contextmode.policy import ROUTES, Policy
 from contextmode.text.quoting import CLOSE, OPEN, label, quoted
 
@@ -21,24 +22,29 @@ other: anything else"""
 _LONGEST = 600
 
 
-def classify(policy: Policy, turns: Sequence[tuple[str, str]]) -> str | None:
-    """An intent of `ROUTES` for the last of the (role, text) turns, or None if there is none in time."""
-    timeout = policy.classifier_timeout
-    if policy.classifier is None:
-        return None
+def classify(policy: Policy, said: Sequence[tuple[str, str]]) -> str | None:
+    """An intent of `ROUTES` for the last of the (role, text) pairs, or None to leave it to the rules."""
     try:
-        if callable(policy.classifier):
-            answer = within("classifier", timeout, policy.classifier, list(turns))
-        else:
-            lines = [f"{label(role)}: {quoted(text[:_LONGEST])}" for role, text in turns]
-            text = _INSTRUCTION.format(conversation="\n".join([OPEN, *lines, CLOSE]))
-            answer = ask("classifier", policy, text, timeout=timeout, reply_tokens=8, temperature=0)
+        intent = current_meter().intent = _intent_in(_answer(policy, said))
     except HelperFailed as error:
         warn("classifier", error)
         return None
-    words = (
-        re.findall("[a-z]+", answer[:_LONGEST].lower().replace("-", "")) if isinstance(answer, str) else []
-    )
-    named = {word for word in words if word in ROUTES}
-    intent = current_meter().intent = named.pop() if len(named) == 1 else None
     return intent
+
+
+def _answer(policy: Policy, said: Sequence[tuple[str, str]]) -> Any:
+    timeout = policy.classifier_timeout
+    if callable(policy.classifier):
+        return call_within("classifier", timeout, policy.classifier, list(said))
+    lines = [f"{label(role)}: {quoted(text[:_LONGEST])}" for role, text in said]
+    text = _INSTRUCTION.format(conversation="\n".join([OPEN, *lines, CLOSE]))
+    return ask("classifier", policy, text, timeout=timeout, reply_tokens=8, temperature=0)
+
+
+def _intent_in(answer: Any) -> str | None:
+    if answer is None:
+        return None
+    words = re.findall("[a-z]+", str(answer)[:_LONGEST].lower().replace("-", ""))
+    if len(named := ROUTES.keys() & words) != 1:
+        raise HelperFailed(f"It must answer with one of {', '.join(ROUTES)}.")
+    return named.pop()

@@ -24,6 +24,7 @@ value: the value, in the user's exact words.
 quote: the sentence that states it, copied exactly.
 Answer with JSON alone: {{"facts": [{{"slot": "facts", "key": "...", "value": "...", "quote": "..."}}]}}"""
 _FIELDS = ("slot", "key", "value", "quote")
+_NEEDED = {"key", "value", "quote"}
 _FACT = {
     "type": "object",
     "properties": {name: {"type": "string"} for name in _FIELDS},
@@ -45,6 +46,7 @@ class Batch(NamedTuple):
     said: Sequence[tuple[str, str]]
     """The record id and the text of each user message worth reading."""
     keys: Sequence[str]
+    """Those in use, so that a new value takes the place of the old."""
     last: str
     """The id of the last message that the batch takes care of."""
 
@@ -104,6 +106,8 @@ def _claims(answer: Any) -> list[Any]:
     claims = answer.get("facts") if isinstance(answer, dict) else answer
     if not isinstance(claims, list):
         raise HelperFailed("It gave no list of facts.")
+    if claims and not any(isinstance(claim, dict) and claim.keys() >= _NEEDED for claim in claims):
+        raise HelperFailed("Each fact needs a key, a value and a quote.")
     return claims
 
 

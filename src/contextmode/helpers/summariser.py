@@ -28,6 +28,7 @@ class Chunk(NamedTuple):
     parts: Sequence[str]
     """What to read, a call for each. There are several only where one message outgrows the window."""
     covers: int
+    """How many of the conversation's messages the new summary will stand for."""
 
 
 def next_chunk(fold: Fold, policy: Policy, wanted: int) -> Chunk | None:
@@ -57,11 +58,13 @@ def summarise(policy: Policy, chunk: Chunk) -> str:
         data = "\n".join([OPEN, f"Summary so far: {quoted(summary) or '(none)'}", part, CLOSE])
         text = _INSTRUCTION.format(data=data, words=most // 3)
         answer = ask("summariser", policy, text, timeout=policy.helper_timeout, reply_tokens=most)
-        if not isinstance(answer, str) or not answer.strip():
+        if not isinstance(answer, str | None):
+            raise HelperFailed(f"It must return the summary as text, not as {type(answer).__name__}.")
+        if not (answer := (answer or "").strip()):
             raise HelperFailed("It gave no text.")
-        if cues.pattern("helpers", "failure").match(answer.strip()[:200]):
+        if cues.pattern("helpers", "failure").match(answer[:200]):
             raise HelperFailed("It gave an error or a refusal in place of a summary.")
-        summary = shorten(answer.strip(), most, counter_for(policy))
+        summary = shorten(answer, most, counter_for(policy))
     return summary
 
 
