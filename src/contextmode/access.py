@@ -30,10 +30,13 @@ class Access:
 
     def knows_origin(self, headers: Headers) -> bool:
         """False for a request that a browser makes for another site's page."""
-        origin = headers.get("origin")
-        return origin is None or self._is_own(_name_in(origin)) or origin == f"http://{_address_of(headers)}"
+        origin, host = headers.get("origin"), headers.get("host", "")
+        if origin is None or self._is_own(_name_in(origin)):
+            return True
+        return origin == f"http://{host}" and _is_address(_name_in(origin))
 
     def refusal(self, headers: Headers, *, private: bool) -> tuple[int, str] | None:
+        """The status and the reason, or None to let it in. A `private` route returns stored text."""
         if not (self.knows_host(headers.get("host", "")) and self.knows_origin(headers)):
             return 403, "The Host or Origin header is not one of this server's names. See --allow-host."
         if not private or (not self.token and is_loopback(self.host)):
@@ -54,13 +57,13 @@ class Guard:
 
     app: ASGIApp
     access: Access
-    private: str = "/"
+    private: str = ""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self.app
         if scope["type"] != "lifespan":
             path = scope["path"].removeprefix(scope.get("root_path", ""))
-            private = self.private == "/" or path.startswith(self.private)
+            private = path.startswith(self.private)
             if refusal := self.access.refusal(Headers(scope=scope), private=private):
                 body = json.dumps({"error": {"message": refusal[1]}})
                 app = Response(body, refusal[0], media_type="application/json")
@@ -69,12 +72,6 @@ class Guard:
 
 def is_loopback(host: str) -> bool:
     return ip_address(host).is_loopback if _is_address(host) else host.lower() == "localhost"
-
-
-def _address_of(headers: Headers) -> str:
-    """The Host header, if it is an address and not a name."""
-    host = headers.get("host", "")
-    return host if _is_address(_name_in(f"//{host}")) else "-"
 
 
 def _is_address(name: str) -> bool:

@@ -6,7 +6,7 @@ Each call leaves one usage record in its session's log. Prices are applied when 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from math import ceil, log
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from contextmode.errors import ContextModeError
 from contextmode.policy import Policy
@@ -62,6 +62,7 @@ class Usage:
     unreported: int = 0
     """Calls whose reply gave no usage. They are counted locally and priced as uncached."""
     unpriced: int = 0
+    """Calls with no known price, a helper's included."""
 
     @property
     def saving(self) -> float:
@@ -73,6 +74,8 @@ class Usage:
 
 
 class Call(NamedTuple):
+    """One model call, with all that a report can group it by."""
+
     turn: int
     session: str
     model: str
@@ -129,9 +132,9 @@ def calls(session: str, records: Iterable[Record], policy: Policy) -> Iterator[C
             if "helper" in noted:
                 usage = _helper_usage(noted, policy)
             else:
-                line = model, noted.get("agent", "")
-                usage = _reply_usage(noted, prices(policy.replace(model=model)), cached.get(line, 0))
-                cached[line] = usage.full_tokens
+                caller = model, noted.get("agent", "")
+                usage = _reply_usage(noted, prices(policy.replace(model=model)), cached.get(caller, 0))
+                cached[caller] = usage.full_tokens
             yield Call(turns.get(record.parent, 0), session, model, usage)
 
 
@@ -146,7 +149,7 @@ def total(made: Iterable[Call]) -> Usage:
 
 def totals(made: Iterable[Call], by: str) -> dict[Any, Usage]:
     """By turn, session or model, in the order of first use."""
-    if by not in ("turn", "session", "model"):
+    if by not in get_args(By):
         raise ContextModeError(f"by must be 'turn', 'session' or 'model', not {by!r}.")
     groups: dict[Any, Usage] = {}
     for call in made:
@@ -193,5 +196,6 @@ def _tokens(noted: Mapping[str, Any]) -> Tokens:
 
 
 def _count(holder: Any, name: str) -> int:
+    """A count from a provider's reply, which may hold anything. What is no count is 0."""
     value = holder.get(name) if isinstance(holder, Mapping) else None
     return value if type(value) is int and 0 < value < 10**12 else 0

@@ -59,5 +59,12 @@ def test_a_database_serves_as_knowledge_but_not_as_the_conversation(tmp_path):
     assert "contextmode inspect" in run(db, "--budget", 200).stderr
 
 
+@pytest.mark.parametrize("command", [["inspect", "a.json"], ["serve", "--upstream", "http://127.0.0.1/v1"]])
+def test_a_command_without_its_extra_says_how_to_install_it(command):
+    code = "import sys; sys.modules['starlette'] = None; import contextmode.cli as c; c.main()"
+    done = subprocess.run([sys.executable, "-c", code, *command], capture_output=True, text=True)
+    assert done.returncode == 2 and 'pip install ".[server]"' in done.stderr
+
+
 def test_the_version():
     assert CliRunner().invoke(app, ["--version"]).stdout == f"contextmode {version('contextmode')}\n"

@@ -139,7 +139,7 @@ def test_the_full_history_is_not_advised_beyond_the_models_window(save):
 
 def test_the_printed_policy_loads_and_keeps_the_given_settings(save):
     given = save(
-        '[summariser]\nurl = "never called"\nmodel = "m"\n[prices]\ninput = 2\n'
+        '[summariser]\nurl = "http://127.0.0.1:never"\nmodel = "m"\n[prices]\ninput = 2\n'
         "[[slots]]\nname = '套餐'\npattern = '(\\w+) \\[plan\\]'\n",
         "given.toml",
     )
@@ -211,6 +211,11 @@ def test_bad_input_is_refused_with_its_cause(save, tmp_path):
         run(save([{"role": "system", "content": "Hello"}]), "--budget", 300)
     with pytest.raises(ContextModeError, match="question 1 needs"):
         run(save(talk(3)), "--budget", 300, "--questions", save([{"question": "Why?"}], "q.json"))
+    misnamed = [{"question": "Which order?", "expected": ["A-1009"], "conversation": "talk"}]
+    with pytest.raises(ContextModeError, match=r"no such conversation.*'talk\.json'"):
+        run(save(talk(3)), "--budget", 300, "--questions", save(misnamed, "q.json"))
+    with pytest.raises(ContextModeError, match="--html takes a file"):
+        run(save(talk(3)), "--budget", 300, "--html", tmp_path)
 
 
 def test_the_page_names_no_other_file_and_a_files_name_stays_text(save, tmp_path):

@@ -10,9 +10,9 @@ from starlette.testclient import TestClient
 
 import contextmode
 from contextmode import Knowledge, Policy, Slot, Store
-from contextmode.comparison.talks import read_talks
+from contextmode.comparison.transcripts import read_transcripts
 from contextmode.inspector.app import Sessions, inspector_app
-from contextmode.inspector.subjects import Files
+from contextmode.inspector.catalogues import Files
 
 EXAMPLE = json.loads((Path(__file__).parents[2] / "examples/support_en.json").read_text(encoding="utf-8"))
 
@@ -23,7 +23,9 @@ def client_of(library):
 
 
 def filed(body, budget=600, **options):
-    get = client_of(Files(read_talks(json.dumps(body).encode(), "talk"), Policy(budget=budget), **options))
+    get = client_of(
+        Files(read_transcripts(json.dumps(body).encode(), "talk"), Policy(budget=budget), **options)
+    )
     return lambda route, **parameters: get(route, session="talk", **parameters)
 
 

@@ -13,6 +13,7 @@ from contextmode.errors import ContextModeError
 app = typer.Typer(
     help="Build, for each turn of a conversation, the smallest prompt that is enough.",
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )

@@ -9,16 +9,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from contextmode.cli.options import Budget, Model, PolicyFile, policy_from, read_bytes
+from contextmode.cli.options import Budget, Json, Model, PolicyFile, policy_from, read_bytes, transcripts_at
 from contextmode.cli.terminal import escaped
 from contextmode.comparison.questions import read_questions
 from contextmode.comparison.report import compared
 from contextmode.comparison.tables import tables, verdict
-from contextmode.comparison.talks import Talk, read_talks
 from contextmode.errors import ContextModeError
 from contextmode.inspector.report import report_page
-
-_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 def compare(
@@ -30,7 +27,7 @@ def compare(
         str | None, typer.Option(help='A JSON list of {"question": …, "expected": […]}, asked at the end.')
     ] = None,
     sample: Annotated[int, typer.Option(min=1, help="The most calls to replay of each conversation.")] = 500,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the tables.")] = False,
+    as_json: Json = False,
     html: Annotated[Path | None, typer.Option(help="Also write one self-contained page here.")] = None,
 ) -> None:
     """Replay conversations under every mode, and recommend one."""
@@ -38,14 +35,18 @@ def compare(
 
     settings = policy_from(policy, budget=budget, model=model)
     asked = read_questions(read_bytes(questions), questions) if questions else []
-    if html and not html.parent.is_dir():
-        raise ContextModeError(f"{html}: its folder does not exist.")
-    talks = talks_at(path, without=questions)
+    if html and (html.is_dir() or not html.parent.is_dir()):  # Better said now than after a long replay.
+        raise ContextModeError(f"--html takes a file's path in a folder that exists, not {html}.")
+    transcripts = transcripts_at(path, without=questions)
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Replaying", total=None)
         report = compared(
-            talks, settings, asked, most=sample, progress=lambda n, of: bar.update(task, advance=n, total=of)
+            transcripts,
+            settings,
+            asked,
+            sample=sample,
+            progress=lambda n, of: bar.update(task, advance=n, total=of),
         )
     if as_json:
         print(json.dumps(report, indent=2))
@@ -56,21 +57,6 @@ def compare(
             html.write_text(report_page(report), encoding="utf-8")
         except OSError as error:
             raise ContextModeError(f"{html}: {error.strerror}.") from None
-
-
-def talks_at(path: str, without: str | None = None) -> list[Talk]:
-    """The conversations in a file, or in the files under a folder, named by their paths within it."""
-    if path == "-" or not (folder := Path(path)).is_dir():
-        return read_talks(read_bytes(path), "standard input" if path == "-" else Path(path).name)
-    names = [
-        file.relative_to(folder)
-        for file in sorted(folder.rglob("*"))
-        if file.suffix.lower() in _SUFFIXES and file.is_file() and not (without and file.samefile(without))
-    ]
-    names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
-    if not names:
-        raise ContextModeError(f"{path} holds no file that ends in {', '.join(_SUFFIXES)}.")
-    return [talk for name in names for talk in read_talks(read_bytes(str(folder / name)), name.as_posix())]
 
 
 def _show(report: dict[str, Any]) -> None:

@@ -47,15 +47,15 @@ def fit(
     explain: Annotated[bool, typer.Option("--explain", help="Show each message's fate on stderr.")] = False,
 ) -> None:
     """Print the prompt for a conversation's next reply, as a JSON array of messages."""
-    talk = read_conversation(read_bytes(file), "standard input" if file == "-" else file)
+    conversation = read_conversation(read_bytes(file), "standard input" if file == "-" else file)
     settings = policy_from(policy, budget=budget, model=model, mode=mode)
     prompt = contextmode.fit(
-        [*talk.messages, ask] if ask else talk.messages,
-        model=settings.model or talk.model,
-        system=talk.system,
-        tools=talk.tools,
+        [*conversation.messages, ask] if ask else conversation.messages,
+        model=settings.model or conversation.model,
+        system=conversation.system,
+        tools=conversation.tools,
         knowledge=knowledge_at(knowledge),
-        format=talk.format,
+        format=conversation.format,
         policy=settings,
     )
     system = [] if prompt.system is None else [{"role": "system", "content": prompt.system}]
@@ -67,10 +67,12 @@ def fit(
 
 
 def _show(explanation: dict[str, Any]) -> None:
-    table = Table("#", "Role", "Tokens", "Fate", "Why", "Text", box=None, pad_edge=False)
+    """A line for each message or run of them. The reasons are footnotes, as they are long and repeat."""
+    table = Table("Index", "Role", "Tokens", "Fate", "Why", "Text", box=None, pad_edge=False)
     table.columns[0].justify = table.columns[2].justify = "right"
+    notes: dict[str, str] = {}
     for (fate, reason), group in groupby(explanation["messages"], lambda m: (m["fate"], m["reason"])):
-        run = list(group)
+        run, note = list(group), notes.setdefault(reason, f"({len(notes) + 1})")
         if fate == "left out" and len(run) > 2:
             span, tokens = f"{run[0]['index']}-{run[-1]['index']}", sum(m["tokens"] for m in run)
             rows = [(span, "", tokens, f"{len(run)} messages")]
@@ -78,7 +80,7 @@ def _show(explanation: dict[str, Any]) -> None:
             rows = [(str(m["index"]), m["role"], m["tokens"], m["preview"]) for m in run]
         for index, role, tokens, text in rows:
             preview = Text(text, no_wrap=True, overflow="ellipsis")
-            table.add_row(index, role, f"{tokens:,}", Text(fate, _COLOURS[fate]), Text(reason), preview)
-    console = Console(stderr=True, highlight=False)
-    console.print(table)
-    console.print(Text("\n" + "\n".join(headline(explanation))))
+            table.add_row(index, role, f"{tokens:,}", Text(fate, _COLOURS[fate]), note, preview)
+    console = Console(stderr=True, highlight=False, markup=False, emoji=False)
+    reasons = (f"{note} {reason}" for reason, note in notes.items())
+    console.print(table, "", *reasons, "", *headline(explanation), sep="\n")

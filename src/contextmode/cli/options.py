@@ -1,18 +1,22 @@
-"""The arguments that several commands share."""
+"""The arguments that several commands share, and what they name."""
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from contextmode.comparison.transcripts import Transcript, read_transcripts
 from contextmode.errors import ContextModeError
 from contextmode.knowledge import Knowledge
 from contextmode.policy import MODES, Policy
 from contextmode.stores.urls import scheme_of
 
 _SQLITE = b"SQLite format 3\0"
+_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 Budget = Annotated[int | None, typer.Option(help="The most tokens that a request's input may take.")]
 Model = Annotated[str | None, typer.Option(help="Sets the tokenizer, and the budget if none is given.")]
@@ -24,6 +28,11 @@ Documents = Annotated[
     str | None,
     typer.Option("--knowledge", help="Documents to search: a file, a folder, or a database that holds them."),
 ]
+Host = Annotated[str, typer.Option(help="The address to listen on. Off loopback, stored text needs a token.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
+AllowHost = Annotated[list[str] | None, typer.Option(help="Another name of this server. May be repeated.")]
+OnlyTenant = Annotated[str | None, typer.Option(help="Only this tenant's sessions.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def policy_from(name: str | None, **settings: Any) -> Policy:
@@ -38,6 +47,21 @@ def knowledge_at(place: str | None) -> Knowledge | None:
     if place is None:
         return None
     return Knowledge(place, create=False) if is_database(place) else Knowledge.from_files(place)
+
+
+def transcripts_at(path: str, without: str | None = None) -> list[Transcript]:
+    """The conversations in a file, or in the files under a folder, named by their paths within it."""
+    if path == "-" or not (folder := Path(path)).is_dir():
+        return read_transcripts(read_bytes(path), "standard input" if path == "-" else Path(path).name)
+    found = []
+    for file in sorted(folder.rglob("*")):
+        name = file.relative_to(folder)
+        wanted = file.suffix.lower() in _SUFFIXES and not any(part.startswith(".") for part in name.parts)
+        if wanted and file.is_file() and not (without and file.samefile(without)):
+            found += read_transcripts(read_bytes(str(file)), name.as_posix())
+    if not found:
+        raise ContextModeError(f"{path} holds no file that ends in {', '.join(_SUFFIXES)}.")
+    return found
 
 
 def is_database(place: str) -> bool:
@@ -57,4 +81,15 @@ def read_bytes(file: str) -> bytes:
     try:
         return sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
     except OSError as error:
-        raise ContextModeError(f"{file}: {error.strerror}.") from None
+        raise ContextModeError(f"{file}: {error.strerror}. Give a file's path, or - for stdin.") from None
+
+
+@contextmanager
+def server_extra() -> Iterator[None]:
+    """Around the imports that only the `server` extra brings."""
+    try:
+        yield
+    except ModuleNotFoundError:
+        raise ContextModeError(
+            'This command needs the extra "server". In a clone, run: pip install ".[server]"'
+        ) from None

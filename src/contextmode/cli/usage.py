@@ -1,17 +1,25 @@
 """`contextmode usage`: what stored sessions cost, beside what their whole histories would have."""
 
 import json
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
+from rich.console import Console
+from rich.table import Table
 
-from contextmode.cli.options import PolicyFile, policy_from
+from contextmode.cli.options import Json, OnlyTenant, PolicyFile, policy_from
 from contextmode.compose.trace import preview
 from contextmode.errors import ContextModeError
+from contextmode.policy import Policy
 from contextmode.stores import open_backend
-from contextmode.usage import Usage, stored_calls, totals
+from contextmode.usage import By, Call, Usage, stored_calls, totals
 
+_LONGEST_NAME = 80
+_UNWRAPPED = 1000
+"""A width at which no figure is cut short."""
 _COUNTS = {
     "calls": "calls",
     "input": "input_tokens",
@@ -28,49 +36,51 @@ def usage(
     session: Annotated[str | None, typer.Argument(help="Only this session.")] = None,
     *,
     db: Annotated[str, typer.Option(help="A SQLite file, or a postgresql:// or redis:// URL.")],
-    by: Annotated[
-        str | None, typer.Option(help="turn, session or model. By default session, or turn for one session.")
-    ] = None,
-    tenant: Annotated[str | None, typer.Option(help="Only this tenant's sessions.")] = None,
+    by: Annotated[By | None, typer.Option(help="By default session, or turn for one session.")] = None,
+    tenant: OnlyTenant = None,
     policy: PolicyFile = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Show tokens and cost, beside what sending the whole history would have cost."""
     by = by or ("session" if session is None else "turn")
-    backend = open_backend(db, create=False)
-    try:
-        listings = [each for each in backend.sessions(tenant) if session in (None, each.key.session)]
-        if session is not None and not listings:
-            raise ContextModeError(f"There is no session {session!r}. See `contextmode sessions list`.")
-        groups = totals(stored_calls(backend, listings, policy_from(policy)), by)
-    finally:
-        backend.close()
+    groups = totals(_calls(db, tenant, session, policy_from(policy)), by)
     total = sum(groups.values(), Usage())
     if as_json:
         rows = [{by: name, **_fields(each)} for name, each in groups.items()]
         print(json.dumps({"rows": rows, "total": _fields(total)}, indent=2))
     else:
-        print("\n".join([*_table(by, groups, total), "", *_remarks(total)]))
+        console = Console(width=_UNWRAPPED, highlight=False, markup=False, emoji=False)
+        console.print(_table(by, groups, total), "", *_remarks(total), sep="\n")
+
+
+def _calls(db: str, tenant: str | None, session: str | None, policy: Policy) -> Iterator[Call]:
+    """Tenants may use the same ids, so among several a session is named `tenant/id`."""
+    with closing(open_backend(db, create=False)) as backend:
+        listings = [each for each in backend.sessions(tenant) if session in (None, each.key.session)]
+        several = len({each.key.tenant for each in listings}) > 1
+        if session is not None and not listings:
+            raise ContextModeError(f"There is no session {session!r}. See `contextmode sessions list`.")
+        if session is not None and several:
+            raise ContextModeError(f"Several tenants have a session {session!r}. Give --tenant.")
+        for listing in listings:
+            for call in stored_calls(backend, [listing], policy):
+                yield call._replace(session="/".join(listing.key)) if several else call
 
 
 def _fields(usage: Usage) -> dict[str, Any]:
     return asdict(usage) | {"saving": usage.saving}
 
 
-def _table(by: str, groups: dict[Any, Usage], total: Usage) -> list[str]:
-    from rich.cells import cell_len
-
-    rows = [[by, *_COUNTS, "cost", "full cost", "result"]]
+def _table(by: str, groups: dict[Any, Usage], total: Usage) -> Table:
+    table = Table(by, *_COUNTS, "cost", "full cost", "result", box=None, pad_edge=False)
+    for column in table.columns[1:]:
+        column.justify = "right"
     for name, each in [*groups.items(), ("total", total)]:
         counts = [f"{getattr(each, field):,}" for field in _COUNTS.values()]
         priced = each.cost or each.full_cost or not each.unpriced
         costs = [f"${each.cost:,.4f}", f"${each.full_cost:,.4f}", _result(each)] if priced else ["-"] * 3
-        rows.append([preview(str(name), 40), *counts, *costs])
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join([name + " " * (widths[0] - cell_len(name)), *map(str.rjust, cells, widths[1:])])
-        for name, *cells in rows
-    ]
+        table.add_row(preview(str(name), _LONGEST_NAME), *counts, *costs)
+    return table
 
 
 def _result(usage: Usage) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
-from contextmode.comparison.tables import percent_held
+from contextmode.comparison.tables import percent_change, percent_held
 from contextmode.comparison.tally import Tally
 from contextmode.errors import ContextModeError
 from contextmode.policy import Policy
@@ -18,9 +18,11 @@ _CANDIDATES = ("auto", "hybrid", "summary", "structured", "retrieval", "window")
 _ENOUGH = {"reused": 20, "questions": 1}
 """What may choose a mode. Stated details may not: a mode can list them all and recall nothing else."""
 _AS_GOOD = 0.02
+"""A mode that holds so much less than the best is still taken to be as good."""
 _WORTHWHILE = 0.1
 """The least saving that is worth leaving anything out for, or leaving the default mode for."""
 _POOR = 0.9
+"""Below this share, a larger budget is advised."""
 _WHOLE = "# auto sends the full history while it fits,\n# and trims one that outgrows the budget.\n"
 _UNDECIDED = (
     "Too few replies reuse earlier values to rank the modes, so this is the default. Add --questions."
@@ -88,7 +90,7 @@ def _best(tallies: Mapping[str, Tally], measures: list[str]) -> str:
 
 
 def _beside(cost: float, full: float) -> str:
-    change = round(100 * (cost / full - 1)) if full else 0
+    change = percent_change(cost, full)
     return f"{abs(change)}% {'more' if change > 0 else 'less'}" if change else "the same"
 
 

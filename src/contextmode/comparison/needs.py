@@ -17,7 +17,8 @@ from contextmode.text.times import has_relative_date
 
 _SPACING = re.compile(r"\\++[nt]?|\s+")
 _KINDS = ("id", "address", "phone", "email", "amount", "url")
-_READ, _MOST_VALUES, _MOST_CHECKED, _SHORTEST = 4000, 50, 30, 4
+_LONGEST_READ, _SHORTEST_ARGUMENT = 4000, 4
+_MOST_VALUES, _MOST_CHECKED = 50, 30
 
 
 def squashed(text: str) -> str:
@@ -51,9 +52,10 @@ def _facts(fold: Fold) -> list[str]:
 
 def _values(reply: Sequence[View]) -> Iterator[str]:
     for view in reply:
-        yield from (e.value for e in entities(view.text[:_READ]) if not has_relative_date(e.value))
+        found = entities(view.text[:_LONGEST_READ])
+        yield from (entity.value for entity in found if not has_relative_date(entity.value))
         for call in view.calls:
-            yield from (text for text in _strings(loaded(call.arguments)) if len(text) >= _SHORTEST)
+            yield from (text for text in _strings(loaded(call.arguments)) if len(text) >= _SHORTEST_ARGUMENT)
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -68,7 +70,7 @@ def _strings(value: Any) -> Iterator[str]:
 def _was_said(fold: Fold, value: str) -> bool:
     """Reads only messages that hold the value's rarest term, so the cost does not grow with the history."""
     at, index, wanted = len(fold.entries), fold.index, squashed(value)
-    known = [(count, term) for term in terms(value[:_READ]) if (count := index.frequency(term, at))]
+    known = [(count, term) for term in terms(value[:_LONGEST_READ]) if (count := index.frequency(term, at))]
     holders = sorted(index.matches(min(known)[1], at))[-_MOST_CHECKED:] if known else []
     return any(wanted in squashed(fold.slots.masked(fold.entries[p].text, p)) for p in reversed(holders))
 

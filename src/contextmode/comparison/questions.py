@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from contextmode.comparison.needs import squashed
-from contextmode.comparison.talks import Talk
+from contextmode.comparison.transcripts import Transcript
 from contextmode.errors import ContextModeError
 
 _SHAPE = '[{"question": "What was my order number?", "expected": ["A-1009"]}]'
@@ -35,11 +35,21 @@ def _question(row: Any, place: str) -> Question:
     return Question(row["question"], frozenset(map(squashed, expected)), row.get("conversation"))
 
 
-def asked_of(talk: Talk, questions: Sequence[Question]) -> list[Question]:
-    """The questions that a talk can answer: it holds their expected texts, and they name no other."""
-    text = squashed("\0".join(record.content for record in talk.records)) if questions else ""
+def check_names(questions: Sequence[Question], names: Sequence[str]) -> None:
+    for number, question in enumerate(questions, 1):
+        if question.conversation not in (None, *names):
+            raise ContextModeError(
+                f"Question {number} is for {question.conversation!r}, and there is no such conversation. "
+                f"Name one as in {names[0]!r}, or leave the name out."
+            )
+
+
+def asked_of(transcript: Transcript, questions: Sequence[Question]) -> list[Question]:
+    """The questions that it can answer: it holds their expected texts, and they name no other."""
+    text = squashed("\0".join(record.content for record in transcript.records)) if questions else ""
     return [
         question
         for question in questions
-        if question.conversation in (None, talk.name) and all(part in text for part in question.expected)
+        if question.conversation in (None, transcript.name)
+        and all(part in text for part in question.expected)
     ]

@@ -8,12 +8,11 @@ from typing import Any
 
 from contextmode.comparison import needs
 from contextmode.comparison.questions import Question
-from contextmode.comparison.talks import Player, Talk, calls_in
 from contextmode.comparison.tally import Tally
+from contextmode.comparison.transcripts import Player, Transcript, calls_in
 from contextmode.compose.prompt import Prompt
-from contextmode.compose.system import System
 from contextmode.errors import BudgetTooSmall
-from contextmode.formats.size import REQUEST_TOKENS, message_tokens, tools_tokens
+from contextmode.formats.size import REQUEST_TOKENS, message_tokens
 from contextmode.formats.view import Format
 from contextmode.policy import MODES, Policy
 from contextmode.state.fold import message_record
@@ -23,7 +22,9 @@ from contextmode.text.models import Prices
 BUILT = tuple(mode for mode in MODES if mode != "full")
 """The full history needs no building: it is the baseline, and is sent even where it is over the budget."""
 
-_RUN, _KEPT = 20, 4096
+_RUN = 20
+"""Calls in a row, where a conversation is sampled."""
+_MOST_CACHED = 4096
 _Needs = Mapping[str, Collection[str]]
 
 
@@ -37,13 +38,14 @@ def sampled(count: int, most: int) -> list[range]:
     return [range(start, start + length) for start in starts]
 
 
-class _Reader:
+class _Measurer:
     """Measures prompts. Most of a prompt's messages were in the one before, so results are kept."""
 
     def __init__(self, format: Format, policy: Policy) -> None:
         self._format = format
-        self._squashed = lru_cache(_KEPT)(needs.squashed)
-        self._tokens = lru_cache(_KEPT)(lambda view: message_tokens(view, counter_for(policy), policy.model))
+        self._squashed = lru_cache(_MOST_CACHED)(needs.squashed)
+        counter = counter_for(policy)
+        self._tokens = lru_cache(_MOST_CACHED)(lambda view: message_tokens(view, counter, policy.model))
 
     def text(self, prompt: Prompt) -> str:
         return needs.prompt_text(prompt, self._format, self._squashed)
@@ -52,8 +54,11 @@ class _Reader:
         """The tokens that open both prompts. A cache mark that has moved is no difference."""
         if previous.system != prompt.system:
             return 0
-        canonical, pairs = self._format.canonical, zip(previous.messages, prompt.messages, strict=False)
-        same = sum(1 for _ in takewhile(lambda p: p[0] == p[1] or canonical(p[0]) == canonical(p[1]), pairs))
+        canonical, same = self._format.canonical, 0
+        for old, new in zip(previous.messages, prompt.messages, strict=False):
+            if old != new and canonical(old) != canonical(new):
+                break
+            same += 1
         fresh = sum(self._tokens(self._format.view(message)) for message in prompt.messages[same:])
         return prompt.tokens - REQUEST_TOKENS - fresh
 
@@ -63,10 +68,10 @@ class _Reader:
 
 
 class Replay:
-    def __init__(self, talk: Talk, policy: Policy, price: Prices, most: int) -> None:
-        self.talk = talk
-        self.calls = calls_in(talk.records)
-        self.runs = sampled(len(self.calls), most)
+    def __init__(self, transcript: Transcript, policy: Policy, price: Prices, sample: int) -> None:
+        self.transcript = transcript
+        self.calls = calls_in(transcript.records)
+        self.runs = sampled(len(self.calls), sample)
         self.replayed = sum(map(len, self.runs))
         self.tallies = {mode: Tally() for mode in MODES}
         self.points: list[dict[str, Any]] = []
@@ -77,40 +82,38 @@ class Replay:
         self.refusal: BudgetTooSmall | None = None
         self._policy = policy
         self._price = price
-        self._reader = _Reader(talk.format, policy)
+        self._measurer = _Measurer(transcript.format, policy)
 
     def run(self, questions: Sequence[Question], advance: Callable[[int], None]) -> None:
         """`advance` is told how many prompts have been built."""
-        player = Player(self.talk, self._policy)
+        player = Player(self.transcript, self._policy)
         for run in self.runs:
             wanted = [self._survey(player, call) for call in run]
             for mode in BUILT:
                 self._play(player, mode, run, wanted, advance)
-        self.longest = self._whole(player, self.calls[-1])
+        self.longest = self._full_tokens(player, self.calls[-1])
         for question in questions:
             self._ask(player, question)
             advance(len(BUILT))
-        self._reader.clear()
+        self._measurer.clear()
         full = self.tallies["full"]
         full.over_budget = self._weight * sum(point["tokens"]["full"] > self.budget for point in self.points)
 
     @property
     def _weight(self) -> float:
+        """How many calls each replayed one stands for."""
         return len(self.calls) / self.replayed
 
-    def _whole(self, player: Player, at: int) -> int:
-        talk, fold = self.talk, player.seek(at)
-        inline = [message for before, message in talk.inline if before <= at]
-        system = System(fold, self._policy.model, talk.system, list(enumerate(inline)))
-        return system.tokens + tools_tokens(talk.tools or (), fold.counter) + REQUEST_TOKENS + fold.totals[-1]
+    def _full_tokens(self, player: Player, at: int) -> int:
+        player.seek(at)
+        return player.full_tokens(self._policy.model)
 
     def _survey(self, player: Player, call: int) -> _Needs:
         """What a call needs. The full history holds it all, and is billed here."""
-        before = self._whole(player, self.calls[call - 1]) - REQUEST_TOKENS if call else 0
+        before = self._full_tokens(player, self.calls[call - 1]) - REQUEST_TOKENS if call else 0
         at, fold, full = self.calls[call], player.fold, self.tallies["full"]
-        tokens = self._whole(player, at)
-        following = (self.talk.records[position] for position in range(at, len(self.talk.records)))
-        reply = takewhile(lambda record: record.role == "assistant", following)
+        tokens = self._full_tokens(player, at)
+        reply = takewhile(lambda record: record.role == "assistant", self.transcript.records[at:])
         views = [fold.format.view(record.message or {}) for record in reply]
         wanted = {"reused": needs.reused(fold, views), "stated": needs.stated(fold)}
         full.bill(tokens, before, self._price, self._weight)
@@ -133,7 +136,7 @@ class Replay:
             tally.seconds.append(perf_counter() - start)
             # A refused call must not look like a saving: it is billed as the whole history, uncached.
             tokens = point["tokens"][mode] = prompt.tokens if prompt else point["tokens"]["full"]
-            shared = self._reader.shared(previous, prompt) if previous and prompt else 0
+            shared = self._measurer.shared(previous, prompt) if previous and prompt else 0
             tally.bill(tokens, shared, self._price, self._weight)
             tally.over_budget += 0 if prompt else self._weight
             self._judge(tally, prompt, texts)
@@ -141,7 +144,7 @@ class Replay:
             advance(1)
 
     def _ask(self, player: Player, question: Question) -> None:
-        fold = player.seek(len(self.talk.records))
+        fold = player.seek(len(self.transcript.records))
         fold.add(message_record(fold.format, fold.format.user(question.text), fold.head))
         self.tallies["full"].count("questions", len(question.expected), len(question.expected))
         for mode in BUILT:
@@ -158,6 +161,6 @@ class Replay:
         return prompt
 
     def _judge(self, tally: Tally, prompt: Prompt | None, wanted: _Needs) -> None:
-        text = self._reader.text(prompt) if prompt and any(wanted.values()) else ""
+        text = self._measurer.text(prompt) if prompt and any(wanted.values()) else ""
         for measure, texts in wanted.items():
             tally.count(measure, sum(each in text for each in texts), len(texts))

@@ -2,40 +2,43 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from math import inf
 from typing import Any
 
 from contextmode.comparison.advice import advised
-from contextmode.comparison.questions import Question, asked_of
+from contextmode.comparison.questions import Question, asked_of, check_names
 from contextmode.comparison.replay import BUILT, Replay
-from contextmode.comparison.talks import Talk, calls_in
 from contextmode.comparison.tally import Tally
+from contextmode.comparison.transcripts import Transcript, calls_in
 from contextmode.errors import ContextModeError
-from contextmode.policy import MODES, Policy
+from contextmode.policy import HELPERS, Policy
 from contextmode.text.models import Prices, prices
 
 _IN_TOKENS = Prices(input=1e6, output=0, cache_read=0.1e6, cache_write=1.25e6)
 """Where no price is known: one for each token, and the cache at the usual multiples of that."""
-_HELPERS: dict[str, Any] = dict.fromkeys(("summariser", "extractor", "classifier", "embedder"))
+_NO_HELPERS: dict[str, Any] = dict.fromkeys(HELPERS)
 _MEDIUM = 4
 _MOST_CHARTS = 20
 
 
 def compared(
-    talks: Sequence[Talk],
+    transcripts: Sequence[Transcript],
     policy: Policy,
     questions: Sequence[Question],
     *,
-    most: int,
+    sample: int,
     progress: Callable[[int, int], None],
 ) -> dict[str, Any]:
-    """`most` calls of each conversation are replayed. `progress` gets the steps just done, and all steps."""
-    if not policy.model and len(models := {talk.model for talk in talks}) == 1:
+    """Replays up to `sample` calls of each. `progress` gets the steps just done, and all steps."""
+    if not policy.model and len(models := {each.model for each in transcripts}) == 1:
         policy = policy.replace(model=models.pop())
-    price, unaided = prices(policy), replace(policy, **_HELPERS)
-    replays = [Replay(talk, unaided, price or _IN_TOKENS, most) for talk in talks if calls_in(talk.records)]
+    price, unaided = prices(policy), replace(policy, **_NO_HELPERS)
+    playable = (each for each in transcripts if calls_in(each.records))
+    replays = [Replay(each, unaided, price or _IN_TOKENS, sample) for each in playable]
     if not replays:
         raise ContextModeError("There is nothing to replay: no conversation has a message from the user.")
-    asked = [asked_of(replay.talk, questions) for replay in replays]
+    check_names(questions, [each.name for each in transcripts])
+    asked = [asked_of(replay.transcript, questions) for replay in replays]
     steps = len(BUILT) * (sum(replay.replayed for replay in replays) + sum(map(len, asked)))
     for replay, own in zip(replays, asked, strict=True):
         replay.run(own, lambda done: progress(done, steps))
@@ -51,7 +54,7 @@ def compared(
         "unit": "USD" if price else "tokens",
         **_group(replays),
         "lengths": _by_length(replays, budget),
-        "charts": [{"name": r.talk.name, "points": r.points} for r in longest[:_MOST_CHARTS]],
+        "charts": [{"name": r.transcript.name, "points": r.points} for r in longest[:_MOST_CHARTS]],
         "notes": _notes(replays, unasked, priced=bool(price), helped=policy != unaided),
         "recommendation": advised(_summed(replays), policy, budget, longest[0].longest)._asdict(),
     }
@@ -60,8 +63,8 @@ def compared(
 def _summed(replays: Sequence[Replay]) -> dict[str, Tally]:
     sums = {mode: Tally() for mode in ("full", *BUILT)}
     for replay in replays:
-        for mode in MODES:
-            sums[mode].add(replay.tallies[mode])
+        for mode, tally in replay.tallies.items():
+            sums[mode].add(tally)
     return sums
 
 
@@ -75,17 +78,16 @@ def _group(replays: Sequence[Replay]) -> dict[str, Any]:
 
 
 def _by_length(replays: Sequence[Replay], budget: int) -> dict[str, Any]:
-    groups = {
-        "short": [r for r in replays if r.longest <= budget],
-        "medium": [r for r in replays if budget < r.longest <= _MEDIUM * budget],
-        "long": [r for r in replays if _MEDIUM * budget < r.longest],
+    lengths = [
+        ("short", "within the budget", 0, budget),
+        ("medium", f"up to {_MEDIUM} times the budget", budget, _MEDIUM * budget),
+        ("long", f"over {_MEDIUM} times the budget", _MEDIUM * budget, inf),
+    ]
+    return {
+        name: {"span": span, **_group(group)}
+        for name, span, above, most in lengths
+        if (group := [replay for replay in replays if above < replay.longest <= most])
     }
-    spans = {
-        "short": "within the budget",
-        "medium": f"up to {_MEDIUM} times the budget",
-        "long": f"over {_MEDIUM} times the budget",
-    }
-    return {name: {"span": spans[name], **_group(group)} for name, group in groups.items() if group}
 
 
 def _notes(replays: Sequence[Replay], unasked: list[int], *, priced: bool, helped: bool) -> list[str]:

@@ -43,10 +43,12 @@ def _table(name: str, group: dict[str, Any], unit: str) -> Table:
     headings = ["Mode", "Tokens a call", "Cost, cold", "Cost, warm", "Warm vs full", "Added ms"]
     headings += [f"{measure.capitalize()} of {full[measure]['of']:,}" for measure in measures]
     sample = f" ({group['replayed']:,} replayed)" if group["replayed"] < group["calls"] else ""
-    talks = f"{group['conversations']:,} conversation{'s' * (group['conversations'] > 1)}"
-    return Table(
-        f"{name}: {talks}, {group['calls']:,} call{'s' * (group['calls'] > 1)}{sample}", headings, rows
-    )
+    size = f"{_counted(group['conversations'], 'conversation')}, {_counted(group['calls'], 'call')}"
+    return Table(f"{name}: {size}{sample}", headings, rows)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _cost(amount: float, unit: str) -> str:
@@ -56,8 +58,12 @@ def _cost(amount: float, unit: str) -> str:
 
 
 def _change(cost: float, full: float) -> str:
-    change = round(100 * (cost / full - 1)) if full else 0
+    change = percent_change(cost, full)
     return f"{change:+}%" if change else "same"
+
+
+def percent_change(cost: float, full: float) -> int:
+    return round(100 * (cost / full - 1)) if full else 0
 
 
 def percent_held(held: int, of: int) -> str:

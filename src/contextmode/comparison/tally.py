@@ -1,6 +1,6 @@
 """What one mode took and held over some calls."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
@@ -13,7 +13,7 @@ MEASURES = ("reused", "stated", "questions")
 
 @dataclass
 class Tally:
-    """Amounts count each replayed call for as many as it stands for. The rest count it once."""
+    """The floats weigh a sampled call by how many it stands for. The other fields count it once."""
 
     calls: float = 0
     tokens: float = 0
@@ -39,7 +39,7 @@ class Tally:
         return self.held[measure] / self.needed[measure] if self.needed[measure] else None
 
     def add(self, other: "Tally") -> None:
-        for name in (each.name for each in fields(self) if each.type is float):
+        for name in ("calls", "tokens", "cost_warm", "cost_cold", "over_budget"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         for measure in MEASURES:
             self.count(measure, other.held[measure], other.needed[measure])

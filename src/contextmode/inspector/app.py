@@ -13,10 +13,10 @@ from starlette.routing import Route
 
 from contextmode.errors import BudgetTooSmall, ContextModeError, StoreError
 from contextmode.inspector import search, views
-from contextmode.inspector.subjects import Library, NoSuchSession, Sessions, Subject
+from contextmode.inspector.catalogues import Catalogue, Inspected, NoSuchSession, Sessions
 from contextmode.inspector.views import Choice, Json
 
-__all__ = ["Sessions", "inspector_app"]
+__all__ = ["Sessions", "inspector_app"]  # What the proxy needs.
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -31,25 +31,25 @@ _STATUS = {NoSuchSession: 404, BudgetTooSmall: 422, StoreError: 503}
 _MOST_MESSAGES, _MOST_BUDGET = 200, 10**8
 
 
-def inspector_app(library_for: Callable[[Request], Library]) -> Starlette:
-    """`library_for` says what a request may see, such as `Sessions(store.for_tenant(tenant))`.
+def inspector_app(catalogue_for: Callable[[Request], Catalogue]) -> Starlette:
+    """`catalogue_for` says what a request may see, such as `Sessions(store.for_tenant(tenant))`.
 
     It is called, in a worker thread, for the routes under `api/`: the others hold no stored text.
     The app checks neither host nor token, so serve it behind the guard.
     """
 
-    def api(name: str, view: Callable[[Library, Request], Json]) -> Route:
-        return Route(f"/api/{name}", lambda request: _json(view(library_for(request), request)))
+    def api(name: str, view: Callable[[Catalogue, Request], Json]) -> Route:
+        return Route(f"/api/{name}", lambda request: _json(view(catalogue_for(request), request)))
 
     assets = [asset.name for asset in (files(__package__) / "static").iterdir()]
     routes = [
         _asset("/", "index.html"),
         *(_asset(f"/static/{name}", name) for name in assets if PurePosixPath(name).suffix in _TYPES),
-        api("sessions", lambda library, request: search.sessions(library, request.query_params.get("q", ""))),
-        api("outline", lambda library, request: views.outline(_subject(library, request))),
+        api("sessions", lambda catalogue, request: search.sessions(catalogue, _query(request))),
+        api("outline", lambda catalogue, request: views.outline(_conversation(catalogue, request))),
         api("chart", _chart),
-        api("turn", lambda library, request: views.turn(*_chosen(library, request))),
-        api("why", lambda library, r: search.why(*_chosen(library, r), r.query_params.get("q", ""))),
+        api("turn", lambda catalogue, request: views.turn(*_chosen(catalogue, request))),
+        api("why", lambda catalogue, request: search.why(*_chosen(catalogue, request), _query(request))),
         api("messages", _messages),
     ]
     return Starlette(routes=routes, exception_handlers={ContextModeError: _refusal})
@@ -66,12 +66,16 @@ def _json(value: Json, status: int = 200) -> Response:
 
 
 def _refusal(_: Request, error: Exception) -> Response:
-    """An error from `library_for` may bring a `status` of its own."""
+    """An error from `catalogue_for` may bring a `status` of its own."""
     return _json({"error": {"message": str(error)}}, getattr(error, "status", _STATUS.get(type(error), 400)))
 
 
-def _subject(library: Library, request: Request) -> Subject:
-    return library.subject(request.query_params.get("session", ""))
+def _conversation(catalogue: Catalogue, request: Request) -> Inspected:
+    return catalogue.conversation(request.query_params.get("session", ""))
+
+
+def _query(request: Request) -> str:
+    return request.query_params.get("q", "")
 
 
 def _number(request: Request, name: str, least: int, most: int) -> int:
@@ -86,18 +90,19 @@ def _settings(request: Request) -> tuple[int | None, str | None]:
     return budget, request.query_params.get("mode")
 
 
-def _chosen(library: Library, request: Request) -> tuple[Subject, Choice]:
-    subject = _subject(library, request)
-    return subject, Choice(_number(request, "at", 1, len(subject.records)), *_settings(request))
+def _chosen(catalogue: Catalogue, request: Request) -> tuple[Inspected, Choice]:
+    conversation = _conversation(catalogue, request)
+    return conversation, Choice(_number(request, "at", 1, len(conversation.records)), *_settings(request))
 
 
-def _chart(library: Library, request: Request) -> Json:
-    subject = _subject(library, request)
-    return views.chart(subject, *_settings(request), lambda: from_thread.run(request.is_disconnected))
+def _chart(catalogue: Catalogue, request: Request) -> Json:
+    conversation = _conversation(catalogue, request)
+    return views.chart(conversation, *_settings(request), lambda: from_thread.run(request.is_disconnected))
 
 
-def _messages(library: Library, request: Request) -> Json:
-    subject = _subject(library, request)
-    start = _number(request, "start", 0, len(subject.records) - 1)
-    stop = _number(request, "stop", start + 1, min(len(subject.records), start + _MOST_MESSAGES))
-    return {"messages": views.messages(subject, range(start, stop), whole="whole" in request.query_params)}
+def _messages(catalogue: Catalogue, request: Request) -> Json:
+    conversation = _conversation(catalogue, request)
+    start = _number(request, "start", 0, len(conversation.records) - 1)
+    stop = _number(request, "stop", start + 1, min(len(conversation.records), start + _MOST_MESSAGES))
+    whole = "whole" in request.query_params
+    return {"messages": views.messages(conversation, range(start, stop), whole=whole)}

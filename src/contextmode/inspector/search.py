@@ -3,7 +3,7 @@
 from contextmode.comparison.needs import prompt_text, squashed
 from contextmode.compose.trace import Fate
 from contextmode.errors import BudgetTooSmall
-from contextmode.inspector.subjects import Library, Listed, Subject
+from contextmode.inspector.catalogues import Catalogue, Inspected, Listed
 from contextmode.inspector.views import Choice, Json, fates_of
 from contextmode.text.terms import folded
 
@@ -12,38 +12,38 @@ _LONGEST_QUERY, _BEFORE, _AFTER, _WORD = 12, 40, 120, 15
 _LARGER = (2, 4, 8)
 
 
-def sessions(library: Library, query: str) -> Json:
+def sessions(catalogue: Catalogue, query: str) -> Json:
     """Those whose name or user holds the words, or, among the latest, one of whose messages does."""
     words, found, unread = _words(query), [], False
-    for number, listed in enumerate(library.listed()):
+    for number, listed in enumerate(catalogue.listed()):
         excerpt = None
-        if not _holds(f"{listed.name} {listed.facts.get('user') or ''}", words):
+        if not _holds(f"{listed.name} {listed.details.get('user') or ''}", words):
             unread = number >= _MOST_READ
             if unread or not (excerpt := _said(listed, words)):
                 continue
-        found.append({"id": listed.id, "name": listed.name, "excerpt": excerpt, **listed.facts})
+        found.append({"id": listed.id, "name": listed.name, "excerpt": excerpt, **listed.details})
         if len(found) > _MOST_LISTED:
             break
     more = len(found) > _MOST_LISTED
     return {"sessions": found[:_MOST_LISTED], "more": more, "read": _MOST_READ if unread else None}
 
 
-def why(subject: Subject, choice: Choice, query: str) -> Json:
+def why(conversation: Inspected, choice: Choice, query: str) -> Json:
     """The messages that hold the words, each with its fate and a budget that would bring it in."""
-    prompt, words = subject.prompt(*choice), _words(query)
-    holders = [p for p, record in enumerate(subject.records) if words and _holds(record.content, words)]
+    prompt, words = conversation.prompt(*choice), _words(query)
+    holders = [p for p, record in enumerate(conversation.records) if words and _holds(record.content, words)]
     earlier = [position for position in holders if position < choice.at]
     listed = sorted([*earlier[-_MOST_HITS:], *holders[len(earlier) :]][:_MOST_HITS])
     fates = fates_of(prompt)
     missing = {p for p in listed if p < choice.at and fates[p].fate not in ("kept", "recalled")}
-    budgets = _budgets(subject, choice._replace(budget=prompt.budget), missing)
-    sent = prompt_text(prompt, subject.format) + squashed(str(prompt.system or ""))
+    budgets = _budgets(conversation, choice._replace(budget=prompt.budget), missing)
+    sent = prompt_text(prompt, conversation.format) + squashed(str(prompt.system or ""))
     withheld = not all(squashed(word) in sent for word in words)
     hits = [
         {
             "position": position,
-            "role": subject.records[position].role,
-            "excerpt": _excerpt(subject.records[position].content, words),
+            "role": conversation.records[position].role,
+            "excerpt": _excerpt(conversation.records[position].content, words),
             "budget": budgets.get(position),
             **_fate(fates, position, withheld=withheld),
         }
@@ -62,14 +62,14 @@ def _fate(fates: list[Fate], position: int, *, withheld: bool) -> Json:
     return {"fate": fate, "reason": reason}
 
 
-def _budgets(subject: Subject, choice: Choice, missing: set[int]) -> dict[int, int]:
+def _budgets(conversation: Inspected, choice: Choice, missing: set[int]) -> dict[int, int]:
     """For each message, the first of some larger budgets at which it is kept whole or recalled."""
     found: dict[int, int] = {}
     for budget in (factor * (choice.budget or 0) for factor in _LARGER):
         if len(found) == len(missing):
             break
         try:
-            trace = subject.prompt(choice.at, budget, choice.mode).trace
+            trace = conversation.prompt(choice.at, budget, choice.mode).trace
         except BudgetTooSmall:
             continue
         recalled = {line.position for line in trace.lines if line.part == "recall"}

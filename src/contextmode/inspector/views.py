@@ -6,12 +6,12 @@ from dataclasses import asdict
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
-from contextmode.comparison.talks import calls_in
+from contextmode.comparison.transcripts import calls_in
 from contextmode.compose.blocks import Line
 from contextmode.compose.prompt import Prompt
 from contextmode.compose.trace import Fate
 from contextmode.errors import BudgetTooSmall
-from contextmode.inspector.subjects import Subject
+from contextmode.inspector.catalogues import Inspected
 from contextmode.policy import MODES
 from contextmode.state.entry import text_of
 from contextmode.text.quoting import CLOSE, OPEN
@@ -22,6 +22,7 @@ _ALL_CHARTED, _SAMPLE = 600, 150
 _MOST_SHOWN, _CLIP = 150, 1500
 _SHORT_GAP = 2
 _MARGIN = re.compile(r"(?<=\n)(?! )")
+"""Where an entry of a quoted block starts: its further lines are indented."""
 
 
 class Choice(NamedTuple):
@@ -32,23 +33,25 @@ class Choice(NamedTuple):
     mode: str | None = None
 
 
-def outline(subject: Subject) -> Json:
+def outline(conversation: Inspected) -> Json:
     """Each call's length and turn."""
-    turns = [*accumulate(int(record.role == "user") for record in subject.records)]
-    calls = [{"at": at, "turn": turns[at - 1]} for at in _calls(subject)]
+    turns = [*accumulate(int(record.role == "user") for record in conversation.records)]
+    calls = [{"at": at, "turn": turns[at - 1]} for at in _calls(conversation)]
     sizes = {"messages": len(turns), "charted": len(_charted(len(calls)))}
-    return {"name": subject.name, "calls": calls, "modes": MODES, **sizes}
+    return {"name": conversation.name, "calls": calls, "modes": MODES, **sizes}
 
 
-def chart(subject: Subject, budget: int | None, mode: str | None, abandoned: Callable[[], bool]) -> Json:
+def chart(
+    conversation: Inspected, budget: int | None, mode: str | None, abandoned: Callable[[], bool]
+) -> Json:
     """A point for each charted call that a prompt fits."""
-    subject = subject.apart()
-    calls, points = _calls(subject), []
+    conversation = conversation.apart()
+    calls, points = _calls(conversation), []
     for call in _charted(len(calls)):
         if abandoned():
             break
         try:
-            prompt = subject.prompt(calls[call], budget, mode)
+            prompt = conversation.prompt(calls[call], budget, mode)
         except BudgetTooSmall:
             continue
         sizes = {"tokens": prompt.tokens, "full": prompt.full_tokens, "budget": prompt.budget}
@@ -56,12 +59,12 @@ def chart(subject: Subject, budget: int | None, mode: str | None, abandoned: Cal
     return {"points": points}
 
 
-def turn(subject: Subject, choice: Choice) -> Json:
-    prompt, record = subject.prompt(*choice), subject.recorded(choice.at)
+def turn(conversation: Inspected, choice: Choice) -> Json:
+    prompt, record = conversation.prompt(*choice), conversation.recorded(choice.at)
     fates = fates_of(prompt)
     positions = {fate.index: position for position, fate in enumerate(fates)}
-    replies = range(choice.at, len(subject.records))
-    end = next((p for p in replies if subject.records[p].role != "assistant"), replies.stop)
+    replies = range(choice.at, len(conversation.records))
+    end = next((p for p in replies if conversation.records[p].role != "assistant"), replies.stop)
     return {
         **{name: getattr(prompt, name) for name in ("mode", "tokens", "budget", "full_tokens", "estimated")},
         "reason": prompt.trace.reason,
@@ -69,19 +72,19 @@ def turn(subject: Subject, choice: Choice) -> Json:
         "sections": prompt.trace.sections,
         "recorded": record and {name: record.metadata[name] for name in ("tokens", "mode", "agent")},
         "fates": _runs(fates),
-        "messages": messages(subject, [*_notable(prompt, fates), *range(choice.at, end)]),
-        "prompt": list(_sent(subject, prompt, positions)),
+        "messages": messages(conversation, [*_notable(prompt, fates), *range(choice.at, end)]),
+        "prompt": list(_sent(conversation, prompt, positions)),
         "request": {"messages": prompt.messages} | ({"system": prompt.system} if prompt.system else {}),
         "documents": [asdict(passage) for passage in prompt.sources],
-        "slots": _slots(subject, choice.at),
+        "slots": _slots(conversation, choice.at),
     }
 
 
-def messages(subject: Subject, positions: Iterable[int], *, whole: bool = False) -> list[Json]:
+def messages(conversation: Inspected, positions: Iterable[int], *, whole: bool = False) -> list[Json]:
     found = []
     for position in positions:
-        record = subject.records[position]
-        view, text = subject.format.view(record.message or {}), record.content
+        record = conversation.records[position]
+        view, text = conversation.format.view(record.message or {}), record.content
         found.append(
             {
                 "position": position,
@@ -98,21 +101,23 @@ def messages(subject: Subject, positions: Iterable[int], *, whole: bool = False)
 
 
 def fates_of(prompt: Prompt) -> list[Fate]:
-    """By position."""
+    """Indexed by position, so without the system messages."""
     return [fate for fate in prompt.trace.fates() if fate.role != "system"]
 
 
-def _calls(subject: Subject) -> list[int]:
-    return calls_in(subject.records) or [len(subject.records)]
+def _calls(conversation: Inspected) -> list[int]:
+    return calls_in(conversation.records) or [len(conversation.records)]
 
 
 def _charted(calls: int) -> Sequence[int]:
-    return (
-        range(calls) if calls <= _ALL_CHARTED else [n * (calls - 1) // (_SAMPLE - 1) for n in range(_SAMPLE)]
-    )
+    """Every call, or for a long conversation an even sample with the first and the last."""
+    if calls <= _ALL_CHARTED:
+        return range(calls)
+    return [n * (calls - 1) // (_SAMPLE - 1) for n in range(_SAMPLE)]
 
 
 def _runs(fates: list[Fate]) -> list[Json]:
+    """Neighbours that share a fate, as one range: thousands of messages may be left out alike."""
     runs, stop = [], 0
     for (fate, reason, score), run in groupby(fates, lambda f: (f.fate, f.reason, f.score)):
         start, stop = stop, stop + sum(1 for _ in run)
@@ -130,14 +135,14 @@ def _notable(prompt: Prompt, fates: list[Fate]) -> list[int]:
     return found[-_MOST_SHOWN:]
 
 
-def _sent(subject: Subject, prompt: Prompt, positions: dict[int, int]) -> Iterator[Json]:
+def _sent(conversation: Inspected, prompt: Prompt, positions: dict[int, int]) -> Iterator[Json]:
     """The prompt's messages, with each quoted entry tied to its source."""
     lines: dict[str, list[Line]] = {}
     for line in sorted(prompt.trace.lines, key=lambda line: -line.order):
         lines.setdefault(line.text, []).append(line)
-    apart = subject.format.parse({"role": "system", "content": prompt.system}) if prompt.system else []
+    apart = conversation.format.parse({"role": "system", "content": prompt.system}) if prompt.system else []
     for message, origin in zip([*apart, *prompt.messages], [None] * len(apart) + prompt.origins, strict=True):
-        view = subject.format.view(message)
+        view = conversation.format.view(message)
         text, blocks = text_of(view), list[list[Json]]()
         while view.role == "user" and text.startswith(f"{OPEN}\n") and len(blocks) < 2:
             block, closed, rest = text.partition(f"\n{CLOSE}")
@@ -157,6 +162,7 @@ def _sent(subject: Subject, prompt: Prompt, positions: dict[int, int]) -> Iterat
 
 
 def _entry(text: str, lines: dict[str, list[Line]], prompt: Prompt) -> Json:
+    """One entry of a block, and what it links to. Its line is taken from `lines`, as texts can repeat."""
     entry: Json = {"text": text.removesuffix("\n")}
     if not lines.get(text):
         return entry
@@ -173,6 +179,6 @@ def _entry(text: str, lines: dict[str, list[Line]], prompt: Prompt) -> Json:
     return entry | {"part": line.part}
 
 
-def _slots(subject: Subject, at: int) -> list[Json]:
+def _slots(conversation: Inspected, at: int) -> list[Json]:
     names = ("slot", "key", "value", "status", "version", "position", "by", "speaker", "idle")
-    return [{name: getattr(item, name) for name in names} for item in subject.slots(at)]
+    return [{name: getattr(item, name) for name in names} for item in conversation.slots(at)]

@@ -1,14 +1,16 @@
-"""A conversation from a file, and the prompt at any point of it."""
+"""Conversations from files, and the prompt at any point of one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from contextmode.compose.prompt import Prompt
+from contextmode.compose.system import System
 from contextmode.engine import prompt_for
 from contextmode.formats import format_named
 from contextmode.formats.fields import own_fields
 from contextmode.formats.files import Conversation, read_conversations
+from contextmode.formats.size import REQUEST_TOKENS, tools_tokens
 from contextmode.formats.view import Format
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Message, Record
@@ -17,7 +19,9 @@ from contextmode.text.counting import counter_for
 
 
 @dataclass(frozen=True, eq=False)
-class Talk:
+class Transcript:
+    """A conversation from a file, with its messages as records."""
+
     name: str
     format: Format
     records: Sequence[Record]
@@ -28,13 +32,13 @@ class Talk:
     model: str | None
 
 
-def read_talks(data: bytes, name: str) -> list[Talk]:
+def read_transcripts(data: bytes, name: str) -> list[Transcript]:
     """A file's conversations. Where there are several, they are named `name#1`, `name#2` and so on."""
     found = read_conversations(data, name)
-    return [_talk(f"{name}#{n}" if len(found) > 1 else name, each) for n, each in enumerate(found, 1)]
+    return [_transcript(f"{name}#{n}" if len(found) > 1 else name, each) for n, each in enumerate(found, 1)]
 
 
-def _talk(name: str, conversation: Conversation) -> Talk:
+def _transcript(name: str, conversation: Conversation) -> Transcript:
     format = format_named(conversation.format)
     records: list[Record] = []
     inline = []
@@ -46,7 +50,7 @@ def _talk(name: str, conversation: Conversation) -> Talk:
         else:
             records.append(record)
     system = format.parse({"role": "system", "content": conversation.system}) if conversation.system else []
-    return Talk(name, format, records, system, inline, conversation.tools, conversation.model)
+    return Transcript(name, format, records, system, inline, conversation.tools, conversation.model)
 
 
 def calls_in(records: Sequence[Record]) -> list[int]:
@@ -56,22 +60,32 @@ def calls_in(records: Sequence[Record]) -> list[int]:
 
 
 class Player:
-    """One fold that moves along a talk. A move costs only the messages that it passes."""
+    """One fold that moves along a transcript. A move costs only the messages that it passes."""
 
-    def __init__(self, talk: Talk, policy: Policy) -> None:
-        self.talk = talk
-        self.fold = Fold(talk.format, counter_for(policy), policy)
+    def __init__(self, transcript: Transcript, policy: Policy) -> None:
+        self.transcript = transcript
+        self.fold = Fold(transcript.format, counter_for(policy), policy)
 
     def seek(self, at: int) -> Fold:
         self.fold.truncate(at)
-        for record in self.talk.records[len(self.fold.entries) : at]:
+        for record in self.transcript.records[len(self.fold.entries) : at]:
             self.fold.add(record)
         return self.fold
 
     def prompt(self, policy: Policy, knowledge: Any = None) -> Prompt:
         """What `fit` returns for the messages so far."""
-        talk, at = self.talk, len(self.fold.entries)
-        inline = [(before + n, message) for n, (before, message) in enumerate(talk.inline) if before <= at]
+        system, tools = self.transcript.system, self.transcript.tools
         return prompt_for(
-            self.fold, policy, system=talk.system, inline=inline, tools=talk.tools, knowledge=knowledge
+            self.fold, policy, system=system, inline=self._inline(), tools=tools, knowledge=knowledge
         )
+
+    def full_tokens(self, model: str | None) -> int:
+        """The size of a request with all of the messages so far."""
+        system = System(self.fold, model, self.transcript.system, self._inline())
+        tools = tools_tokens(self.transcript.tools or (), self.fold.counter)
+        return REQUEST_TOKENS + system.tokens + tools + self.fold.totals[-1]
+
+    def _inline(self) -> list[tuple[int, Message]]:
+        """The system messages so far, each with its index among all of the messages."""
+        at, inline = len(self.fold.entries), enumerate(self.transcript.inline)
+        return [(before + n, message) for n, (before, message) in inline if before <= at]

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote, unquote
 
-from contextmode.comparison.talks import Player, Talk
+from contextmode.comparison.transcripts import Player, Transcript
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import ContextModeError
 from contextmode.formats.view import Format
@@ -16,7 +16,7 @@ from contextmode.sessions.reading import StoreReader
 from contextmode.state.slots import Item
 from contextmode.stores.backend import Listing
 
-_OPEN_TALKS = 4
+_MOST_OPEN = 4
 
 
 class NoSuchSession(ContextModeError):
@@ -24,7 +24,9 @@ class NoSuchSession(ContextModeError):
         super().__init__("There is no such session, or it has no messages. It may have been erased.")
 
 
-class Subject(Protocol):
+class Inspected(Protocol):
+    """One conversation, from a file or a store."""
+
     name: str
     format: Format
     records: Sequence[Record]
@@ -37,46 +39,51 @@ class Subject(Protocol):
     def recorded(self, at: int) -> Record | None:
         """What was noted of the prompt that was really built at a length."""
 
-    def apart(self) -> "Subject":
+    def apart(self) -> "Inspected":
         """The same with a fold of its own. Two readers of one fold would keep dragging it back and forth."""
 
 
 class Listed(NamedTuple):
+    """A row in the page's list of sessions."""
+
     id: str
     name: str
-    facts: dict[str, Any]
+    details: dict[str, Any]
     records: Callable[[], Sequence[Record]]
 
 
-class Library(Protocol):
+class Catalogue(Protocol):
+    """The conversations that a viewer may see."""
+
     def listed(self) -> Iterator[Listed]: ...
 
-    def subject(self, id: str) -> Subject: ...
+    def conversation(self, id: str) -> Inspected: ...
 
 
 class Files:
-    def __init__(self, talks: Sequence[Talk], policy: Policy, knowledge: Any = None) -> None:
-        self._talks = {talk.name: talk for talk in talks if talk.records}
-        self._opened = lru_cache(_OPEN_TALKS)(lambda talk: _Filed(talk, policy, knowledge))
+    def __init__(self, transcripts: Sequence[Transcript], policy: Policy, knowledge: Any = None) -> None:
+        self._transcripts = {each.name: each for each in transcripts if each.records}
+        self._opened = lru_cache(_MOST_OPEN)(lambda each: _InspectedFile(each, policy, knowledge))
 
     def listed(self) -> Iterator[Listed]:
-        return map(self._listed, self._talks.values())
+        return map(self._listed, self._transcripts.values())
 
-    def subject(self, id: str) -> Subject:
-        if id not in self._talks:
+    def conversation(self, id: str) -> Inspected:
+        if id not in self._transcripts:
             raise NoSuchSession
-        return self._opened(self._talks[id])
+        return self._opened(self._transcripts[id])
 
-    def _listed(self, talk: Talk) -> Listed:
-        return Listed(talk.name, talk.name, {"messages": len(talk.records)}, lambda: talk.records)
+    def _listed(self, transcript: Transcript) -> Listed:
+        name, records = transcript.name, transcript.records
+        return Listed(name, name, {"messages": len(records)}, lambda: records)
 
 
-class _Filed:
-    def __init__(self, talk: Talk, policy: Policy, knowledge: Any) -> None:
-        self.name, self.format, self.records = talk.name, talk.format, talk.records
-        self._policy = policy.replace(model=policy.model or talk.model)
+class _InspectedFile:
+    def __init__(self, transcript: Transcript, policy: Policy, knowledge: Any) -> None:
+        self.name, self.format, self.records = transcript.name, transcript.format, transcript.records
+        self._policy = policy.replace(model=policy.model or transcript.model)
         self._knowledge = knowledge
-        self._player = Player(talk, self._policy)
+        self._player = Player(transcript, self._policy)
 
     def prompt(self, at: int, budget: int | None, mode: str | None) -> Prompt:
         with self._player.fold.lock:
@@ -90,8 +97,8 @@ class _Filed:
     def recorded(self, at: int) -> None:
         return None
 
-    def apart(self) -> Subject:
-        return _Filed(self._player.talk, self._policy, self._knowledge)
+    def apart(self) -> Inspected:
+        return _InspectedFile(self._player.transcript, self._policy, self._knowledge)
 
 
 class Sessions:
@@ -104,7 +111,7 @@ class Sessions:
     def listed(self) -> Iterator[Listed]:
         return map(self._listed, self._reader.listings(every_tenant=self._every_tenant))
 
-    def subject(self, id: str) -> Subject:
+    def conversation(self, id: str) -> Inspected:
         if self._every_tenant:
             tenant, _, name = id.partition("/")
             session = self._reader.session(name, unquote(tenant))
@@ -116,8 +123,8 @@ class Sessions:
 
     def _listed(self, listing: Listing) -> Listed:
         tenant, name = listing.key
-        facts = {"user": listing.user, "updated_at": listing.updated_at.isoformat()}
+        details = {"user": listing.user, "updated_at": listing.updated_at.isoformat()}
         if self._every_tenant:
-            facts["tenant"] = tenant
+            details["tenant"] = tenant
         id = f"{quote(tenant, safe='')}/{name}" if self._every_tenant else name
-        return Listed(id, name, facts, lambda: self._reader.records(listing))
+        return Listed(id, name, details, lambda: self._reader.records(listing))
