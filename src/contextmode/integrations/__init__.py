@@ -1,1 +1,5 @@
-"""Hooks for agent frameworks, one module each. They change only the outgoing request."""
+"""Hooks for agent frameworks, which change only the outgoing request.
+
+Public are `langchain.ContextModeMiddleware`, `openai_agents.ContextModeFilter` and
+`pydantic_ai.ContextModeCapability`.
+"""

@@ -1,9 +1,12 @@
-"""What every integration takes and does: its settings, `fit` and the recall tool."""
+"""What the integrations share: their options, `fit`, the recall tool, and how a framework is imported."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from inspect import iscoroutinefunction
 from typing import Any
 
 from contextmode.compose.prompt import Prompt
+from contextmode.errors import ContextModeError
 from contextmode.fitting import checked_policy, fit
 from contextmode.knowledge import as_knowledge
 from contextmode.policy import Policy
@@ -14,18 +17,31 @@ RECALL_NAME: str = _TOOL["name"]
 RECALL_DESCRIPTION: str = _TOOL["description"]
 
 
+@contextmanager
+def needing(requirement: str) -> Iterator[None]:
+    """Says how to install a framework. The error keeps its type, so the import can still be optional."""
+    try:
+        yield
+    except ImportError as error:
+        remedy = f'This integration needs its framework: pip install "{requirement}"'
+        raise type(error)(f"{error}. {remedy}", name=error.name) from error
+
+
 class Fitter:
     """It holds settings and no conversation, so one serves any number of runs at once."""
 
     def __init__(
         self,
         format: str,
+        /,
         *,
         policy: Policy | None = None,
         knowledge: Any = None,
         on_prompt: Callable[[Prompt], object] | None = None,
         **settings: Any,
     ) -> None:
+        if on_prompt is not None and (not callable(on_prompt) or iscoroutinefunction(on_prompt)):
+            raise ContextModeError("on_prompt must be a plain function. Async runs call it in a thread.")
         self.policy = checked_policy(policy).replace(**settings)
         self._format = format
         self._knowledge = as_knowledge(knowledge)

@@ -9,8 +9,7 @@ from contextmode.formats.checks import valid_arguments
 from contextmode.formats.content import Block, blocks_of, text_in
 from contextmode.formats.marks import marks_in
 from contextmode.formats.media import kind_of, payload_of
-from contextmode.integrations.fitter import RECALL_DESCRIPTION, RECALL_NAME, Fitter
-from contextmode.integrations.frameworks import needing
+from contextmode.integrations.fitter import RECALL_DESCRIPTION, RECALL_NAME, Fitter, needing
 from contextmode.integrations.mirror import Mirror
 from contextmode.records import Message
 
@@ -56,10 +55,8 @@ class ContextModeMiddleware(AgentMiddleware[Any, Any]):
             return request
         inline = [message for message in request.messages if isinstance(message, SystemMessage)]
         system = "\n\n".join(message.text for message in (request.system_message, *inline) if message)
-        model = next(
-            filter(None, (getattr(request.model, key, None) for key in ("model_name", "model", "model_id"))),
-            None,
-        )
+        names = (getattr(request.model, key, None) for key in ("model_name", "model", "model_id"))
+        model = next(filter(None, names), None)
         prompt = self._fitter.fit(mirror.messages, system, _schemas(request), model, cache_marks=False)
         sent = [*mirror.sent(prompt)]
         if len(sent) == len(mirror.messages) and not any(changed for _, changed in sent):
@@ -119,61 +116,50 @@ def _block(mirror: Mirror, part: str | Block) -> Block | None:
             part, type="thinking", thinking=thinking, signature=signature or block.get("data")
         )
     rest = {key: value for key, value in block.items() if key not in ("type", "encrypted_content")}
-    value = json.dumps(rest, ensure_ascii=False, default=str)
-    return mirror.block(part, type="block", value=value, encrypted_content=block.get("encrypted_content"))
+    encrypted = block.get("encrypted_content")
+    return mirror.block(part, type="block", value=_json(rest), encrypted_content=encrypted)
 
 
 def _calls_and_reasoning(mirror: Mirror, source: AIMessage) -> Message:
-    calls = [
-        mirror.call(
-            call, call["id"] or "", call["name"], json.dumps(call["args"], ensure_ascii=False, default=str)
-        )
-        for call in source.tool_calls
-    ] + [
-        mirror.call(call, call["id"], call["name"], valid_arguments(call["args"] or ""))
-        for call in source.invalid_tool_calls
-        if call["id"] and call["name"]
-    ]
+    calls = [mirror.call(c, c["id"] or "", c["name"], _json(c["args"])) for c in source.tool_calls]
+    for call in source.invalid_tool_calls:
+        if call["id"] and call["name"]:
+            calls.append(mirror.call(call, call["id"], call["name"], valid_arguments(call["args"] or "")))
     fields = {"tool_calls": calls, "reasoning_content": source.additional_kwargs.get("reasoning_content")}
     return {key: value for key, value in fields.items() if value}
 
 
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
 def _restored(mirror: Mirror, source: BaseMessage | None, changed: Message) -> Any:
+    """LangChain's message for one that the prompt changed, or made if there is no `source`."""
     content = changed["content"] or ""
     if not isinstance(content, str):
         content = [_part(mirror, block) for block in content]
-    if source is None:
-        is_result = changed["role"] == "tool"
-        return (
-            ToolMessage(content, tool_call_id=changed["tool_call_id"], status="error")
-            if is_result
-            else HumanMessage(content)
-        )
-    if not isinstance(source, AIMessage):
+    if isinstance(source, AIMessage):
+        return _restored_reply(source, changed, content)
+    if source is not None:
         return source.model_copy(update={"content": content})
-    calls = [
-        {
-            "type": "tool_call",
-            "id": c["id"],
-            "name": c["function"]["name"],
-            "args": json.loads(c["function"]["arguments"]),
-        }
-        for c in changed.get("tool_calls", ())
-    ]
+    if changed["role"] == "tool":
+        return ToolMessage(content, tool_call_id=changed["tool_call_id"], status="error")
+    return HumanMessage(content)
+
+
+def _restored_reply(source: AIMessage, changed: Message, content: Any) -> AIMessage:
+    calls: list[Block] = []
+    for call in changed.get("tool_calls", ()):
+        name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
+        calls.append({"type": "tool_call", "id": call["id"], "name": name, "args": arguments})
     if repeated := _call_blocks(source, calls):
         content = [*blocks_of(content), *repeated]
-    extras = {
-        k: changed.get(k, v) if k == "reasoning_content" else v for k, v in source.additional_kwargs.items()
-    }
-    extras = {key: value for key, value in extras.items() if key not in ("tool_calls", "function_call")}
-    return source.model_copy(
-        update={
-            "content": content,
-            "tool_calls": calls,
-            "invalid_tool_calls": [],
-            "additional_kwargs": extras,
-        }
-    )
+    # The provider's raw copy of the calls would bring back the old arguments.
+    extras = {k: v for k, v in source.additional_kwargs.items() if k not in ("tool_calls", "function_call")}
+    if "reasoning_content" in changed:
+        extras["reasoning_content"] = changed["reasoning_content"]
+    fields = {"content": content, "tool_calls": calls, "invalid_tool_calls": [], "additional_kwargs": extras}
+    return source.model_copy(update=fields)
 
 
 def _part(mirror: Mirror, block: Block) -> Any:
@@ -191,7 +177,7 @@ def _call_blocks(source: AIMessage, calls: list[Block]) -> list[Block]:
             continue
         if (new := arguments.get(part.get("call_id") or part.get("id"))) is not None:
             block = {name: value for name, value in part.items() if name != "partial_json"}
-            blocks.append(block | {key: json.dumps(new, ensure_ascii=False) if key == "arguments" else new})
+            blocks.append(block | {key: _json(new) if key == "arguments" else new})
     return blocks
 
 

@@ -5,8 +5,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from contextmode.formats import format_named
-from contextmode.integrations.fitter import RECALL_DESCRIPTION, RECALL_NAME, Fitter
-from contextmode.integrations.frameworks import needing
+from contextmode.integrations.fitter import RECALL_DESCRIPTION, RECALL_NAME, Fitter, needing
 
 with needing("openai-agents>=0.28"):
     from agents import (

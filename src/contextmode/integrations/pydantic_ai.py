@@ -7,8 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from contextmode.formats.content import Block, blocks_of
-from contextmode.integrations.fitter import RECALL_DESCRIPTION, RECALL_NAME, Fitter
-from contextmode.integrations.frameworks import needing
+from contextmode.integrations.fitter import RECALL_DESCRIPTION, RECALL_NAME, Fitter, needing
 from contextmode.integrations.mirror import Mirror
 from contextmode.records import Message
 
@@ -72,9 +71,8 @@ def _schemas(parameters: ModelRequestParameters) -> list[Any]:
 
 
 def _standing(message: ai.ModelMessage) -> list[Any]:
-    return (
-        [part for part in message.parts if not isinstance(part, _SPOKEN)] if message.kind == "request" else []
-    )
+    parts = message.parts if message.kind == "request" else ()
+    return [part for part in parts if not isinstance(part, _SPOKEN)]
 
 
 def _mirrored(history: Sequence[ai.ModelMessage]) -> Mirror:
@@ -85,7 +83,7 @@ def _mirrored(history: Sequence[ai.ModelMessage]) -> Mirror:
             mirror.add((place, None), _reply(mirror, message) | {"created_at": message.timestamp.isoformat()})
             continue
         spoken = [part for part in message.parts if isinstance(part, _SPOKEN)]
-        for part in sorted(spoken, key=lambda part: not getattr(part, "tool_name", None)):
+        for part in sorted(spoken, key=lambda part: not getattr(part, "tool_name", None)):  # Results first.
             mirror.add((place, part), _spoken(mirror, part) | {"created_at": part.timestamp.isoformat()})
     return mirror
 
@@ -94,21 +92,12 @@ def _spoken(mirror: Mirror, part: Any) -> Message:
     if isinstance(part, ai.UserPromptPart):
         said = part.content
         return {"role": "user", "content": said if isinstance(said, str) else _blocks(mirror, said)}
+    result: Message = {"role": "tool", "tool_call_id": getattr(part, "tool_call_id", None)}
     if not isinstance(part, ai.ToolReturnPart):
         text = part.model_response() if isinstance(part, ai.RetryPromptPart) else str(part.content)
-        is_result = getattr(part, "tool_name", None)
-        return (
-            {"role": "tool", "tool_call_id": part.tool_call_id, "content": text}
-            if is_result
-            else {"role": "user", "content": text}
-        )
-    text, result = (
-        part.model_response_str(wrap_if_error=False),
-        {"role": "tool", "tool_call_id": part.tool_call_id},
-    )
-    if (
-        type(part) is not ai.ToolReturnPart
-    ):  # The framework reads this content, so it is counted and never cut.
+        return (result if getattr(part, "tool_name", None) else {"role": "user"}) | {"content": text}
+    text = part.model_response_str(wrap_if_error=False)
+    if type(part) is not ai.ToolReturnPart:  # The framework reads it, so it is counted and never cut.
         return result | {"content": "", "typed": text}
     return result | {"content": [*blocks_of(text), *_blocks(mirror, part.files)] if part.files else text}
 
@@ -140,9 +129,8 @@ def _block(mirror: Mirror, part: Any) -> Block | None:
         return mirror.media(part, family if family in ("image", "audio", "video") else "file", file.base64)
     if isinstance(file, ai.FileUrl | ai.UploadedFile):
         return mirror.media(part, "image" if isinstance(file, ai.ImageUrl) else "file", "")
-    return mirror.block(
-        part, type="part", value=str(getattr(part, "content", None) or getattr(part, "args", ""))
-    )
+    value = getattr(part, "content", None) or getattr(part, "args", "")
+    return mirror.block(part, type="part", value=str(value))
 
 
 def _rebuilt(
@@ -170,6 +158,7 @@ def _carry(messages: list[ai.ModelMessage], skipped: Sequence[ai.ModelMessage], 
 
 
 def _made(messages: list[ai.ModelMessage], changed: Message) -> ai.ModelRequestPart:
+    """A part that the prompt added: a quoted block, or the placeholder for a missing result."""
     if changed["role"] == "user":
         return ai.UserPromptPart(changed["content"])
     reply = next(message for message in reversed(messages) if isinstance(message, ai.ModelResponse))
@@ -198,15 +187,12 @@ def _spoken_part(mirror: Mirror, part: Any, changed: Message) -> Any:
 
 
 def _reply_parts(mirror: Mirror, changed: Message) -> list[Any]:
+    """Text and calls in their first order, which a chat message does not keep."""
     placed: list[tuple[int, Any]] = []
     for block in blocks_of(changed["content"]):
         part = _part(mirror, block)
-        placed.append(
-            (
-                block.get("index", placed[-1][0] if placed else -1),
-                ai.TextPart(part) if isinstance(part, str) else part,
-            )
-        )
+        index = block.get("index", placed[-1][0] if placed else -1)  # A new block follows the one before.
+        placed.append((index, ai.TextPart(part) if isinstance(part, str) else part))
     for call in changed.get("tool_calls", ()):
         part, arguments = mirror.part(call), call["function"]["arguments"]
         is_kept = arguments == part.args_as_json_str() or type(part) is not ai.ToolCallPart
