@@ -29,12 +29,30 @@ METHODS = {
     "Store": "session for_tenant sessions erase prune usage wait close",
     "Session": """id add prompt aadd aprompt record rewind remember forget finish slots changes recall
         messages records usage agent""",
-    "Knowledge": "from_texts from_files add_texts add_files remove sources search passages_for wait close",
+    "Knowledge": "from_texts from_files add_texts add_files remove sources search wait close",
+}
+FIELDS = {
+    "Prompt": "messages system tokens budget mode estimated full_tokens sources origins",
+    "Record": "id parent kind role content message session created_at expires_at priority refs metadata",
+    "Usage": """calls input_tokens cached_tokens output_tokens summaries retrievals helper_tokens cost
+        full_tokens full_cost saving unreported unpriced""",
 }
 FLAGS = {
     "fit": "budget model mode policy ask knowledge explain",
     "compare": "budget model policy questions sample json html",
     "serve": "upstream budget model mode policy host port db knowledge tenant allow-host max-body",
+    "inspect": "budget model mode policy knowledge tenant host port allow-host open",
+    "usage": "db by tenant policy json",
+    "knowledge add": "db embedder policy",
+    "knowledge list": "db json",
+    "knowledge remove": "db",
+    "knowledge search": "db limit embedder policy json",
+    "sessions list": "db tenant user limit",
+    "sessions show": "db tenant all",
+    "sessions export": "db tenant user",
+    "sessions import": "db session user tenant",
+    "sessions erase": "db user tenant",
+    "sessions prune": "db older-than tenant",
 }
 
 
@@ -55,26 +73,31 @@ def test_the_arguments():
         assert [name for name in inspect.signature(called).parameters if name != "self"] == names.split()
 
 
-def test_the_methods_and_fields():
+def test_the_methods():
     for kind, names in METHODS.items():
-        assert {name for name in vars(getattr(contextmode, kind)) if name[0] != "_"} == set(names.split())
-    shown = {
-        "messages",
-        "system",
-        "tokens",
-        "budget",
-        "mode",
-        "estimated",
-        "full_tokens",
-        "sources",
-        "origins",
-    }
-    assert shown <= {field.name for field in fields(contextmode.Prompt)}
+        offered = {name for name in vars(getattr(contextmode, kind)) if name[0] != "_"}
+        assert offered - {"passages_for"} == set(names.split())  # That one serves the engine alone.
+
+
+def test_the_fields():
+    for kind, names in FIELDS.items():
+        kind = getattr(contextmode, kind)
+        assert set(names.split()) <= {*vars(kind), *(field.name for field in fields(kind))}
+
+
+def test_the_values_that_settings_take():
+    for mode in ("auto", "full", "window", "summary", "retrieval", "structured", "hybrid", "layered"):
+        assert contextmode.Policy(mode=mode).mode == mode
+    presets = [contextmode.Policy.preset(name) for name in ("support", "agent", "rag", "strict", "slots")]
+    assert {preset.allocation for preset in presets} == {"flexible", "strict", "slots"}
 
 
 def test_the_commands_and_flags():
-    commands = get_command(app).commands
-    assert set(commands) == {"fit", "compare", "inspect", "serve", "usage", "knowledge", "sessions"}
-    for command, flags in FLAGS.items():
-        offered = {option for parameter in commands[command].params for option in parameter.opts}
+    top = get_command(app)
+    assert set(top.commands) == {path.split()[0] for path in FLAGS}
+    for path, flags in FLAGS.items():
+        command = top
+        for name in path.split():
+            command = command.commands[name]
+        offered = {option for parameter in command.params for option in parameter.opts}
         assert {f"--{flag}" for flag in flags.split()} <= offered

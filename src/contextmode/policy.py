@@ -234,7 +234,7 @@ _DEFAULTS = {setting.name: setting.default for setting in fields(Policy)}
 
 def _slot(value: Any) -> Slot:
     if isinstance(value, Mapping):
-        return Slot(**{"name": None, **value})
+        return Slot(**_or_none(value, "name"))
     if not isinstance(value, Slot):
         raise _wrong("Each of slots", "a contextmode.Slot, or in TOML a [[slots]] table with a name", value)
     return value
@@ -242,10 +242,15 @@ def _slot(value: Any) -> Slot:
 
 def _endpoint(name: str, value: Any) -> Endpoint:
     if isinstance(value, Mapping):
-        return Endpoint(**{"url": None, "model": None, **value})
+        return Endpoint(**_or_none(value, "url", "model"))
     if not isinstance(value, Endpoint):
         raise _wrong(name, f"a function or an Endpoint(url, model), or in TOML a [{name}] table", value)
     return value
+
+
+def _or_none(table: Mapping[str, Any], *required: str) -> dict[str, Any]:
+    """So that a missing key gets its field's own error, and not a TypeError."""
+    return dict.fromkeys(required) | dict(table)
 
 
 def _check_keys(what: str, keys: Iterable[Any], known: Collection[str]) -> None:
