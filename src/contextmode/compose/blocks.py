@@ -1,6 +1,5 @@
 """A quoted block: its lines, what they cost with their framing, and its text."""
 
-from collections import Counter as Tally
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, tzinfo
 from functools import lru_cache
@@ -15,6 +14,9 @@ from contextmode.text.quoting import CLOSE, HEADINGS, OPEN, label, quoted
 _MOST_MISSES, _LEAST_LINE = 10, 4
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+
+_Frame = str | tuple[str, date]
+"""What stands around lines: the block's tags (""), a part's heading, or a date within a part."""
 
 
 class Line(NamedTuple):
@@ -40,7 +42,7 @@ class Line(NamedTuple):
 class Block:
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
-        self._frames: Tally[str | tuple[str, date]] = Tally()
+        self._frames: dict[_Frame, int] = {}  # How many lines stand in each.
         self.lines: dict[Line, int] = {}
         self.tokens = 0
 
@@ -49,13 +51,13 @@ class Block:
         room += self.lines[instead] if instead else 0
         if line in self.lines or self.tokens >= room:
             return False
-        own = self._counter.count(line.text)
-        frames = _frames(line)
-        cost = own + sum(self._frame_tokens(frame) for frame in frames if not self._frames[frame])
+        own, frames = self._counter.count(line.text), _frames(line)
+        cost = own + self._unused_tokens(frames)
         if self.tokens + cost > room:
             return False
         self.lines[line] = own
-        self._frames.update(frames)
+        for frame in frames:
+            self._frames[frame] = self._frames.get(frame, 0) + 1
         self.tokens += cost
         if instead:
             self.remove(instead)
@@ -71,15 +73,15 @@ class Block:
 
     def remove(self, line: Line) -> None:
         frames = _frames(line)
-        self._frames.subtract(frames)
-        self.tokens -= self.lines.pop(line) + sum(
-            self._frame_tokens(f) for f in frames if not self._frames[f]
-        )
+        for frame in frames:
+            self._frames[frame] -= 1
+        self.tokens -= self.lines.pop(line) + self._unused_tokens(frames)
 
-    def _frame_tokens(self, frame: str | tuple[str, date]) -> int:
-        if isinstance(frame, tuple):
-            return _framing_tokens(self._counter, _dateline(frame[1]))
-        return _framing_tokens(self._counter, f"{HEADINGS[frame]}\n" if frame else f"{OPEN}\n{CLOSE}\n\n")
+    def _unused_tokens(self, frames: list[_Frame]) -> int:
+        """What those of the frames take that hold no line. While the innermost does, all do."""
+        if self._frames.get(frames[-1]):
+            return 0
+        return sum(_frame_tokens(self._counter, frame) for frame in frames if not self._frames.get(frame))
 
 
 def rendered(lines: Iterable[Line]) -> str:
@@ -132,7 +134,7 @@ def speaker(role: str, name: str | None = None) -> str:
     return f"{name if name and name.casefold().split()[0] not in _ROLES else role}:"
 
 
-def _frames(line: Line) -> list[str | tuple[str, date]]:
+def _frames(line: Line) -> list[_Frame]:
     return ["", line.part, (line.part, line.day)] if line.day else ["", line.part]
 
 
@@ -141,5 +143,7 @@ def _dateline(day: date) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _framing_tokens(counter: Counter, text: str) -> int:
-    return counter.count(text)
+def _frame_tokens(counter: Counter, frame: _Frame) -> int:
+    if isinstance(frame, tuple):
+        return counter.count(_dateline(frame[1]))
+    return counter.count(f"{HEADINGS[frame]}\n" if frame else f"{OPEN}\n{CLOSE}\n\n")

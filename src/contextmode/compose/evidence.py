@@ -1,11 +1,11 @@
 """The signs that a message answers a question. Each is a number, mostly from 0 to 1, for each candidate."""
 
 from collections.abc import Iterable, Mapping
-from heapq import nlargest
-from itertools import islice
+from itertools import islice, repeat
 from math import sqrt
+from operator import mul
 
-from contextmode.compose.matches import AROUND, Matches, Scores
+from contextmode.compose.matches import AROUND, Matches, by_score
 from contextmode.compose.timing import Timing
 from contextmode.state.fold import STRETCH
 from contextmode.text import cues
@@ -21,91 +21,89 @@ def evidence(matches: Matches, close: Mapping[int, float], *, thorough: bool) ->
 
     `close` is each message's nearness to the question by an embedder, if there is one.
     """
-    direct = matches.direct
-    ranked = sorted(direct, key=direct.__getitem__, reverse=True)
+    direct, ranked = matches.direct, matches.ranked
     if not thorough:
         positions = sorted({*ranked[:_GLANCE], *_best(close, _GLANCE)})
-        return positions, _of_words(matches, positions) | _of_messages(matches, positions, {}, close)
+        signs = _of_words(matches, positions)
+        return positions, signs | _of_messages(matches, positions, signs, close)
 
-    hop, kin, stretches, timing = (
-        matches.second_hop(),
-        matches.kindred(),
-        matches.stretches(),
-        Timing(matches),
-    )
+    hop, kin, stretches = matches.second_hop(), matches.kindred(), matches.stretches()
+    timing = Timing(matches)
     found = {*ranked[:_MATCHES], *islice(filter(matches.favours, ranked), _MATCHES), *timing.during[:_DATED]}
     found.update(*(_best(scores, _OTHERS) for scores in (hop, kin)), _best(close, _MATCHES))
     found.update(position + offset for position in ranked[:_OTHERS] for offset, _ in AROUND)
     found.update(*(range(start, start + STRETCH // 2) for start in _best(stretches, 2)))
     positions = sorted(position for position in found if 0 <= position < matches.at)
 
-    signs = (
-        _of_words(matches, positions) | _of_messages(matches, positions, hop, close) | timing.signs(positions)
-    )
-    get, starts = direct.get, matches.fold.stretches
+    signs = _of_words(matches, positions) | timing.signs(positions)
     signs["match_around"] = _of(matches.covered(), positions)
-    signs["stretch"] = _of(stretches, (starts[p] for p in positions))
-    signs["nearby"] = [max(get(p - 4, 0), get(p - 3, 0), get(p + 3, 0), get(p + 4, 0)) for p in positions]
+    signs["stretch"] = _of(stretches, map(matches.fold.stretches.__getitem__, positions))
+    signs["nearby"] = [*map(max, *(_of(direct, positions, offset) for offset in (-4, -3, 3, 4)))]
     signs["kin"] = _of(kin, positions)
     signs["hop"] = _of(hop, positions)
-    signs["hop_and_match"] = [h * root for h, root in zip(signs["hop"], signs["any_match"], strict=True)]
-    return positions, signs
+    signs["hop_and_match"] = _times(signs["hop"], signs["any_match"])
+    return positions, signs | _of_messages(matches, positions, signs, close)
 
 
 def _of_words(matches: Matches, positions: list[int]) -> Signs:
-    get, traits = matches.direct.get, matches.fold.traits
-    own = _of(matches.direct, positions)
+    direct, traits = matches.direct, matches.fold.traits
+    own = _of(direct, positions)
     return {
         "match": own,
         "any_match": [*map(sqrt, own)],
-        "answers_match": [(score := get(p - 1, 0)) and score * traits(p - 1).asks for p in positions],
-        "follows_match": [get(p - 2, 0) for p in positions],
-        "leads_to_match": [get(p + 1, 0) for p in positions],
+        "answers_match": [direct[p - 1] * traits(p - 1).asks if p - 1 in direct else 0.0 for p in positions],
+        "follows_match": _of(direct, positions, -2),
+        "leads_to_match": _of(direct, positions, 1),
     }
 
 
-def _of_messages(matches: Matches, positions: list[int], hop: Scores, close: Mapping[int, float]) -> Signs:
+def _of_messages(matches: Matches, positions: list[int], known: Signs, close: Mapping[int, float]) -> Signs:
     fold = matches.fold
     traits = [*map(fold.traits, positions)]
     signs: Signs = {
-        "new_words": [*map(fold.index.novelty, positions)],
+        "new_words": [*map(fold.index.novelty.__getitem__, positions)],
         "asks": [t.asks for t in traits],
         "personal": [t.personal for t in traits],
         "lasting": [t.lasting for t in traits],
         "long": [t.length for t in traits],
     }
     if close:
-        signs |= {"meaning": _of(close, positions), "meaning_before": _of(close, (p - 1 for p in positions))}
+        signs |= {"meaning": _of(close, positions), "meaning_before": _of(close, positions, -1)}
     if len(matches.named) == 1:
         signs["named"] = [*map(matches.favours, positions)]
     elif not matches.among_people:
-        signs |= _of_roles(matches, positions, hop)
+        signs |= _of_roles(matches, positions, known)
     return signs
 
 
-def _of_roles(matches: Matches, positions: list[int], hop: Scores) -> Signs:
+def _of_roles(matches: Matches, positions: list[int], known: Signs) -> Signs:
     """Between a user and an assistant, a question often says whose words it is after."""
-    get, entries = matches.direct.get, matches.fold.entries
-    rows = [(p, entries[p].view.role == "user") for p in positions]
-    own = [is_user * get(p, 0) for p, is_user in rows]
+    entries = matches.fold.entries
+    users = [1.0 if entries[p].view.role == "user" else 0.0 for p in positions]
+    own = _times(users, known["match"])
     best = max(own, default=0) or 1
     signs: Signs = {
         "user_match": [score / best for score in own],
-        "user_hop": [is_user * hop.get(p, 0) for p, is_user in rows],
-        "question_of_match": [is_user * get(p + 1, 0) for p, is_user in rows],
+        "question_of_match": _times(users, known["leads_to_match"]),
     }
-    if cues.pattern("recall", "asks_assistant").search(matches.query.text):
-        return signs | {
-            "reply_asked_for": [(not is_user) * max(get(p, 0), get(p - 1, 0)) for p, is_user in rows]
-        }
-    if cues.pattern("recall", "first_person").search(matches.query.text):
-        return signs | {"user_asked_for": [is_user for _, is_user in rows]}
+    if "hop" in known:
+        signs["user_hop"] = _times(users, known["hop"])
+    if cues.found("recall", "asks_assistant", matches.query.text):
+        either = map(max, known["match"], _of(matches.direct, positions, -1))
+        return signs | {"reply_asked_for": _times((1 - is_user for is_user in users), either)}
+    if cues.found("recall", "first_person", matches.query.text):
+        return signs | {"user_asked_for": users}
     return signs
 
 
-def _of(scores: Mapping[int, float], positions: Iterable[int]) -> list[float]:
-    return [scores.get(position, 0) for position in positions]
+def _of(scores: Mapping[int, float], positions: Iterable[int], offset: int = 0) -> list[float]:
+    """The score of the message at an offset from each position."""
+    return [*map(scores.get, [p + offset for p in positions] if offset else positions, repeat(0.0))]
+
+
+def _times(some: Iterable[float], others: Iterable[float]) -> list[float]:
+    return [*map(mul, some, others)]
 
 
 def _best(scores: Mapping[int, float], count: int) -> list[int]:
-    return nlargest(count, scores, key=scores.__getitem__)
+    return by_score(scores)[:count]

@@ -3,20 +3,24 @@
 import re
 from collections import Counter as Tally
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
-from heapq import nlargest
+from itertools import islice
 from math import log
+from typing import TypeVar
 
 from contextmode.state.fold import STRETCH, Fold
+from contextmode.state.index import MOST_POSTINGS
 from contextmode.text.query import Query
 from contextmode.text.terms import terms
 
 Scores = dict[int, float]
+T = TypeVar("T")
 
 AROUND = ((0, 1.0), (1, 0.9), (2, 0.7), (-1, 0.6), (-2, 0.5))
 """How much of a term carries to a later or earlier message: most from a question to its answer."""
 _MOST_TERMS, _MAIN_TERMS, _GLANCED_TERMS = 64, 16, 8
+_GLANCED_POSTINGS = 40
 _SEEDS, _HOP_TERMS, _HOP_USES = 6, 12, 40
 _FAVOUR = 1.6
 _RECENT, _AS_GOOD = 4, 0.6
@@ -24,7 +28,7 @@ _RECENT, _AS_GOOD = 4, 0.6
 
 class Matches:
     def __init__(self, fold: Fold, query: Query, at: int, *, thorough: bool) -> None:
-        """Among the first `at` messages. Unless `thorough`, only the rarest terms are looked up."""
+        """Among the first `at` messages. Unless `thorough`, only the rarest terms' latest uses count."""
         self.fold, self.query, self.at = fold, query, at
         self._index = index = fold.index
         speakers = [name for name, first in fold.speakers.items() if first < at]
@@ -33,10 +37,11 @@ class Matches:
         # A speaker's name says whose message to look for, not which words.
         self._skipped = {term for name in self.named for term in terms(name)}
         self._all = {t: w * index.rarity(t, at) for t, w in query.weights.items() if t not in self._skipped}
-        present = (term for term in self._all if index.frequency(term, at))
-        chosen = nlargest(_MOST_TERMS if thorough else _GLANCED_TERMS, present, key=self._all.__getitem__)
+        present = (term for term in by_score(self._all) if index.frequency(term, at))
+        chosen = [*islice(present, _MOST_TERMS if thorough else _GLANCED_TERMS)]
+        most = MOST_POSTINGS if thorough else _GLANCED_POSTINGS
         self.weights = {term: self._all[term] for term in chosen}
-        self._matches = {term: index.matches(term, at) for term in chosen}
+        self._matches = {term: index.matches(term, at, most) for term in chosen}
         self.raw = self._summed(chosen)
         """BM25."""
         self.best = max(self.raw.values(), default=0)
@@ -58,6 +63,10 @@ class Matches:
                 best[position] = max(best[position], score * scale)
         return best
 
+    @cached_property
+    def ranked(self) -> list[int]:
+        return by_score(self.direct)
+
     def is_recent(self) -> bool:
         """Whether one of the latest messages matches about as well as any. An essay would match anything."""
         latest = (p for p in range(max(0, self.at - _RECENT), self.at) if not self.fold.traits(p).length)
@@ -71,7 +80,7 @@ class Matches:
         """Matches of words that begin alike, which a stemmer keeps apart: "child" and "childhood"."""
         index, at = self._index, self.at
         scores: Scores = defaultdict(float)
-        for term in nlargest(_MAIN_TERMS, self._all, key=self._all.__getitem__):
+        for term in by_score(self._all)[:_MAIN_TERMS]:
             found: Scores = {}
             for other in index.kindred(term, at):
                 weight = min(self._all[term], index.rarity(other, at))
@@ -82,12 +91,10 @@ class Matches:
 
     def covered(self) -> Scores:
         """How much of the question a message holds together with its neighbours."""
-        scores: Scores = defaultdict(float)
+        scores: Scores = {}
         for term in [*self.weights][:_MAIN_TERMS]:
-            matches, weight = self._matches[term], self.weights[term]
-            near = {p + offset: part for offset, part in reversed(AROUND) for p in matches}
-            for position, part in near.items():
-                scores[position] += weight * part
+            near = {p + offset: part for offset, part in reversed(AROUND) for p in self._matches[term]}
+            _add(scores, near, self.weights[term])
         return _scaled(scores)
 
     def stretches(self) -> Scores:
@@ -103,11 +110,10 @@ class Matches:
 
     def second_hop(self) -> Scores:
         """Messages that share rare words with the best matches: "the runner" leads to "my cousin"."""
-        direct = self.direct
-        best = nlargest(5 * _SEEDS, direct, key=direct.__getitem__)
+        direct, best = self.direct, self.ranked[: 5 * _SEEDS]
         seeds = _scaled({p: direct[p] * (_FAVOUR if self.favours(p) else 1) for p in best})
         hop: Scores = {}
-        for seed in nlargest(_SEEDS, seeds, key=seeds.__getitem__):
+        for seed in by_score(seeds)[:_SEEDS]:
             scores = self._sharing_with(seed)
             scale = seeds[seed] ** 2 / (max(scores.values(), default=0) + 4)
             for position, score in scores.items():
@@ -120,27 +126,36 @@ class Matches:
         most = max(8, min(_HOP_USES, at // 25))
         fresh = (t for t in self.fold.traits(seed).words if t not in self._all and t not in self._skipped)
         shared = [(uses, term) for term in fresh if 1 < (uses := index.frequency(term, at)) <= most]
-        scores: Scores = defaultdict(float)
+        scores: Scores = {}
         for _, term in sorted(shared)[:_HOP_TERMS]:
-            rarity = index.rarity(term, at)
-            for position, strength in index.matches(term, at).items():
-                scores[position] += rarity * strength
+            _add(scores, index.matches(term, at), index.rarity(term, at))
         scores.pop(seed, None)
         return scores
 
     def _summed(self, wanted: Iterable[str]) -> Scores:
-        scores: Scores = defaultdict(float)
+        scores: Scores = {}
         for term in wanted:
-            weight = self.weights.get(term, 0)
-            for position, strength in self._matches.get(term, {}).items():
-                scores[position] += weight * strength
+            _add(scores, self._matches.get(term, {}), self.weights.get(term, 0))
         return scores
+
+
+def by_score(scores: Mapping[T, float]) -> list[T]:
+    """The best first."""
+    return sorted(scores, key=scores.__getitem__, reverse=True)
 
 
 def without_names(text: str, names: Iterable[str]) -> str:
     for name in names:
         text = re.sub(rf"(?<![a-z]){re.escape(name)}(?![a-z])(?:['’]s)?", "", text, flags=re.IGNORECASE)
     return text
+
+
+def _add(scores: Scores, more: Scores, weight: float) -> None:
+    for position, score in more.items():
+        if position in scores:
+            scores[position] += weight * score
+        else:
+            scores[position] = weight * score
 
 
 def _scaled(scores: Scores) -> Scores:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import exp, log
+from operator import mul
 from typing import Literal, NamedTuple
 
 from contextmode.compose.evidence import Signs, evidence
@@ -79,45 +80,49 @@ class Ranking:
 
 def search(fold: Fold, question: str) -> list[Hit]:
     """The messages that bear on a question from outside the conversation, best first."""
-    ranking = rank(fold, read_query(question), len(fold.entries), "thorough")
+    ranking = rank(fold, read_query(question), len(fold.entries), "thorough", {})
     hits = (Hit(position, score * ranking.match) for position, score in ranking.scores.items())
     return sorted((hit for hit in hits if hit.score >= _HIT), key=lambda hit: -hit.score)
 
 
 def rank(
-    fold: Fold, query: Query, at: int, depth: Depth, close: Mapping[int, float] | None = None
+    fold: Fold, query: Query, at: int, depth: Depth, close: Mapping[int, float], least: float = 0
 ) -> Ranking:
-    """Score the first `at` messages."""
+    """Score the first `at` messages. A glance that matches less surely than `least` scores none."""
     if not at:
         return Ranking()
     matches = Matches(fold, query, at, thorough=depth != "glance")
     thorough = depth == "thorough" or (depth == "unless recent" and not _goes_on(matches))
-    positions, signs = evidence(matches, close or {}, thorough=thorough)
+    if not (thorough or close) and (match := _match(matches, {})) < least:
+        return Ranking({}, match, matches.weights)
+    positions, signs = evidence(matches, close, thorough=thorough)
     if not positions:
         return Ranking()
     scores = _likely(positions, signs, at)
     if matches.raw:
         closest = max(matches.raw, key=matches.raw.__getitem__)
         scores[closest] = max(scores.get(closest, 0), _CLOSEST)
+    return Ranking(scores, _match(matches, signs), matches.weights, thorough)
+
+
+def _match(matches: Matches, signs: Signs) -> float:
     dated, near = max(signs.get("said_then", [0])), max(0, 2 * max(signs.get("meaning", [0])) - 1)
-    words = matches.best / log(at + 1) + ("named" in signs) + dated + near
-    return Ranking(scores, 1 - exp(-words / _CERTAIN), matches.weights, thorough)
+    words = matches.best / log(matches.at + 1) + (len(matches.named) == 1) + dated + near
+    return 1 - exp(-words / _CERTAIN)
 
 
 def _goes_on(matches: Matches) -> bool:
     """Whether a question is on the present topic, and not about a person, a time or what was said."""
     said = sentences(matches.query.text)
     asked = " ".join([sentence for sentence in said if sentence[-1] in "?？"] or said)
-    is_personal = any(cues.pattern("recall", cue).search(asked) for cue in ("first_person", "asks_assistant"))
+    is_personal = any(cues.found("recall", cue, asked) for cue in ("first_person", "asks_assistant"))
     return matches.is_recent() and not (matches.named or is_personal or has_relative_date(asked))
 
 
 def _likely(positions: list[int], signs: Signs, at: int) -> dict[int, float]:
     """The candidates that are about as likely as a message would be with no evidence at all, or more."""
-    logs = [0.0] * len(positions)
-    for name, values in signs.items():
-        weight = WEIGHTS[name] * (_WITH_MEANING if "meaning" in signs else 1)
-        logs = [total + weight * value for total, value in zip(logs, values, strict=True)]
+    weights = [WEIGHTS[name] * (_WITH_MEANING if "meaning" in signs else 1) for name in signs]
+    logs = [sum(map(mul, weights, row)) for row in zip(*signs.values(), strict=True)]
     best = max(logs)
     odds = [exp(total - best) for total in logs]
     least = min(1, max(_LIFT, _SHORT / at)) * sum(odds) / at

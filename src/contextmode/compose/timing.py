@@ -26,8 +26,8 @@ class Timing:
             signs["said_then"] = self._by_rarity(positions, self.during)
             signs["said_soon_after"] = self._by_rarity(positions, self._said_within(3, 14))
             signs["speaks_of_then"] = self._by_rarity(positions, [*filter(self._speaks_of_then, positions)])
-        if cues.pattern("recall", "asks_time").search(self._question):
-            signs["gives_a_time"] = [bool(self._fold.traits(position).periods) for position in positions]
+        if cues.found("recall", "asks_time", self._question):
+            signs["gives_a_time"] = [self._fold.traits(position).gives_a_time for position in positions]
         return signs
 
     def _said_within(self, days_before: int, days_after: int) -> list[int]:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection, Iterator
+from functools import cached_property
 
 from contextmode.compose.blocks import Block, Line, Quoter, speaker
 from contextmode.compose.excerpts import excerpt
@@ -62,13 +63,15 @@ class Turn:
 
         asks = looks_back(question) and not beside_tools
         depth: Depth = "thorough" if points_back else "unless recent"
-        self.ranking = self._ranked(opener, depth if asks else "glance")
+        power = 1 if asks or self._asks() else _STATEMENT
+        self.ranking = self._ranked(opener, depth if asks else "glance", _STRONG ** (1 / power))
         match, floor = self.ranking.match, _FLOOR if self.ranking.thorough else _STRONG
-        sure = match if asks or fold.traits(opener).asks else match**_STATEMENT
+        sure = match**power
         scores = {p: score * sure for p, score in self.ranking.scores.items() if score * sure >= floor}
         # A request that matches nothing in particular is about the business in hand. So is a bare go-ahead.
         self._insists = asks or (not beside_tools and says_little(question))
-        for position, weight in fold.slots.task_messages(opener + 1).items() if self._insists else ():
+        in_hand = fold.slots.task_messages(opener + 1) if self._insists and 1 - match >= _FLOOR else {}
+        for position, weight in in_hand.items():
             if weight * (1 - match) >= _FLOOR:
                 scores[position] = max(scores.get(position, 0), weight * (1 - match))
         scores |= dict.fromkeys(reference.positions if reference else (), 1.0)
@@ -76,7 +79,7 @@ class Turn:
 
     def presses(self, before: int, room: int) -> bool:
         """Whether it needs more than the room, beside a window that starts at a position."""
-        wanted = sum(self._fold.counter.count(x.text) for x in (*self._documents(), *self._remembered()))
+        wanted = self._given_tokens
         earlier = [(score, self._fold.entries[p].tokens) for p, score in self.scores.items() if p < before]
         if self._insists:
             wanted += sum(tokens for _, tokens in earlier)
@@ -93,6 +96,8 @@ class Turn:
     def required(self, since: int) -> Block:
         """The application's own text, and the slots that it has written since the last compaction."""
         block, request = self.context(), self._request
+        if not self._fold.slots.has_written:
+            return block
         lines = [
             Line(item.slot, "-", item.line, order)
             for order, item in enumerate(self._fold.slots.items(self._at))
@@ -121,7 +126,7 @@ class Turn:
         self._recall(block, limit, candidates)
         block.fill(documents, room)
 
-    def _ranked(self, opener: int, depth: Depth) -> Ranking:
+    def _ranked(self, opener: int, depth: Depth, least: float) -> Ranking:
         """The last rankings are kept: each step of a tool loop asks again, and so does the next trace."""
         fold, memo = self._fold, self._fold.memo("rankings")
         close = self._request.close if opener == fold.turns[-1] else {}
@@ -129,12 +134,16 @@ class Turn:
             before = None if self._subject else fold.opener(opener)
             previous = "" if before is None else fold.entries[before].view.text
             query = read_query(f"{self._subject} {fold.entries[opener].view.text}".strip(), previous)
-            ranking = rank(fold, query, opener, depth, close)
+            ranking = rank(fold, query, opener, depth, close, least)
             if close:
                 return ranking
             fold.note("rankings", opener + 1, (self._subject, ranking))
         known: Ranking = memo[opener + 1][1]
         return known
+
+    @cached_property
+    def _given_tokens(self) -> int:
+        return sum(self._fold.counter.count(line.text) for line in (*self._documents(), *self._remembered()))
 
     def _is_pointed(self, opener: int) -> bool:
         """Whether the message names an id, or is a short question about the user's own affairs."""
@@ -169,9 +178,10 @@ class Turn:
             if self._fold.entries[position].tokens > left + 8 if whole else part or left < _LEAST_EXCERPT:
                 continue
             line = self._quoter.line("recall", position, score=candidates[position])
-            if line == part or not line.words.strip() or (not part and _gist(line) in said):
+            gist = _gist(line)
+            if line == part or not line.words.strip() or (not part and gist in said):
                 continue
-            said.add(_gist(line))
+            said.add(gist)
             if not whole:
                 tokens = min(_EXCERPT, left - _FRAMING)
                 line = line._replace(words=self._excerpt(line.words, tokens, handle(position)))
@@ -195,4 +205,4 @@ class Turn:
 
 def _gist(line: Line) -> str:
     """The same for two messages that differ only in spacing, case or their last mark."""
-    return line.opening + "".join(line.words.casefold().split()).strip(".!?。！？~")
+    return line.opening + line.words.casefold().replace(" ", "").strip(".!?。！？~\n")

@@ -56,10 +56,8 @@ class Window:
     def between(self, start: int, stop: int) -> list[Piece]:
         """The pieces of the units from one position to another."""
         pieces: list[Piece] = []
-        while start < stop:
-            unit = self._fold.unit(start)
+        for unit in self._fold.units_between(start, stop):
             pieces += self._unit(unit)
-            start = unit.stop
         if self._fold.slots.forgotten_at or self._fold.expiring:
             return [self._masked(piece) for piece in pieces]
         return pieces

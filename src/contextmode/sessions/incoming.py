@@ -25,6 +25,7 @@ class Parsed(NamedTuple):
     priority: Priority | None = None
     marked: Message | None = None
     """The message with the cache marks that were taken off it."""
+    is_stored: bool = False
 
 
 class Report(NamedTuple):
@@ -59,7 +60,7 @@ class Incoming:
         for index, raw in enumerate(raws):
             position = len(self.messages)
             if position < len(known) and (stored := known[position].message) and stored == raw:
-                self.messages.append(Parsed(stored))
+                self.messages.append(Parsed(stored, is_stored=True))
                 continue
             try:
                 self._parse(raw)
@@ -69,7 +70,7 @@ class Incoming:
     def take_off_marks(self) -> None:
         """A request's cache marks are for that request. Stored, they would pile up past the limit."""
         for index, parsed in enumerate(self.messages):
-            if marks_in(parsed.message):
+            if not parsed.is_stored and marks_in(parsed.message):
                 self.messages[index] = parsed._replace(
                     message=_unmarked(parsed.message), marked=parsed.message
                 )

@@ -64,13 +64,14 @@ class FoldCache:
     def borrow(self, key: Hashable, messages: Sequence[Any], new: Callable[[], Fold]) -> Iterator[Folded]:
         """The fold that shares most with the messages, cut back to what it shares. No one else has it."""
         with self._lock:
-            found = [(folded.shared(messages), folded) for folded in self._alike.get(key, ())]
-            shared, folded = max(found, key=lambda pair: pair[0], default=(0, None))
+            found = ((folded.shared(messages), folded) for folded in self._alike.get(key, ()))
             # A fold that would lose most of itself is another conversation's.
-            if folded and 2 * shared >= len(folded.given):
+            usable = (pair for pair in found if 2 * pair[0] >= len(pair[1].given))
+            shared, folded = max(usable, key=lambda pair: pair[0], default=(0, None))
+            if folded:
                 self._remove(folded)
             else:
-                shared, folded = 0, Folded(new(), key)
+                folded = Folded(new(), key)
         folded.truncate(shared)
         yield folded  # After an error the fold may be half built, so it does not go back.
         with self._lock:

@@ -6,7 +6,7 @@ truncates them. Parts that a short conversation never needs catch up when first 
 
 import threading
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from operator import attrgetter
 from typing import Any
 
@@ -66,7 +66,7 @@ class Fold:
         """Each name, with where it first spoke."""
 
         self._model = policy.model
-        self._broken: list[int] = []  # Where a unit began whose predecessor needs repair.
+        self._broken: set[int] = set()  # Where a unit began whose predecessor needs repair.
         self._positions: dict[str, int] = {}
         self._media = [0]
         self._index = Index()
@@ -140,10 +140,10 @@ class Fold:
             part.truncate(length)
         for positions in (self.turns, self.units, self.calls, self.pinned, self.expiring):
             del positions[bisect_left(positions, length) :]
-        del self._broken[bisect_left(self._broken, length) :]
         for position, entry in enumerate(self.entries[length:], length):
             del self._positions[entry.record.id]
             self._traits.pop(position, None)
+            self._broken.discard(position)
         for memo in self._memos.values():
             for at in [at for at in memo if at > length]:
                 del memo[at]
@@ -173,6 +173,13 @@ class Fold:
             self.units[after - 1], self.units[after] if after < len(self.units) else len(self.entries)
         )
 
+    def units_between(self, start: int, stop: int) -> Iterator[range]:
+        """The units that hold the positions from one up to another."""
+        if start >= stop:
+            return iter(())
+        starts = self.units[bisect_right(self.units, start) - 1 : bisect_left(self.units, stop)]
+        return map(range, starts, [*starts[1:], self.unit(stop - 1).stop])
+
     def opener(self, at: int) -> int | None:
         """Where the turn began that was current at a length."""
         turn = self.entries[at - 1].turn if at else 0
@@ -185,8 +192,7 @@ class Fold:
     def needs_repair(self, unit: range) -> bool:
         if unit.stop == len(self.entries):
             return not is_sound([self.entries[position].view for position in unit])
-        found = bisect_left(self._broken, unit.stop)
-        return self._broken[found : found + 1] == [unit.stop]
+        return unit.stop in self._broken
 
     def expired(self, position: int, at: int) -> bool:
         expiry = self.entries[position].record.expires_at
@@ -204,7 +210,7 @@ class Fold:
 
         if not self._joins_unit(view):
             if self.units and self.needs_repair(range(self.units[-1], position)):
-                self._broken.append(position)
+                self._broken.add(position)
             self.units.append(position)
         if view.role == "user" and not (view.flawed and self.format.mended(record.message) is None):
             self.turns.append(position)

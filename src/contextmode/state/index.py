@@ -2,7 +2,6 @@
 
 from array import array
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Sequence
 from math import log
 
@@ -11,7 +10,7 @@ from contextmode.text.terms import terms
 
 _COUNT_BITS = 3
 _MOST_COUNT = 2**_COUNT_BITS - 1
-_MOST_POSTINGS = 400
+MOST_POSTINGS = 400
 """A term in more messages than this says little, so only its latest are read, whatever the history."""
 
 _LONGEST = 6
@@ -25,24 +24,32 @@ class Index:
         self._postings: dict[str, array[int]] = {}  # Each packs a position with the term's count there.
         self._stems: dict[str, list[str]] = {}  # Words by their first letters.
         self._totals = array("Q", [0])  # Terms in the messages before each position.
-        self._firsts = array("I")  # Terms that each message was the first to use.
+        self._lengths = array("I")
+        self.novelty = array("d")
+        """The share of each message's terms that were new: a thing is told in full when it first comes up."""
 
     def __len__(self) -> int:
-        return len(self._totals) - 1
+        return len(self._lengths)
 
     def extend(self, entries: Sequence[Entry]) -> None:
         """Index the entries that are not indexed yet."""
+        postings_of = self._postings.get
         for position in range(len(self), len(entries)):
             found = terms(entries[position].text)
-            packed, known = position << _COUNT_BITS, len(self._postings)
-            for term, count in Counter(found).items():
-                if (postings := self._postings.get(term)) is None:
-                    postings = self._postings[term] = array("I")
+            once, known = (position << _COUNT_BITS) + 1, len(self._postings)
+            most = once + _MOST_COUNT - 1
+            for term in found:
+                if (postings := postings_of(term)) is None:
+                    self._postings[term] = array("I", (once,))
                     if len(term) >= _STEM and term.isalpha():
                         self._stems.setdefault(term[:_STEM], []).append(term)
-                postings.append(packed + (count if count < _MOST_COUNT else _MOST_COUNT))
+                elif (last := postings[-1]) < once:
+                    postings.append(once)
+                elif last < most:
+                    postings[-1] = last + 1
             self._totals.append(self._totals[-1] + len(found))
-            self._firsts.append(len(self._postings) - known)
+            self._lengths.append(len(found))
+            self.novelty.append((len(self._postings) - known) / (len(found) + 3))
 
     def truncate(self, length: int, entries: Sequence[Entry]) -> None:
         for entry in entries[length : len(self)]:
@@ -52,7 +59,7 @@ class Index:
                     del self._postings[term]
                     if len(term) >= _STEM and term.isalpha():
                         self._stems[term[:_STEM]].remove(term)
-        del self._totals[length + 1 :], self._firsts[length:]
+        del self._totals[length + 1 :], self._lengths[length:], self.novelty[length:]
 
     def frequency(self, term: str, at: int) -> int:
         """How many of the first `at` messages hold the term."""
@@ -74,22 +81,18 @@ class Index:
             and self.frequency(other, at)
         ]
 
-    def novelty(self, position: int) -> float:
-        """The share of a message's terms that were new: a thing is told in full when it first comes up."""
-        return self._firsts[position] / (self._totals[position + 1] - self._totals[position] + 3)
-
-    def matches(self, term: str, at: int) -> dict[int, float]:
+    def matches(self, term: str, at: int, most: int = MOST_POSTINGS) -> dict[int, float]:
         """The messages that hold the term, each with about 1 for one use in a message of usual length."""
         end = self.frequency(term, at)
         if not end:
             return {}
-        totals = self._totals
+        lengths, top = self._lengths, _SATURATION + 1
         base = _SATURATION * (1 - _LENGTH_WEIGHT)
-        per_term = _SATURATION * _LENGTH_WEIGHT * at / totals[at]
-        longest = _LONGEST * totals[at] // at
+        per_term = _SATURATION * _LENGTH_WEIGHT * at / self._totals[at]
+        longest = _LONGEST * self._totals[at] // at
         found = {}
-        for packed in self._postings[term][max(0, end - _MOST_POSTINGS) : end]:
+        for packed in self._postings[term][max(0, end - most) : end]:
             position, count = packed >> _COUNT_BITS, packed & _MOST_COUNT
-            length = totals[position + 1] - totals[position]
-            found[position] = count * (_SATURATION + 1) / (count + base + per_term * min(length, longest))
+            length = lengths[position] if lengths[position] < longest else longest
+            found[position] = count * top / (count + base + per_term * length)
         return found

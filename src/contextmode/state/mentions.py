@@ -7,6 +7,7 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
+from contextmode.formats.view import View
 from contextmode.state.entry import Entry
 from contextmode.text.entities import Entity, entities
 from contextmode.text.terms import folded
@@ -14,6 +15,7 @@ from contextmode.text.times import periods
 
 # Beyond these lengths a message is a pasted document or an essay, whose details are left to recall.
 _READ = {"user": 20_000, "assistant": 800}
+_ESSAY, _OF_AN_ESSAY = 2000, 200
 _OPENING, _LATEST = 12, 36
 _ANY_WEDNESDAY = date(2020, 1, 15)
 
@@ -23,9 +25,10 @@ class Mention(NamedTuple):
     entity: Entity
 
 
-def _opening_entities(text: str, length: int) -> list[Entity]:
-    """Reads on past the length, so that no value is cut in two."""
-    return [entity for entity in entities(text[: length + 200]) if entity.start < length]
+def _opening_entities(view: View) -> list[Entity]:
+    """Reads on past the opening, so that no value is cut in two."""
+    length = _OF_AN_ESSAY if view.role == "assistant" and len(view.text) > _ESSAY else _READ[view.role]
+    return [entity for entity in entities(view.text[: length + 200]) if entity.start < length]
 
 
 @lru_cache(maxsize=1024)
@@ -45,7 +48,7 @@ class Mentions:
         for position in range(self._length, len(entries)):
             view = entries[position].view
             if view.role in _READ:
-                for entity in _opening_entities(view.text, _READ[view.role]):
+                for entity in _opening_entities(view):
                     if entity.kind == "date" and _is_in_passing(entity.value):
                         continue
                     self._lists[view.role, entity.kind].append(Mention(position, entity))

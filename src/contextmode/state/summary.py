@@ -4,6 +4,7 @@ Each stretch of messages is folded into the summary of everything before it, and
 so a summary costs only the messages since the last stretch.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
@@ -19,6 +20,10 @@ _KEPT = 60
 _READ = {"user": 600, "assistant": 300}  # People and models both come to the point early.
 _LONGEST = 240
 _PRIORITIES = {"high": 2, "low": 0.3}
+_DIGIT = re.compile(r"\d")
+
+_Read = tuple[int, int, str, frozenset[str], float]
+"""A sentence's position, place, text and terms, and how much it counts apart from its topic."""
 
 
 class Summary(NamedTuple):
@@ -41,10 +46,12 @@ class KeySentence(NamedTuple):
 class KeySentences:
     def __init__(self) -> None:
         self._stretches: list[list[KeySentence]] = [[]]
+        self._read: dict[int, list[_Read]] = {}  # Of the open stretch, which each compaction weighs anew.
         self._last: tuple[int, list[KeySentence]] = 0, []  # Turns ask the same until the next compaction.
 
     def truncate(self, length: int) -> None:
         del self._stretches[length // _STRETCH + 1 :]
+        self._read = {position: read for position, read in self._read.items() if position < length}
         if self._last[0] > length:
             self._last = 0, []
 
@@ -57,28 +64,35 @@ class KeySentences:
     def _before(self, position: int, entries: Sequence[Entry]) -> list[KeySentence]:
         whole = position // _STRETCH
         while (done := len(self._stretches)) <= whole:
-            new = _candidates(entries, (done - 1) * _STRETCH, done * _STRETCH)
+            new = self._candidates(entries, range((done - 1) * _STRETCH, done * _STRETCH))
             self._stretches.append(_chosen(self._stretches[-1] + new, done * _STRETCH))
-        return _chosen(self._stretches[whole] + _candidates(entries, whole * _STRETCH, position), position)
+        new = self._candidates(entries, range(whole * _STRETCH, position))
+        return _chosen(self._stretches[whole] + new, position)
+
+    def _candidates(self, entries: Sequence[Entry], positions: range) -> list[KeySentence]:
+        self._read = {p: self._read.get(p) or _sentences_of(p, entries[p]) for p in positions}
+        return _weighed([*chain.from_iterable(self._read.values())])
 
 
-def _candidates(entries: Sequence[Entry], start: int, end: int) -> list[KeySentence]:
-    found = []
-    for position in range(start, end):
-        view = entries[position].view
-        read = _READ.get(view.role, 0)
-        said = sentences(view.text[:read])
-        for place, text in enumerate(said if len(view.text) <= read else said[:-1]):
-            if len(text) <= _LONGEST and len(words := frozenset(terms(text, characters=False))) > 2:
-                found.append((position, place, text, words))
+def _sentences_of(position: int, entry: Entry) -> list[_Read]:
+    text, length = entry.view.text, _READ.get(entry.view.role, 0)
+    said = sentences(text[:length])
+    return [
+        (position, place, sentence, words, _standing(entry, sentence))
+        for place, sentence in enumerate(said if len(text) <= length else said[:-1])
+        if len(sentence) <= _LONGEST and len(words := frozenset(terms(sentence, characters=False))) > 2
+    ]
+
+
+def _weighed(found: list[_Read]) -> list[KeySentence]:
     # A word that comes back within the stretch is what the stretch is about.
-    uses = Counter(chain.from_iterable(row[-1] for row in found))
+    uses = Counter(chain.from_iterable(words for _, _, _, words, _ in found))
     twice = {term for term, count in uses.items() if count > 1}
     thrice = {term for term in twice if uses[term] > 2}
     weighed = []
-    for position, place, text, words in found:
+    for position, place, text, words, standing in found:
         topical = len(words) + len(words & twice) + len(words & thrice)
-        weight = _standing(entries[position], text) * topical / sqrt(len(words) + 4)
+        weight = standing * topical / sqrt(len(words) + 4)
         weighed.append(KeySentence(position, place, text, tuple(words), weight))
     return weighed
 
@@ -90,7 +104,7 @@ def _standing(entry: Entry, text: str) -> float:
         weight *= 1.5
     if text[-1] in "?？:：":
         weight *= 0.7 if entry.view.role == "user" else 0.3
-    if any(map(str.isdigit, text)):
+    if _DIGIT.search(text):
         weight *= 1.3
     return weight * _PRIORITIES.get(entry.record.priority or "", 1)
 

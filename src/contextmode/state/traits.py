@@ -6,8 +6,9 @@ from math import log
 
 from contextmode.state.entry import Entry
 from contextmode.text import cues
+from contextmode.text.scanning import Scanned
 from contextmode.text.terms import terms
-from contextmode.text.times import Period, periods
+from contextmode.text.times import Period, mentions, periods
 
 _READ = 600
 _USUAL_TOKENS = 80
@@ -19,9 +20,15 @@ class Traits:
         view = entry.view
         self._opening = view.text[:_READ]
         self.asks = "?" in view.text or "？" in view.text
-        self.personal = min(3, len(cues.pattern("recall", "first_person").findall(self._opening))) / 3
-        self.lasting = view.role == "user" and bool(cues.pattern("recall", "lasting").search(self._opening))
+        low = self._opening.lower()
+        selves = sum(len(each.findall(low)) for each in cues.patterns("recall", "first_person", low))
+        self.personal = min(3, selves) / 3
+        self.lasting = view.role == "user" and cues.found("recall", "lasting", low)
         self.length = min(3.0, max(0.0, log(entry.tokens / _USUAL_TOKENS)))
+
+    @cached_property
+    def gives_a_time(self) -> bool:
+        return bool(mentions(Scanned(self._opening)))
 
     @cached_property
     def periods(self) -> list[Period]:

@@ -15,8 +15,12 @@ def looks_back(text: str) -> bool:
     text = narrowed(_edges(text))
     if is_pleasantry(text):
         return False
-    text = cues.pattern("intents", "idle").sub(".", text)
-    return any(cues.pattern("intents", key).search(text) for key in ("question", "request", "return"))
+    low = text.lower()
+    for idle in cues.patterns("intents", "idle", low):
+        low = idle.sub(".", low)
+    if "?" in low or cues.pattern("intents", "question_by_name").match(text):
+        return True
+    return any(cues.found("intents", key, low) for key in ("question", "request", "return"))
 
 
 def is_pleasantry(text: str) -> bool:

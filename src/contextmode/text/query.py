@@ -29,7 +29,7 @@ def read_query(question: str, previous: str = "") -> Query:
     said = [(sentence[-1] in "?？", terms(sentence)) for sentence in sentences(text)]
     weights = {term: _weight(term) for _, found in said for term in found}
     asked = [[*dict.fromkeys(found)] for is_question, found in said if is_question and found][-_MOST_ASKED:]
-    if len(text) <= _SHORT and cues.pattern("recall", "leans").search(text):
+    if len(text) <= _SHORT and cues.found("recall", "leans", text):
         weights = {term: _BORROWED * _weight(term) for term in terms(previous[: 2 * _SHORT])} | weights
         asked = []
     return Query(text, weights, asked)

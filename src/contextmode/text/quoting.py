@@ -34,8 +34,7 @@ _OUR_BLOCK = re.compile(
 
 def quoted(text: str) -> str:
     """Text as it may follow the opening of an entry."""
-    lines = _TAG.sub("&lt;", text).strip().splitlines()
-    return "\n  ".join(line for line in lines if line and not line.isspace())
+    return "\n  ".join(filter(str.strip, _TAG.sub("&lt;", text).strip().splitlines()))
 
 
 def label(name: str) -> str:
@@ -46,6 +45,6 @@ def label(name: str) -> str:
 def without_blocks(text: str) -> str:
     """A message's own words. Blocks come back when an application saves our prompt as its history."""
     start = 0
-    while block := _OUR_BLOCK.match(text, start):
+    while text.startswith((OPEN, LEFT_OUT), start) and (block := _OUR_BLOCK.match(text, start)):
         start = block.end()
     return text[start:]

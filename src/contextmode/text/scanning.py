@@ -5,6 +5,7 @@ A table has `parts` (pieces of pattern), `words` (alternatives, separated by `|`
 A rule's `needs` are lists of words or characters, and the text must hold one of each: put the rarest first.
 Where those are common, a `shape` is a small pattern that is part of every match. It starts with a character
 or a class, which makes it many times faster to look for than the rule.
+In a long text a rule is tried only near its shape, or else near the words of its first need.
 Patterns see the text in lower case, unless the rule is `cased`.
 """
 
@@ -22,7 +23,7 @@ Found = TypeVar("Found")
 _MACRO = re.compile(r"\{(=?)([a-z_]+)\}")
 # The Chinese comma stays apart from the one in "1,299", unless it stands between full-width digits.
 _WIDE = re.compile(
-    "[\uff01-\uff0b\uff0d-\uff5e\u3000\u00a0\u202f\u2019\u2011\u0130]|(?<=[０-９])，(?=[０-９]{3})"
+    "[\uff01-\uff5e\u3000\u00a0\u202f\u2019\u2011\u0130](?:(?<!，)|(?<=[０-９]，)(?=[０-９]{3}))"
 )
 _NARROW = {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
     "\u3000": " ",
@@ -34,6 +35,8 @@ _NARROW = {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
 }
 _LETTERS = bytes(code if chr(code) in ascii_lowercase else ord(" ") for code in range(256))
 _NO_KEYS = f"{ascii_lowercase} ".encode()
+_REACH = 100
+"""How far from a shape or a needed word a match may begin."""
 
 
 def narrowed(text: str) -> str:
@@ -50,9 +53,13 @@ class Scanned:
         self.original = text
         self.cased = narrowed(text)
         self.lower = self.cased.lower()
-        # Byte tables split a text several times faster than a pattern does.
-        data = self.lower.encode("utf-8", "replace")
-        self.keys = {*data.translate(_LETTERS).decode().split(), *data.translate(None, _NO_KEYS).decode()}
+        self.keys = keys_in(self.lower)
+
+
+def keys_in(low: str) -> set[str]:
+    """The Latin words of a text in lower case, and its other characters."""
+    data = low.encode("utf-8", "replace")  # Byte tables split several times faster than a pattern does.
+    return {*data.translate(_LETTERS).decode().split(), *data.translate(None, _NO_KEYS).decode()}
 
 
 def longest(spans: Iterable[tuple[int, int, Found]]) -> list[tuple[int, int, Found]]:
@@ -72,12 +79,34 @@ class Rule:
         self.cased: bool = row.get("cased", False)
         self.words: dict[str, dict[str, Any]] = table["words"]
         self._source: str = row["pattern"]
-        self._shape = re.compile(row.get("shape", ""), re.ASCII)
+        self._shape = re.compile(row["shape"], re.ASCII) if "shape" in row else None
         self._parts: Mapping[str, str] = table.get("parts", {})
         self.needs = [frozenset(self._keys(need)) for need in row["needs"]]
 
-    def has_shape(self, text: Scanned) -> bool:
-        return self._shape.search(text.cased if self.cased else text.lower) is not None
+    def matches(self, text: Scanned) -> Iterable[re.Match[str]]:
+        subject = text.cased if self.cased else text.lower
+        if self._shape and not self._shape.search(subject):
+            return ()
+        if len(subject) <= 4 * _REACH:
+            return self.pattern.finditer(subject)
+        if self._shape:
+            return self._near(subject, [found.start() for found in self._shape.finditer(subject)])
+        return self._near(subject, sorted(_places(text.lower, self.needs[0] & text.keys)))
+
+    def _near(self, subject: str, places: list[int]) -> Iterator[re.Match[str]]:
+        stretches: list[list[int]] = []
+        for place in places:
+            if stretches and place - _REACH <= stretches[-1][1]:
+                stretches[-1][1] = place + _REACH
+            else:
+                stretches.append([place - _REACH, place + _REACH])
+        done = 0
+        for start, end in stretches:
+            for found in self.pattern.finditer(subject, max(start, done), end):
+                # The stretch's end may have cut it short, or made it look whole.
+                if found.start() >= done and (match := self.pattern.match(subject, found.start())):
+                    done = match.end()
+                    yield match
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -124,14 +153,22 @@ class Scanner:
             return
         for number in sorted({number for key in keys for number in self._by_key[key]}):
             rule = self._rules[number]
-            if not any(map(text.keys.isdisjoint, rule.needs)) and rule.has_shape(text):
-                for match in rule.pattern.finditer(text.cased if rule.cased else text.lower):
+            if not any(map(text.keys.isdisjoint, rule.needs)):
+                for match in rule.matches(text):
                     yield rule, match
 
 
 @cache
 def scanner(job: str) -> Scanner:
     return Scanner(job)
+
+
+def _places(low: str, keys: Iterable[str]) -> Iterator[int]:
+    for key in keys:
+        place = low.find(key)
+        while place >= 0:
+            yield place
+            place = low.find(key, place + 1)
 
 
 def _by_word(lists: Mapping[str, Any] | str) -> dict[str, Any]:

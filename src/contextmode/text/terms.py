@@ -3,8 +3,9 @@
 import re
 import threading
 from functools import cache, lru_cache
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from operator import add
+from string import ascii_lowercase, digits
 from unicodedata import normalize
 
 import Stemmer
@@ -17,15 +18,18 @@ HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 _LONGEST_WORD = 64
 _WORD = rf"[^\W_{HAN}]++"
 _TOKEN = re.compile(rf"([{HAN}]++)|({_WORD}(?:[-_./@]{_WORD})*+)")
-_ASCII_TOKEN = re.compile(r"[a-z0-9][a-z0-9]*+(?:[-_./@][a-z0-9]++)*+")  # The same, and three times as fast.
+_IN_TOKENS = f"{ascii_lowercase}{digits}-_./@".encode()
+_SEPARATORS = bytes(code if code in _IN_TOKENS or code > 127 else ord(" ") for code in range(256))
 _PART = re.compile(r"[^\W\d_]+|\d+")
-_IS_HAN = re.compile(f"[{HAN}]").match
+_HAN = re.compile(f"[{HAN}]")
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()  # A PyStemmer object may not be shared between threads.
 
 
 def folded(text: str) -> str:
     """The text without differences of width or case."""
+    if text.isascii():
+        return text.lower()
     # Most Chinese is normal but for these marks, and normal text takes a quick path.
     text = text.replace("，", ",").replace("？", "?").replace("！", "!").replace("：", ":")
     return normalize("NFKC", text).casefold()
@@ -34,8 +38,11 @@ def folded(text: str) -> str:
 def terms(text: str, *, characters: bool = True) -> list[str]:
     """The text's terms in order, with repeats and no stop words. `characters` are single Chinese ones."""
     text = folded(text)
-    if text.isascii():
-        return [term for word in _ASCII_TOKEN.findall(text) for term in _word(word[:_LONGEST_WORD])]
+    if text.isascii() or not _HAN.search(text):
+        # A byte table splits several times faster than a pattern, and most pieces have been seen before.
+        pieces = text.encode(errors="replace").translate(_SEPARATORS).split()
+        if max(map(len, pieces), default=0) <= _LONGEST_WORD:
+            return [*chain.from_iterable(map(_piece, pieces))]
     is_stop = cues.words("terms", "stop").__contains__
     found: list[str] = []
     for run, word in _TOKEN.findall(text):
@@ -50,10 +57,20 @@ def terms(text: str, *, characters: bool = True) -> list[str]:
 
 def is_character(term: str) -> bool:
     """A single Chinese character says less than a pair or a word, so rankers weigh it less."""
-    return len(term) == 1 and _IS_HAN(term) is not None
+    return len(term) == 1 and is_han(term)
+
+
+def is_han(text: str, index: int = 0) -> bool:
+    return _HAN.match(text, index) is not None
 
 
 @lru_cache(maxsize=50_000)
+def _piece(piece: bytes) -> tuple[str, ...]:
+    words = [piece.decode()] if piece.isalnum() else (word for _, word in _TOKEN.findall(piece.decode()))
+    return tuple(chain.from_iterable(map(_word, words)))
+
+
+@lru_cache(maxsize=10_000)
 def _word(token: str) -> tuple[str, ...]:
     parts, stop, base_forms = _PART.findall(token), cues.words("terms", "stop"), _base_forms()
     kept = [base_forms.get(part, part) for part in parts if part not in stop]

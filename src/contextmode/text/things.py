@@ -13,14 +13,13 @@ from contextmode.text.entities import entities
 from contextmode.text.intents import looks_back
 from contextmode.text.scanning import Scanned, longest, narrowed, scanner
 from contextmode.text.sentences import sentences
-from contextmode.text.terms import HAN, folded, terms
+from contextmode.text.terms import HAN, folded, is_han, terms
 
 LONGEST_NAME = 60
 _READ = 400
 _SHORT = 60
 """The bytes of a message that is no more than a choice, such as "I'll take the second"."""
 _TOKEN = re.compile(rf"[{HAN}]|[^\W{HAN}]+(?:[-'.+&][^\W{HAN}]+)*")
-_IS_HAN = re.compile(f"[{HAN}]").match
 
 
 class Pointer(NamedTuple):
@@ -47,7 +46,7 @@ class Name(NamedTuple):
     def head(self) -> str:
         """The word that says what kind of thing it is: the last, but for a letter or number."""
         words = _TOKEN.findall(folded(self.words))
-        return next((word for word in reversed(words) if _IS_HAN(word) or word[1:].isalpha()), self.words)
+        return next((word for word in reversed(words) if is_han(word) or word[1:].isalpha()), self.words)
 
 
 def pointers(text: str) -> list[Pointer]:
@@ -118,7 +117,7 @@ def recommended(reply: str) -> Name | None:
     if cue := cues.pattern("references", "recommends").search(reply, 0, _READ):
         plain = _without_values(reply[:_READ])
         start, end = next(((start, end) for start, end in runs(plain) if start == cue.end()), (0, 0))
-        if 1 < end - start <= LONGEST_NAME and (_is_proper(plain, start, end) or _IS_HAN(plain[start])):
+        if 1 < end - start <= LONGEST_NAME and (_is_proper(plain, start, end) or is_han(plain[start])):
             return Name(reply[start:end], True, "recommended")
     return None
 
@@ -146,8 +145,8 @@ def runs(text: str) -> Iterator[tuple[int, int]]:
         word = token[0]
         joins = end > start and text[end : token.start()] in ("", " ")
         # A capital keeps a function word in a name, as in "Product A" or "A产品".
-        attached = joins or _IS_HAN(text, token.end())
-        kept = _IS_HAN(word) or (attached and word[0].isupper() and word.split("'")[0] != "I")
+        attached = joins or is_han(text, token.end())
+        kept = is_han(word) or (attached and word[0].isupper() and word.split("'")[0] != "I")
         if not kept and (word.lower() in stop or word.lower() in plain):
             continue
         if not joins:

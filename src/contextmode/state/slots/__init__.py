@@ -104,6 +104,11 @@ class Slots:
         return list(self._masks.forgettings)
 
     @property
+    def has_written(self) -> bool:
+        """Whether the application has set any of the items that are shown now."""
+        return any(entry.item.by == "application" for entry in self._ledger.open())
+
+    @property
     def forgotten_at(self) -> int:
         """The `at` of the latest forgetting, or 0."""
         return self._masks.forgettings[-1].at if self._masks.forgettings else 0

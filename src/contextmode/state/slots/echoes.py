@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from contextmode.state.slots import respellings
+from contextmode.text.cues import languages
 from contextmode.text.statements import Value, lowered, spellings, squashed, values
-from contextmode.text.statements.grammar import cue, languages
+from contextmode.text.statements.grammar import cue
 
 _LONGEST = 200
 _GAP = r"(?:[^\w\"\n]|_|\\[nt]|%[24][\da-f]){0,3}?"

@@ -41,9 +41,9 @@ class Hearing:
 
     @cached_property
     def reply(self) -> str:
-        """What the assistant has just said."""
+        """What the assistant has just said. An essay refuses at its start, and asks at its end."""
         view = self.talk.said[self.turn.position - 1].view
-        return own_words(view.text) if self.turn.position and view.role == "assistant" else ""
+        return own_words(view.text, 2 * SHORT) if self.turn.position and view.role == "assistant" else ""
 
     @cached_property
     def values(self) -> list[Value]:

@@ -3,7 +3,8 @@
 import re
 
 from contextmode.text import cues
-from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered
+from contextmode.text.cues import languages
+from contextmode.text.statements.grammar import cue, has, is_all, lowered
 from contextmode.text.statements.keys import bare_key, name_of, squashed
 from contextmode.text.statements.rules import Statement
 from contextmode.text.statements.values import Value, numbers, values

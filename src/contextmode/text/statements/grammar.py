@@ -8,25 +8,18 @@ import re
 from functools import cache
 
 from contextmode.text import cues
+from contextmode.text.cues import languages
 
 _PART = re.compile(r"\{([a-z_]+)\}")
 # Full-width punctuation that ends a clause stays, so that "5000，300" is never read as one number.
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) not in "，！？；："}
 _NARROW |= {ord("’"): ord("'"), ord("İ"): ord("i"), 0x3000: 0x20, 0xA0: 0x20}
 _UNUSUAL = re.compile(f"[{''.join(map(chr, _NARROW))}]").search
-_HAN = re.compile("[\u4e00-\u9fff]").search
-_LATIN = re.compile("[a-z]{2}").search
 
 
 def lowered(text: str) -> str:
     """The text in lower case and half width, character for character."""
     return (text.translate(_NARROW) if not text.isascii() and _UNUSUAL(text) else text).lower()
-
-
-def languages(low: str) -> tuple[str, ...]:
-    if low.isascii() or not _HAN(low):
-        return ("en",)
-    return ("zh", "en") if _LATIN(low) else ("zh",)
 
 
 def expanded(language: str, pattern: str) -> str:
@@ -44,6 +37,8 @@ def cue(language: str, name: str) -> re.Pattern[str]:
 
 
 def has(name: str, low: str) -> bool:
+    if low.isascii():
+        return cue("en", name).search(low) is not None
     return any(cue(language, name).search(low) for language in languages(low))
 
 

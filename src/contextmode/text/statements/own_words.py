@@ -2,13 +2,14 @@
 
 import re
 
+from contextmode.text.cues import languages
 from contextmode.text.quoting import without_blocks
-from contextmode.text.statements.grammar import cue, languages, lowered
+from contextmode.text.statements.grammar import cue, lowered
 
 EDGE = 1500
 """Of a long message, this many characters are read at each end. What lies between is pasted."""
 
-_MAY_QUOTE = re.compile(r'[`>"“「『]|    |\t').search
+_MAY_QUOTE = re.compile(r'[`>"“「『\t]').search
 _QUOTED = re.compile(
     r"```.*?(?:```|\Z)"
     r"|<(?P<tag>[A-Za-z][\w-]{0,30})(?: [^<>\n]{0,200})?>.*?</(?P=tag)>"
@@ -19,12 +20,12 @@ _QUOTED = re.compile(
 _IN_MARKS = re.compile(r'"[^"]*"|“[^“”]*”|「[^「」]*」|『[^『』]*』|`[^`]*`|(?<!\w)\'[^\'\n]{8,300}\'(?!\w)')
 
 
-def own_words(text: str) -> str:
+def own_words(text: str, edge: int = EDGE) -> str:
     """The text with a line break in place of each stretch that someone else wrote."""
     text = without_blocks(text)
-    if len(text) > 2 * EDGE:
-        text = _ends(text)
-    if _MAY_QUOTE(text) or " '" in text:
+    if len(text) > 2 * edge:
+        text = _ends(text, edge)
+    if _MAY_QUOTE(text) or " '" in text or "    " in text:
         text = _IN_MARKS.sub(_unless_speech, _QUOTED.sub("\n", text))
     if ":" in text or "：" in text:
         low = lowered(text)
@@ -33,11 +34,11 @@ def own_words(text: str) -> str:
     return text.strip()
 
 
-def _ends(text: str) -> str:
+def _ends(text: str, edge: int) -> str:
     """Both ends, without the words that the cuts fall in, and with a code fence kept open."""
-    head, tail = text[:EDGE], text[-EDGE:]
+    head, tail = text[:edge], text[-edge:]
     closing = "```" * (head.count("```") % 2)
-    opening = "```" * (text.count("```", 0, -EDGE) % 2)
+    opening = "```" * (text.count("```", 0, -edge) % 2)
     return f"{head.rpartition(' ')[0] or head}{closing}\n{opening}{tail.partition(' ')[2] or tail}"
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from contextmode.text import cues
-from contextmode.text.scanning import Scanned
-from contextmode.text.statements.grammar import cue, expanded, has, languages, lowered
+from contextmode.text.cues import languages
+from contextmode.text.scanning import keys_in, narrowed
+from contextmode.text.statements.grammar import cue, expanded, has, lowered
 
 _GROUP = re.compile(r"\(\?P<(key|value|old)>")
 _SENTENCE_END = re.compile(r"[。！？；!?\n]|\.(?!\S)(?<!\b(?:mr|ms|dr|st|no|rd)\.)|\Z")
@@ -37,7 +38,7 @@ class Statement:
 def statements(text: str, grammar: str = "rules") -> list[Statement]:
     """The statements in a writer's own words, in order. Suppositions and reports of speech hold none."""
     low = lowered(text)
-    keys = Scanned(low).keys
+    keys = keys_in(narrowed(low))
     found = [
         _statement(text, low, match, act)
         for language in languages(low)

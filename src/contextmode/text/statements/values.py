@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from contextmode.text import cues
+from contextmode.text.cues import languages
 from contextmode.text.entities import entities
 from contextmode.text.numerals import chinese_number
-from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered, without
+from contextmode.text.statements.grammar import cue, has, is_all, lowered, without
 from contextmode.text.statements.keys import squashed
 
 _PLAIN_KINDS = ("date", "time", "size", "color", "language")
