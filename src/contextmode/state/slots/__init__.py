@@ -22,9 +22,9 @@ from contextmode.state.slots.items import (
     Item,
     Status,
 )
-from contextmode.state.slots.ledger import Entry, Event, Moment
+from contextmode.state.slots.ledger import Event, Moment, Version
 from contextmode.state.slots.listener import hear
-from contextmode.state.slots.memory import Memory
+from contextmode.state.slots.notebook import Notebook
 from contextmode.text.intents import is_pleasantry
 
 __all__ = ["Change", "Forgetting", "Item", "Slots"]
@@ -35,21 +35,25 @@ _STATUS: dict[str, Status] = {"replaced": "stale", "finished": "expired", "forgo
 class Slots:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._memory = Memory(policy)
-        self._ledger, self._talk, self._masks = self._memory.ledger, self._memory.talk, self._memory.masks
+        self._notebook = Notebook(policy)
+        self._ledger, self._talk, self._masks = (
+            self._notebook.ledger,
+            self._notebook.talk,
+            self._notebook.masks,
+        )
 
     def observe(self, position: int, record: Record, view: View) -> None:
         """Read the conversation's next message."""
         self._talk.add(record, view)
         if view.role == "user":
-            hear(self._memory, position, view.text)
+            hear(self._notebook, position, view.text)
         if self._ledger.next_expiry:
-            forgetting.expire(self._memory, self._talk.moment(position + 1))
+            forgetting.expire(self._notebook, self._talk.moment(position + 1))
 
     def apply(self, record: Record, at: int, source: int | None) -> None:
         """Carry out a fact record. `source` is the position of the message that it was taken from."""
-        records.apply(self._memory, record, at, source)
-        forgetting.expire(self._memory, self._talk.moment(at))
+        records.apply(self._notebook, record, at, source)
+        forgetting.expire(self._notebook, self._talk.moment(at))
 
     def truncate(self, length: int) -> None:
         """Undo all that happened after the conversation had `length` messages."""
@@ -58,30 +62,31 @@ class Slots:
 
     def items(self, at: int) -> list[Item]:
         """The active items, in time order. Nothing that has been forgotten since is among them."""
-        events = [e for e in self._ledger.open_at(at) if e.entry.events[-1].happening != "forgotten"]
-        entries = [event.entry for event in events]
-        overruled = {(e.name, e.item.speaker) for e in entries if e.task is not None and not e.generic}
-        constrained = {entry.task for entry in entries if entry.name != GOAL}
-        quoted = [entry.item for entry in entries if entry.name in UNKEYED]
-        earlier = [e for e in entries if e.name == GOAL and e.item.by == "rules"][:-LATEST_GOALS]
+        events = [e for e in self._ledger.open_at(at) if e.version.events[-1].happening != "forgotten"]
+        versions = [event.version for event in events]
+        overruled = {(e.name, e.item.speaker) for e in versions if e.task is not None and not e.generic}
+        constrained = {version.task for version in versions if version.name != GOAL}
+        quoted = [version.item for version in versions if version.name in UNKEYED]
+        earlier = [e for e in versions if e.name == GOAL and e.item.by == "rules"][:-LATEST_GOALS]
         now = self._talk.moment(at)
         found = []
         for event in events:
-            entry, item = event.entry, event.entry.item
-            if entry.task is None and (entry.name, item.speaker) in overruled:
+            version, item = event.version, event.version.item
+            if version.task is None and (version.name, item.speaker) in overruled:
                 continue
-            if entry.generic and item.version == 1 and any(_quotes(words, item) for words in quoted):
+            if version.generic and item.version == 1 and any(_quotes(words, item) for words in quoted):
                 continue
-            shown = self._shown(event, now, can_idle=entry.task is None or entry.task not in constrained)
-            found.append(replace(shown, key=EARLIER_GOAL) if entry in earlier else shown)
+            shown = self._shown(event, now, can_idle=version.task is None or version.task not in constrained)
+            found.append(replace(shown, key=EARLIER_GOAL) if version in earlier else shown)
         return sorted(found, key=lambda item: item.position)
 
     def versions(self, at: int) -> list[Item]:
         """Every version that there had been, with its status then."""
         now = self._talk.moment(at)
-        events = [event for entry in self._ledger.entries if (event := entry.event_at(at))]
+        events = [event for version in self._ledger.versions if (event := version.event_at(at))]
         return [
-            self._shown(e, now, can_idle=e.entry.task is None and e.happening not in _STATUS) for e in events
+            self._shown(e, now, can_idle=e.version.task is None and e.happening not in _STATUS)
+            for e in events
         ]
 
     def changes(self) -> list[Change]:
@@ -90,13 +95,13 @@ class Slots:
                 at=at,
                 turn=moment.turn,
                 action=happening,
-                slot=entry.item.slot,
-                key=entry.item.key,
-                value=self._value(entry),
-                version=entry.item.version,
+                slot=version.item.slot,
+                key=version.item.key,
+                value=self._value(version),
+                version=version.item.version,
                 source=moment.source,
             )
-            for at, happening, entry, moment in self._ledger.events
+            for at, happening, version, moment in self._ledger.events
             if happening != "used" and happening != "shelved"
         ]
 
@@ -106,7 +111,7 @@ class Slots:
     @property
     def has_written(self) -> bool:
         """Whether the application has set any of the items that are shown now."""
-        return any(entry.item.by == "application" for entry in self._ledger.open())
+        return any(version.item.by == "application" for version in self._ledger.open())
 
     @property
     def forgotten_at(self) -> int:
@@ -128,27 +133,27 @@ class Slots:
         record, view, number, _ = self._talk.said[position]
         if record.priority:
             return record.priority
-        if self._talk.is_repeat(position) and self._talk.turns[number - 1].offer is None:
+        if self._talk.is_repeat(position) and self._talk.utterances[number - 1].offer is None:
             return "low"
-        turn = self._talk.turns[number - 1] if view.role == "user" else None
-        if turn and (turn.stated or turn.offer is not None):
+        utterance = self._talk.utterances[number - 1] if view.role == "user" else None
+        if utterance and (utterance.stated or utterance.offer is not None):
             return "high"
         return "low" if view.text and not view.calls and is_pleasantry(view.text) else "normal"
 
     def task_messages(self, at: int) -> dict[int, float]:
         """The positions of the messages that make up live tasks, each with a weight from 0 to 1."""
-        return episodes.task_messages(self._memory, at)
+        return episodes.task_messages(self._notebook, at)
 
-    def _value(self, entry: Entry) -> str:
-        return self.masked(entry.item.value, entry.item.position)
+    def _value(self, version: Version) -> str:
+        return self.masked(version.item.value, version.item.position)
 
     def _shown(self, event: Event, now: Moment, *, can_idle: bool) -> Item:
-        entry, status = event.entry, _STATUS.get(event.happening, "active")
-        value = self._value(entry)
-        if entry.name in UNKEYED and status == "active":
-            value = self.marked(value, entry.item.position, now.at)
-        idle = can_idle and entry.name != INSTRUCTION and self._is_idle(event.moment, now)
-        return replace(entry.item, value=value, status=status, used_at=event.moment.time, idle=idle)
+        version, status = event.version, _STATUS.get(event.happening, "active")
+        value = self._value(version)
+        if version.name in UNKEYED and status == "active":
+            value = self.marked(value, version.item.position, now.at)
+        idle = can_idle and version.name != INSTRUCTION and self._is_idle(event.moment, now)
+        return replace(version.item, value=value, status=status, used_at=event.moment.time, idle=idle)
 
     def _is_idle(self, used: Moment, now: Moment) -> bool:
         waited = now.time - used.time if now.time and used.time else timedelta()

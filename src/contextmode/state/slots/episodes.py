@@ -8,8 +8,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from math import exp
 
-from contextmode.state.slots.memory import Memory, topic
-from contextmode.state.slots.talk import Talk, Turn
+from contextmode.state.slots.notebook import Notebook, topic
+from contextmode.state.slots.talk import Talk, Utterance
 from contextmode.text.statements import names, values
 
 LATEST = 200
@@ -23,19 +23,19 @@ _USUAL_TURNS = 15
 _LONGEST_READ = 400
 
 
-def task_messages(memory: Memory, at: int) -> dict[int, float]:
-    talk = memory.talk
+def task_messages(notebook: Notebook, at: int) -> dict[int, float]:
+    talk = notebook.talk
     now = talk.moment(at).turn
     known = bisect_right(talk.pulling, now)
-    holding = (event.entry for event in memory.ledger.open_at(at) if event.entry.task is not None)
+    holding = (event.version for event in notebook.ledger.open_at(at) if event.version.task is not None)
     anchors = {
         *talk.pulling[max(known - LATEST, 0) : known],
         *(talk.turn_of(e.item.position) for e in holding),
     }
 
     def is_live(number: int) -> bool:
-        turn = talk.turns[number - 1]
-        return not talk.has_ended(turn.task, at) and turn.position not in memory.masks.whole
+        utterance = talk.utterances[number - 1]
+        return not talk.has_ended(utterance.task, at) and utterance.position not in notebook.masks.whole
 
     episodes = [(_strength(talk, run, now), run) for run in _runs(sorted(filter(is_live, anchors - {0})))]
     episodes = sorted(episodes, reverse=True)[:_MOST_EPISODES]
@@ -62,27 +62,27 @@ def _runs(numbers: list[int]) -> list[list[int]]:
 
 
 def _strength(talk: Talk, run: list[int], now: int) -> float:
-    pull = sum(talk.turns[number - 1].pull for number in run)
+    pull = sum(talk.utterances[number - 1].pull for number in run)
     return (1 - exp(-pull / 1.5)) * (0.7 + 0.3 * exp((run[-1] - now) / 100))
 
 
 def _weights(talk: Talk, numbers: list[int], run: list[int]) -> Iterator[tuple[int, float]]:
     seen: set[str] = set()
     for number in numbers:
-        turn = talk.turns[number - 1]
-        given, words = _content(turn)
+        utterance = talk.utterances[number - 1]
+        given, words = _content(utterance)
         settles = len(given - seen) + 0.25 * min(len(words - seen), 4)
         seen |= given | words
-        asks = 0.6 + 0.4 * turn.pull if run[0] <= number <= run[-1] else 0.5
-        yield turn.position, asks * (1 - 0.9 * exp(-settles / 1.2))
-        if turn.offer is not None:
-            yield turn.offer, 0.2
+        asks = 0.6 + 0.4 * utterance.pull if run[0] <= number <= run[-1] else 0.5
+        yield utterance.position, asks * (1 - 0.9 * exp(-settles / 1.2))
+        if utterance.offer is not None:
+            yield utterance.offer, 0.2
 
 
-def _content(turn: Turn) -> tuple[frozenset[str], frozenset[str]]:
+def _content(utterance: Utterance) -> tuple[frozenset[str], frozenset[str]]:
     """Its values and names, and its other terms."""
-    if turn.content is None:
-        text = turn.words[:_LONGEST_READ]
+    if utterance.content is None:
+        text = utterance.words[:_LONGEST_READ]
         given = {each.same for each in values(text)} | {name.lower() for name in names(text)}
-        turn.content = frozenset(given), frozenset(topic(text))
-    return turn.content
+        utterance.content = frozenset(given), frozenset(topic(text))
+    return utterance.content

@@ -7,7 +7,7 @@ from contextmode.state.slots import matching, tasks
 from contextmode.state.slots.declared import allowed, declared_values
 from contextmode.state.slots.hearing import LONGEST_PINNED, SHORT, Hearing
 from contextmode.state.slots.items import CONSTRAINT, GOAL, INSTRUCTION, NOTE, SlotName
-from contextmode.state.slots.ledger import Entry
+from contextmode.state.slots.ledger import Version
 from contextmode.text.statements import (
     Statement,
     Value,
@@ -30,18 +30,18 @@ _LEAD = 30
 
 def fact(now: Hearing, said: Statement, *, changes: bool = False) -> bool:
     name = name_of(said.key)
-    if slot := next((slot for slot in now.memory.policy.slots if name_of(slot.name) == name), None):
+    if slot := next((slot for slot in now.notebook.policy.slots if name_of(slot.name) == name), None):
         if value := allowed(slot, said.value):
             _fill(now, slot, value)
         return True
-    found = fact_of(said, now.turn.words, changes=changes)
+    found = fact_of(said, now.utterance.words, changes=changes)
     if found and name == GOAL:
         tasks.request(now, replace(said, words=found[1]))
     elif found:
         slot_name: SlotName = "task" if is_all("task_key", found[0]) else "facts"
-        entry = now.memory.entry(now.memory.item(slot_name, *found, now.turn.position))
-        around = now.turn.words[max(said.start - _LEAD, 0) : said.start] + said.sentence
-        now.put(entry, matching.by_key(now.memory, entry, around, changes=changes))
+        version = now.notebook.version(now.notebook.item(slot_name, *found, now.utterance.position))
+        around = now.utterance.words[max(said.start - _LEAD, 0) : said.start] + said.sentence
+        now.put(version, matching.by_key(now.notebook, version, around, changes=changes))
         now.taken.append(said.words)
     return bool(found)
 
@@ -54,10 +54,10 @@ def fact_name(now: Hearing, said: Statement) -> None:
 
 
 def declared(now: Hearing) -> None:
-    for slot in now.memory.policy.slots:
-        found = declared_values(slot, now.turn.words)
+    for slot in now.notebook.policy.slots:
+        found = declared_values(slot, now.utterance.words)
         if len(found) > 1:  # "From Basic to Pro" names the old value too.
-            held = {entry.item.value for entry in now.ledger.current(name_of(slot.name))}
+            held = {version.item.value for version in now.ledger.current(name_of(slot.name))}
             found = [value for value in found if value not in held]
         if len(found) == 1:
             _fill(now, slot, found[0])
@@ -74,19 +74,26 @@ def standing(now: Hearing, said: Statement) -> None:
     if now.in_task and not has("lasting", lowered(said.sentence)):
         tasks.constraint(now, said)
         return
-    item = now.memory.item("facts", INSTRUCTION, said.sentence, now.turn.position)
+    item = now.notebook.item("facts", INSTRUCTION, said.sentence, now.utterance.position)
     tongues = [each for each in values(said.sentence) if each.kind == "language" and each.role != "denied"]
-    entry = now.memory.entry(replace(item, priority="high"), tongues[0] if len(tongues) == 1 else None)
-    now.memory.put(entry, now.moment, [old for old in now.memory.rivals(entry) if old.typed and entry.typed])
+    version = now.notebook.version(replace(item, priority="high"), tongues[0] if len(tongues) == 1 else None)
+    now.notebook.put(
+        version, now.moment, [old for old in now.notebook.rivals(version) if old.typed and version.typed]
+    )
     now.taken.append(said.sentence)
 
 
 def confirm(now: Hearing, said: Statement) -> None:
-    if said.start > _LEAD // 2 or now.turn.offer is not None or has("objecting", now.low) or not now.reply:
+    if (
+        said.start > _LEAD // 2
+        or now.utterance.offer is not None
+        or has("objecting", now.low)
+        or not now.reply
+    ):
         return
     offered = statements(now.reply[-SHORT:], "offers")
     if [offer for offer in offered if fact(now, offer)]:
-        now.turn.offer = now.turn.position - 1
+        now.utterance.offer = now.utterance.position - 1
     else:
         tasks.accept(now)
 
@@ -95,9 +102,9 @@ def change(now: Hearing, said: Statement) -> None:
     """ "Change X to Y", where X is an attribute, an old value, or the thing that is being arranged."""
     held = now.ledger.current(name_of(said.key))
     named = held or is_all("known_key", lowered(said.key)) or has("mine", lowered(said.words))
-    if named and not any(entry.generic for entry in held) and fact(now, said, changes=True):
+    if named and not any(version.generic for version in held) and fact(now, said, changes=True):
         return
-    old = held[0] if len(held) == 1 and held[0].generic else matching.by_value(now.memory, said.key)
+    old = held[0] if len(held) == 1 and held[0].generic else matching.by_value(now.notebook, said.key)
     if old:
         now.succeed(old, said.value, sole_value(said.value))
         now.taken.append(said.words)
@@ -114,9 +121,9 @@ def change_name(now: Hearing, said: Statement) -> None:
 def swap(now: Hearing, said: Statement) -> None:
     """ "Not A, B"."""
     typed, was = sole_value(said.value), sole_value(said.old)
-    old = matching.by_value(now.memory, said.old)
+    old = matching.by_value(now.notebook, said.old)
     if old is None and was and _reread(now, was):
-        old = matching.by_value(now.memory, said.old)
+        old = matching.by_value(now.notebook, said.old)
     if old and (typed or not old.generic):
         now.succeed(old, said.value, typed)
         now.taken.append(said.words)
@@ -149,7 +156,7 @@ def ellipsis(now: Hearing, said: Statement) -> None:
         _correct(now, typed, said, explicit=False)
 
 
-def amend(now: Hearing, mentioned: list[Entry]) -> None:
+def amend(now: Hearing, mentioned: list[Version]) -> None:
     """In any grammar: a short message speaks of a change, names a held key, and then gives one such value."""
     if now.taken or not mentioned or len(now.low) > LONGEST_PINNED:
         return
@@ -157,7 +164,7 @@ def amend(now: Hearing, mentioned: list[Entry]) -> None:
         return
     pairs = [
         (old, new)
-        for new in now.values or numbers(now.turn.words)
+        for new in now.values or numbers(now.utterance.words)
         for old in mentioned
         if old.active and old.typed and matching.fits(new, old.typed) and new.same != old.typed.same
         if _names(now.low[: new.start], old)
@@ -170,28 +177,28 @@ def amend(now: Hearing, mentioned: list[Entry]) -> None:
         now.taken.append(new.text)
 
 
-def _names(low: str, entry: Entry) -> bool:
-    """Whether the words name the entry's key, and not as someone else's."""
-    if entry.generic or " " in entry.name or has("many", entry.name):
+def _names(low: str, version: Version) -> bool:
+    """Whether the words name the version's key, and not as someone else's."""
+    if version.generic or " " in version.name or has("many", version.name):
         return False
-    found = [low.find(word) for word in spellings(entry.name) if word in low]
+    found = [low.find(word) for word in spellings(version.name) if word in low]
     return bool(found) and not has("someone_elses", low[: min(found)])
 
 
 def _fill(now: Hearing, slot: Slot, value: str) -> None:
-    item = now.memory.item("task" if slot.task else "facts", slot.name, value, now.turn.position)
-    entry = now.memory.entry(replace(item, priority="high"))
-    entry.lasting = True
-    now.put(entry, now.memory.rivals(entry))
+    item = now.notebook.item("task" if slot.task else "facts", slot.name, value, now.utterance.position)
+    version = now.notebook.version(replace(item, priority="high"))
+    version.lasting = True
+    now.put(version, now.notebook.rivals(version))
     now.taken.append(value)
 
 
 def _correct(now: Hearing, typed: Value, said: Statement, *, explicit: bool) -> bool:
     found = []
     if explicit or now.in_task:
-        found = matching.by_role(now.memory, typed, now.speaker, explicit=explicit)
+        found = matching.by_role(now.notebook, typed, now.speaker, explicit=explicit)
     if (not found or now.gap > matching.RECENT_TURNS) and _reread(now, typed):
-        found = matching.by_role(now.memory, typed, now.speaker, explicit=False)
+        found = matching.by_role(now.notebook, typed, now.speaker, explicit=False)
     for old in found:
         now.succeed(old, said.value, typed)
         now.taken.append(said.words)
@@ -200,10 +207,10 @@ def _correct(now: Hearing, typed: Value, said: Statement, *, explicit: bool) -> 
 
 def _reread(now: Hearing, typed: Value) -> bool:
     """Make a task of the previous message, which a correction shows to have been a request."""
-    if len(now.talk.turns) < 2:
+    if len(now.talk.utterances) < 2:
         return False
-    before = now.talk.turns[-2]
-    if before.stated or len(before.words) > LONGEST_PINNED or before.position in now.memory.masks.whole:
+    before = now.talk.utterances[-2]
+    if before.stated or len(before.words) > LONGEST_PINNED or before.position in now.notebook.masks.whole:
         return False
     found = [each for each in values(before.words) if each.kind in tasks.ROLE_KINDS]
     if sum(each.kind == typed.kind for each in found) != 1:

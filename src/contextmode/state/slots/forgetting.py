@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from contextmode.state.slots.echoes import echoes, mentions
 from contextmode.state.slots.items import INSTRUCTION, UNKEYED, Forgetting
-from contextmode.state.slots.ledger import Entry, Moment
+from contextmode.state.slots.ledger import Moment, Version
 from contextmode.state.slots.masks import Mask
-from contextmode.state.slots.memory import Memory, topic
+from contextmode.state.slots.notebook import Notebook, topic
 from contextmode.text.entities import entities
 from contextmode.text.statements import bare_key, has, is_all, lowered, name_of, sole_value, squashed, without
 
@@ -23,84 +23,86 @@ _PERSONAL = (*_CONTACT, "id")
 _TOKEN = re.compile(r"(?<![\w-])(?=[\w-]{0,200}\d)[\w-]{8,200}+(?![\w-])", re.ASCII)
 
 
-def forget_key(memory: Memory, key: str, moment: Moment, values: Iterable[str] = ()) -> None:
+def forget_key(notebook: Notebook, key: str, moment: Moment, values: Iterable[str] = ()) -> None:
     """Every version of a key, and what the conversation gave for it in passing."""
     if key == EVERYTHING:
-        forget_everything(memory, moment, moment.at)
+        forget_everything(notebook, moment, moment.at)
         return
-    names = [name_of(key) if key else "", *_group(memory, bare_key(key))]
-    found = [*values, *(value for name in names for value in _in_passing(memory, name, moment.at))]
-    _forget(memory, moment, key, [entry for name in names for entry in _versions(memory, name)], found)
+    names = [name_of(key) if key else "", *_group(notebook, bare_key(key))]
+    found = [*values, *(value for name in names for value in _in_passing(notebook, name, moment.at))]
+    _forget(notebook, moment, key, [version for name in names for version in _history(notebook, name)], found)
 
 
-def forget_everything(memory: Memory, moment: Moment, before: int) -> None:
-    forget_messages(memory, range(before), moment, EVERYTHING)
+def forget_everything(notebook: Notebook, moment: Moment, before: int) -> None:
+    forget_messages(notebook, range(before), moment, EVERYTHING)
 
 
-def forget_named(memory: Memory, words: str, moment: Moment) -> bool:
+def forget_named(notebook: Notebook, words: str, moment: Moment) -> bool:
     """Whatever "forget …" names: a value, a key or a topic. False if it names nothing to forget."""
     given = [each.value for each in entities(words) if each.kind in _PERSONAL]
-    held = [entry for entry in memory.ledger.open() if squashed(entry.item.value) == squashed(words)]
+    held = [version for version in notebook.ledger.open() if squashed(version.item.value) == squashed(words)]
     name, low = name_of(words), lowered(words)
     if given or held:
-        _forget(memory, moment, "", held, given)
-    elif _group(memory, bare_key(words)):
-        forget_key(memory, bare_key(words), moment)
+        _forget(notebook, moment, "", held, given)
+    elif _group(notebook, bare_key(words)):
+        forget_key(notebook, bare_key(words), moment)
     elif has("former", low):
-        old = [entry for entry in _versions(memory, name_of(without("former", low))) if not entry.active]
-        _forget(memory, moment, "", old, [])
-    elif _versions(memory, name) or _is_attribute(low, name):
-        forget_key(memory, name, moment)
-        if not memory.masks.forgettings[-1].values:  # It may have been given in words that no rule read.
-            forget_messages(memory, _turns_about(memory, words), moment)
+        old = [
+            version for version in _history(notebook, name_of(without("former", low))) if not version.active
+        ]
+        _forget(notebook, moment, "", old, [])
+    elif _history(notebook, name) or _is_attribute(low, name):
+        forget_key(notebook, name, moment)
+        if not notebook.masks.forgettings[-1].values:  # It may have been given in words that no rule read.
+            forget_messages(notebook, _turns_about(notebook, words), moment)
     elif has("mine", low) and not is_all("not_key", low):
-        forget_topic(memory, words, moment)
+        forget_topic(notebook, words, moment)
     else:
         return False
     return True
 
 
-def forget_held(memory: Memory, words: str, moment: Moment) -> None:
+def forget_held(notebook: Notebook, words: str, moment: Moment) -> None:
     """What "delete my …" names, if it is known of the user. An order or an account is the application's."""
     name, low = name_of(words), bare_key(words)
-    known = _versions(memory, name) or _is_attribute(lowered(words), name) or _group(memory, low)
+    known = _history(notebook, name) or _is_attribute(lowered(words), name) or _group(notebook, low)
     if known and not is_all("on_record", low):
-        forget_named(memory, words, moment)
+        forget_named(notebook, words, moment)
 
 
-def forget_topic(memory: Memory, words: str, moment: Moment) -> None:
+def forget_topic(notebook: Notebook, words: str, moment: Moment) -> None:
     """The turns in which the user spoke of something."""
-    forget_messages(memory, _turns_about(memory, words), moment)
-    if _versions(memory, name_of(words)) or _is_attribute(lowered(words), name_of(words)):
-        forget_key(memory, name_of(words), moment)
+    forget_messages(notebook, _turns_about(notebook, words), moment)
+    if _history(notebook, name_of(words)) or _is_attribute(lowered(words), name_of(words)):
+        forget_key(notebook, name_of(words), moment)
 
 
-def forget_recent(memory: Memory, moment: Moment, *, several: bool) -> None:
+def forget_recent(notebook: Notebook, moment: Moment, *, several: bool) -> None:
     """The turn before this one; or with `several`, the run of turns before it that stated something."""
-    turns = memory.talk.turns
-    first = len(turns) - 2
+    utterances = notebook.talk.utterances
+    first = len(utterances) - 2
     if first < 0:
         return
-    earliest = max(len(turns) - 1 - _MOST_TURNS, 0)
-    if first > 0 and has("acknowledging", lowered(turns[first].words)):
+    earliest = max(len(utterances) - 1 - _MOST_TURNS, 0)
+    if first > 0 and has("acknowledging", lowered(utterances[first].words)):
         first -= 1
-    while several and first > earliest and (turns[first - 1].stated or turns[first - 1].pull):
+    while several and first > earliest and (utterances[first - 1].stated or utterances[first - 1].pull):
         first -= 1
-    forget_messages(memory, range(turns[first].position, turns[-1].position), moment)
+    forget_messages(notebook, range(utterances[first].position, utterances[-1].position), moment)
 
 
-def forget_messages(memory: Memory, positions: Iterable[int], moment: Moment, key: str = "") -> None:
+def forget_messages(notebook: Notebook, positions: Iterable[int], moment: Moment, key: str = "") -> None:
     """Mask messages whole, and what they gave wherever it is repeated."""
-    fresh = {position: moment.at for position in positions if position not in memory.masks.whole}
+    fresh = {position: moment.at for position in positions if position not in notebook.masks.whole}
     if not fresh and not key:
         return
-    memory.masks.whole |= fresh
-    entries = [
-        entry
-        for entry in memory.ledger.entries
-        if key == EVERYTHING or (entry.item.position in fresh and entry.item.by != "application")
+    notebook.masks.whole |= fresh
+    versions = [
+        version
+        for version in notebook.ledger.versions
+        if key == EVERYTHING or (version.item.position in fresh and version.item.by != "application")
     ]
-    views = [memory.talk.said[position].view for position in list(fresh)[-SEARCHED:]]
+    views = [notebook.talk.said[position].view for position in list(fresh)[-SEARCHED:]]
     texts = [view.text[:_LONGEST_SEARCHED] for view in views if view.role == "user"]
     given = [each.value for text in texts for each in entities(text) if each.kind in _PERSONAL]
     given += [
@@ -110,66 +112,70 @@ def forget_messages(memory: Memory, positions: Iterable[int], moment: Moment, ke
         for token in _TOKEN.findall(text)
         if not entities(token)
     ]
-    _forget(memory, moment, key, entries, given)
+    _forget(notebook, moment, key, versions, given)
 
 
-def expire(memory: Memory, moment: Moment) -> None:
+def expire(notebook: Notebook, moment: Moment) -> None:
     """Forget what the log's time has overtaken."""
-    for entry in memory.ledger.due(moment.time) if moment.time else ():
-        if any(other.same == entry.same and other is not entry for other in memory.rivals(entry)):
-            memory.ledger.note(entry, "forgotten", moment)  # The value was set again, so it needs no mask.
+    for version in notebook.ledger.due(moment.time) if moment.time else ():
+        if any(other.same == version.same and other is not version for other in notebook.rivals(version)):
+            notebook.ledger.note(
+                version, "forgotten", moment
+            )  # The value was set again, so it needs no mask.
         else:
-            _forget(memory, moment, "", [entry], [])
+            _forget(notebook, moment, "", [version], [])
 
 
-def _forget(memory: Memory, moment: Moment, key: str, entries: list[Entry], given: list[str]) -> None:
+def _forget(notebook: Notebook, moment: Moment, key: str, versions: list[Version], given: list[str]) -> None:
     letters = {squashed(value) for value in given}
-    entries = [*entries, *(each for each in memory.ledger.open() if _holds_any(each, letters))]
+    versions = [*versions, *(each for each in notebook.ledger.open() if _holds_any(each, letters))]
     values = dict.fromkeys(given)
-    masks, name = memory.masks.values, name_of(key)
+    masks, name = notebook.masks.values, name_of(key)
     for value in values:
         masks += [Mask(moment.at, echo, name, range(0)) for echo in echoes(value, name, sole_value(value))]
-    for entry in dict.fromkeys(entries):
-        item = entry.item
-        if entry.events[-1].happening != "forgotten":
-            memory.ledger.note(entry, "forgotten", moment)
+    for version in dict.fromkeys(versions):
+        item = version.item
+        if version.events[-1].happening != "forgotten":
+            notebook.ledger.note(version, "forgotten", moment)
         # A date or a place that only filled a role in a masked message means other things elsewhere.
-        if not (item.position in memory.masks.whole and (entry.generic or entry.name in UNKEYED)):
+        if not (item.position in notebook.masks.whole and (version.generic or version.name in UNKEYED)):
             values[item.value] = None
             said = range(item.position, item.position + 2)
-            masks += [Mask(moment.at, e, entry.name, said) for e in entry.echoes]
-    memory.masks.forgettings.append(Forgetting(at=moment.at, time=moment.time, key=key, values=tuple(values)))
+            masks += [Mask(moment.at, e, version.name, said) for e in version.echoes]
+    notebook.masks.forgettings.append(
+        Forgetting(at=moment.at, time=moment.time, key=key, values=tuple(values))
+    )
 
 
-def _group(memory: Memory, key: str) -> list[str]:
+def _group(notebook: Notebook, key: str) -> list[str]:
     """The names that "contact details" or "personal information" stands for."""
     if is_all("personal", key):
-        facts = (entry.name for entry in memory.ledger.entries if entry.task is None)
+        facts = (version.name for version in notebook.ledger.versions if version.task is None)
         return [name for name in dict.fromkeys((*_CONTACT, *facts)) if name != INSTRUCTION]
     return list(_CONTACT) if is_all("contact", key) else []
 
 
-def _holds_any(entry: Entry, given: set[str]) -> bool:
-    held = squashed(entry.item.value)
+def _holds_any(version: Version, given: set[str]) -> bool:
+    held = squashed(version.item.value)
     return any(
-        part == held or (len(part) > 6 and part in held and entry.name not in UNKEYED) for part in given
+        part == held or (len(part) > 6 and part in held and version.name not in UNKEYED) for part in given
     )
 
 
-def _versions(memory: Memory, name: str) -> list[Entry]:
+def _history(notebook: Notebook, name: str) -> list[Version]:
     """Those of the speaker who asks, and those that belong to nobody."""
-    turns = memory.talk.turns
-    speaker = memory.talk.said[turns[-1].position].view.name if turns else None
-    return [entry for entry in memory.ledger.named(name) if entry.item.speaker in (speaker, None)]
+    utterances = notebook.talk.utterances
+    speaker = notebook.talk.said[utterances[-1].position].view.name if utterances else None
+    return [version for version in notebook.ledger.named(name) if version.item.speaker in (speaker, None)]
 
 
-def _in_passing(memory: Memory, name: str, at: int) -> Iterator[str]:
+def _in_passing(notebook: Notebook, name: str, at: int) -> Iterator[str]:
     """Entities that the conversation gave for a key, though no rule made an item of them."""
     kind = name if name in _PERSONAL else "id" if name == "order" else None
     if kind is None:
         return
-    others = {squashed(entry.item.value) for entry in memory.ledger.open() if entry.name != name}
-    for _, view, _, _ in memory.talk.said[max(at - SEARCHED, 0) : at]:
+    others = {squashed(version.item.value) for version in notebook.ledger.open() if version.name != name}
+    for _, view, _, _ in notebook.talk.said[max(at - SEARCHED, 0) : at]:
         for text in (
             view.text,
             *(call.arguments for call in view.calls),
@@ -196,13 +202,13 @@ def _is_attribute(low: str, name: str) -> bool:
     return mine or is_all("secret", bare_key(low))
 
 
-def _turns_about(memory: Memory, words: str) -> list[int]:
-    wanted, turns = topic(words), memory.talk.turns
+def _turns_about(notebook: Notebook, words: str) -> list[int]:
+    wanted, utterances = topic(words), notebook.talk.utterances
     return [
         position
-        for number in range(max(len(turns) - SEARCHED // 2, 0), len(turns) - 1)
-        if _is_about(turns[number].words, words, wanted)
-        for position in range(turns[number].position, turns[number + 1].position)
+        for number in range(max(len(utterances) - SEARCHED // 2, 0), len(utterances) - 1)
+        if _is_about(utterances[number].words, words, wanted)
+        for position in range(utterances[number].position, utterances[number + 1].position)
     ]
 
 

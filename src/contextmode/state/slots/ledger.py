@@ -1,7 +1,7 @@
 """Every version of every item, and what happened to each.
 
 The ledger only grows, by events in order of `at`. So any past state can be read, and a fork is undone
-by popping. Reading costs the entries that are open now plus the events since the `at` asked for.
+by popping. Reading costs the versions that are open now plus the events since the `at` asked for.
 """
 
 from bisect import bisect_right
@@ -33,12 +33,12 @@ class Moment(NamedTuple):
 class Event(NamedTuple):
     at: int
     happening: Happening
-    entry: "Entry"
+    version: "Version"
     moment: Moment
 
 
 @dataclass(eq=False)
-class Entry:
+class Version:
     """An item as it was set, with what is needed to match later statements to it."""
 
     item: Item
@@ -54,7 +54,7 @@ class Entry:
     needles: tuple[str, ...]
     """Folded words whose mention counts as a use. Of a pinned sentence, it takes all of them."""
     lasting: bool = False
-    """Whether the application set or declared it. Such an entry is never shelved."""
+    """Whether the application set or declared it. Such a version is never shelved."""
     serial: int = 0
     events: list[Event] = field(default_factory=list)
 
@@ -73,106 +73,106 @@ class Entry:
 
 class Ledger:
     def __init__(self) -> None:
-        self.entries: list[Entry] = []
+        self.versions: list[Version] = []
         self.events: list[Event] = []
         self.replacements: list[Event] = []
         self.next_expiry: datetime | None = None
         """Nothing expires before this."""
-        self._expiring: list[Entry] = []
-        self._open: dict[Entry, None] = {}
-        self._named: dict[str, list[Entry]] = {}
+        self._expiring: list[Version] = []
+        self._open: dict[Version, None] = {}
+        self._named: dict[str, list[Version]] = {}
         self._replaced_in: dict[int, list[Event]] = {}
 
-    def add(self, entry: Entry, moment: Moment) -> None:
-        entry.serial = len(self.entries)
-        self.entries.append(entry)
-        self._named.setdefault(entry.name, []).append(entry)
-        self.note(entry, "set", moment)
-        if expiry := entry.item.expires_at:
-            self._expiring.append(entry)
+    def add(self, version: Version, moment: Moment) -> None:
+        version.serial = len(self.versions)
+        self.versions.append(version)
+        self._named.setdefault(version.name, []).append(version)
+        self.note(version, "set", moment)
+        if expiry := version.item.expires_at:
+            self._expiring.append(version)
             self.next_expiry = min(expiry, self.next_expiry or expiry)
         if len(self._open) > MOST_OPEN:
             found = [
-                other for other in self._open if not other.lasting and other.item.slot == entry.item.slot
+                other for other in self._open if not other.lasting and other.item.slot == version.item.slot
             ]
             if len(found) > MOST_OPEN:
                 self.note(min(found, key=_worth), "shelved", moment)
 
-    def note(self, entry: Entry, happening: Happening, moment: Moment) -> None:
-        event = Event(moment.at, happening, entry, moment)
+    def note(self, version: Version, happening: Happening, moment: Moment) -> None:
+        event = Event(moment.at, happening, version, moment)
         self.events.append(event)
-        entry.events.append(event)
+        version.events.append(event)
         if happening == "replaced":
             self.replacements.append(event)
             for turn in _turns(event):
                 self._replaced_in.setdefault(turn, []).append(event)
-        self._file(entry)
+        self._file(version)
 
     def truncate(self, length: int) -> None:
         while self.events and self.events[-1].at > length:
-            _, happening, entry, _ = self.events.pop()
+            _, happening, version, _ = self.events.pop()
             if happening == "replaced":
                 for turn in _turns(self.replacements.pop()):
                     self._replaced_in[turn].pop()
             elif happening == "set":
-                self.entries.pop()
-                self._named[entry.name].pop()
-            entry.events.pop()
-            self._file(entry)
-        self._expiring = [entry for entry in self._expiring if entry.events]
+                self.versions.pop()
+                self._named[version.name].pop()
+            version.events.pop()
+            self._file(version)
+        self._expiring = [version for version in self._expiring if version.events]
         self.next_expiry = min(
-            (entry.item.expires_at for entry in self._expiring if entry.item.expires_at), default=None
+            (version.item.expires_at for version in self._expiring if version.item.expires_at), default=None
         )
 
-    def due(self, time: datetime) -> list[Entry]:
-        """The entries whose expiry has passed and that are not forgotten yet."""
+    def due(self, time: datetime) -> list[Version]:
+        """The versions whose expiry has passed and that are not forgotten yet."""
         if self.next_expiry is None or time < self.next_expiry:
             return []
         waiting = [
             (e.item.expires_at or time, e) for e in self._expiring if e.events[-1].happening != "forgotten"
         ]
         self.next_expiry = min((expiry for expiry, _ in waiting if expiry > time), default=None)
-        return [entry for expiry, entry in waiting if expiry <= time]
+        return [version for expiry, version in waiting if expiry <= time]
 
-    def open(self) -> list[Entry]:
-        """The entries shown now, oldest first."""
+    def open(self) -> list[Version]:
+        """The versions shown now, oldest first."""
         return sorted(self._open, key=attrgetter("serial"))
 
     def open_at(self, at: int) -> list[Event]:
-        """The latest event of each entry that was shown at `at`, oldest entry first."""
+        """The latest event of each version that was shown at `at`, oldest version first."""
         since = self.events[bisect_right(self.events, at, key=by_at) :]
-        entries = sorted({*self._open, *(event.entry for event in since)}, key=attrgetter("serial"))
-        return [event for entry in entries if (event := entry.event_at(at)) and event.happening in _OPEN]
+        versions = sorted({*self._open, *(event.version for event in since)}, key=attrgetter("serial"))
+        return [event for version in versions if (event := version.event_at(at)) and event.happening in _OPEN]
 
-    def named(self, name: str) -> list[Entry]:
+    def named(self, name: str) -> list[Version]:
         """Every version under a name, oldest first."""
         return self._named.get(name, [])
 
-    def current(self, name: str) -> list[Entry]:
+    def current(self, name: str) -> list[Version]:
         """The active ones among the latest versions under a name, shelved or not."""
-        return [entry for entry in self.named(name)[-MOST_OPEN:] if entry.active]
+        return [version for version in self.named(name)[-MOST_OPEN:] if version.active]
 
     def replaced_in(self, turn: int) -> list[Event]:
         """The replacements of values that were set, or replaced, in a turn."""
         return self._replaced_in.get(turn, [])
 
-    def mentioned(self, low: str) -> list[Entry]:
-        found = {entry for entry in self._open for needle in entry.needles if needle in low}
+    def mentioned(self, low: str) -> list[Version]:
+        found = {version for version in self._open for needle in version.needles if needle in low}
         used = (e for e in found if e.name not in UNKEYED or all(needle in low for needle in e.needles))
         return sorted(used, key=attrgetter("serial"))
 
-    def _file(self, entry: Entry) -> None:
-        if entry.events and entry.events[-1].happening in _OPEN:
-            self._open[entry] = None
+    def _file(self, version: Version) -> None:
+        if version.events and version.events[-1].happening in _OPEN:
+            self._open[version] = None
         else:
-            self._open.pop(entry, None)
+            self._open.pop(version, None)
 
 
 def _turns(replacement: Event) -> set[int]:
-    return {replacement.entry.events[0].moment.turn, replacement.moment.turn}
+    return {replacement.version.events[0].moment.turn, replacement.moment.turn}
 
 
-def _worth(entry: Entry) -> tuple[bool, int, int]:
+def _worth(version: Version) -> tuple[bool, int, int]:
     """A named constraint or a standing instruction outlasts the rest. Then the latest used does."""
-    named = not entry.generic and (entry.task is None or entry.name not in UNKEYED)
-    return named and entry.item.priority == "high", entry.events[-1].at, entry.serial
+    named = not version.generic and (version.task is None or version.name not in UNKEYED)
+    return named and version.item.priority == "high", version.events[-1].at, version.serial

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from functools import cache
 
 from contextmode.state.slots.echoes import Echo, mentions, rewritten, sentence_around
-from contextmode.state.slots.ledger import Entry, Event, Ledger, by_at
+from contextmode.state.slots.ledger import Event, Ledger, Version, by_at
 from contextmode.state.slots.talk import Talk
 from contextmode.text.statements import has, lowered, squashed
 from contextmode.text.statements.grammar import cue
@@ -21,19 +21,21 @@ def marked(text: str, position: int, at: int, ledger: Ledger, talk: Talk) -> str
     turn = talk.turn_of(position)
     own = [event for event in ledger.replaced_in(turn) if event.at <= at]
     letters = squashed(text)
-    standing = cache(lambda: [event.entry for event in ledger.open_at(at)])
+    standing = cache(lambda: [event.version for event in ledger.open_at(at)])
     spans = []
     for event in (*own, *ledger.replacements[max(known - LATEST, 0) : known]):
-        entry = event.entry
+        version = event.version
         # Any other plan has a date and a place too, so a task's own are echoed only while it is discussed.
-        elsewhere = entry.generic and not (entry.item.position - 1 <= position and turn <= event.moment.turn)
-        for echo in () if elsewhere else entry.echoes:
+        elsewhere = version.generic and not (
+            version.item.position - 1 <= position and turn <= event.moment.turn
+        )
+        for echo in () if elsewhere else version.echoes:
             if echo.letters in letters:
                 spans += [
                     (start, _with_trailing(text, end))
                     for start, end in echo.spans(text)
                     if _is_echo(echo, event, position, sentence_around(text, start, end), talk)
-                    and not any(_holds(other, entry, echo, position) for other in standing())
+                    and not any(_holds(other, version, echo, position) for other in standing())
                 ]
     return rewritten(text, _marks(text, spans)) if spans else text
 
@@ -54,7 +56,7 @@ def _with_trailing(text: str, end: int) -> int:
     return end + found.end() if found else end
 
 
-def _holds(other: Entry, replaced: Entry, echo: Echo, position: int) -> bool:
+def _holds(other: Version, replaced: Version, echo: Echo, position: int) -> bool:
     """Whether an active item accounts for the words: the value is back, or shared, or part of the new one."""
     same_key = (other.name, other.item.speaker) == (replaced.name, replaced.item.speaker)
     if other.same == replaced.same:
@@ -66,17 +68,17 @@ def _holds(other: Entry, replaced: Entry, echo: Echo, position: int) -> bool:
 
 
 def _is_echo(echo: Echo, replacement: Event, position: int, sentence: str, talk: Talk) -> bool:
-    entry = replacement.entry
-    turn, first, last = talk.turn_of(position), talk.turn_of(entry.item.position), replacement.moment.turn
+    version = replacement.version
+    turn, first, last = talk.turn_of(position), talk.turn_of(version.item.position), replacement.moment.turn
     if echo.unique or turn in (first, last):
         return True
-    if turn < first and entry.item.by != "application":
+    if turn < first and version.item.by != "application":
         return False
     role = talk.said[position].view.role if position < len(talk.said) else "user"
     if role != "user" and first < turn <= min(first + _CLOSE_TURNS, last):
         return True
-    if entry.generic:
-        return talk.turns[turn - 1].task == entry.task and talk.turns[turn - 1].engaged == turn
-    return mentions(sentence, entry.name) or (
+    if version.generic:
+        return talk.utterances[turn - 1].task == version.task and talk.utterances[turn - 1].engaged == turn
+    return mentions(sentence, version.name) or (
         role == "assistant" and turn < last and has("addressing", sentence)
     )

@@ -5,29 +5,29 @@ from dataclasses import replace
 from contextmode.records import Record
 from contextmode.state.slots import forgetting
 from contextmode.state.slots.items import GOAL, PROGRESS, UNKEYED, Item, SlotName
-from contextmode.state.slots.ledger import Entry, Moment
-from contextmode.state.slots.memory import Memory
+from contextmode.state.slots.ledger import Moment, Version
+from contextmode.state.slots.notebook import Notebook
 from contextmode.text.statements import has, lowered, name_of
 
 
-def apply(memory: Memory, record: Record, at: int, source: int | None) -> None:
+def apply(notebook: Notebook, record: Record, at: int, source: int | None) -> None:
     fields = record.metadata
-    moment = memory.talk.moment(at, record.id)
+    moment = notebook.talk.moment(at, record.id)
     moment = moment._replace(time=record.created_at or moment.time)
     key, operation = str(fields.get("key") or ""), fields.get("op", "set")
     if operation == "forget":
-        forgetting.forget_key(memory, key, moment, map(str, fields.get("values") or ()))
+        forgetting.forget_key(notebook, key, moment, map(str, fields.get("values") or ()))
     elif operation == "finish" and key:
-        for entry in memory.ledger.current(name_of(key)):
-            if entry.task is not None:
-                memory.ledger.note(entry, "finished", moment)
+        for version in notebook.ledger.current(name_of(key)):
+            if version.task is not None:
+                notebook.ledger.note(version, "finished", moment)
     elif operation == "finish":
-        memory.finish(None, moment)
+        notebook.finish(None, moment)
     elif operation == "set":
-        _set(memory, memory.entry(_item(memory, record, moment, source)), moment)
+        _set(notebook, notebook.version(_item(notebook, record, moment, source)), moment)
 
 
-def _item(memory: Memory, record: Record, moment: Moment, source: int | None) -> Item:
+def _item(notebook: Notebook, record: Record, moment: Moment, source: int | None) -> Item:
     fields = record.metadata
     slot: SlotName = "task" if fields.get("slot") == "task" else "facts"
     key, value, by = str(fields["key"]), str(fields["value"]), fields.get("by", "application")
@@ -42,33 +42,33 @@ def _item(memory: Memory, record: Record, moment: Moment, source: int | None) ->
             created_at=moment.time,
         )
     else:
-        item = memory.item(slot, key, value, source)
+        item = notebook.item(slot, key, value, source)
     expiry = record.expires_at or item.expires_at
     return replace(item, by=by, priority=record.priority or item.priority, expires_at=expiry)
 
 
-def _set(memory: Memory, entry: Entry, moment: Moment) -> None:
-    item, talk = entry.item, memory.talk
-    rivals = memory.rivals(entry)
+def _set(notebook: Notebook, version: Version, moment: Moment) -> None:
+    item, talk = version.item, notebook.talk
+    rivals = notebook.rivals(version)
     if item.by == "application":
-        rivals = [other for other in rivals if other.item.slot == item.slot and _is_overruled(other, entry)]
-        memory.put(entry, moment, rivals)
+        rivals = [other for other in rivals if other.item.slot == item.slot and _is_overruled(other, version)]
+        notebook.put(version, moment, rivals)
         return
-    if entry.task is not None and (turn := talk.turn_of(item.position)):
-        entry.task = talk.turns[turn - 1].task
-    rivals = [other for other in rivals if other.task in (None, entry.task) or other.item.by != "rules"]
-    if entry.name in UNKEYED or has("many", lowered(item.key)):
-        single = entry.name in (GOAL, PROGRESS)
+    if version.task is not None and (turn := talk.turn_of(item.position)):
+        version.task = talk.utterances[turn - 1].task
+    rivals = [other for other in rivals if other.task in (None, version.task) or other.item.by != "rules"]
+    if version.name in UNKEYED or has("many", lowered(item.key)):
+        single = version.name in (GOAL, PROGRESS)
         rivals = [other for other in rivals if single and other.item.by == "model"]
     # A model answers late: by then the value may be corrected, forgotten or of a finished task.
-    overtaken = entry.task in talk.ends or any(other.item.position > item.position for other in rivals)
+    overtaken = version.task in talk.ends or any(other.item.position > item.position for other in rivals)
     read = any(other.item.position == item.position and other.item.by == "rules" for other in rivals)
-    if not (overtaken or read) and memory.masks.masked(item.value, item.position) == item.value:
-        memory.put(entry, moment, rivals)
+    if not (overtaken or read) and notebook.masks.masked(item.value, item.position) == item.value:
+        notebook.put(version, moment, rivals)
 
 
-def _is_overruled(other: Entry, entry: Entry) -> bool:
+def _is_overruled(other: Version, version: Version) -> bool:
     """The application's own keys are taken as spelled, and its "progress" leaves the user's words alone."""
     if other.item.by == "application":
-        return other.item.key == entry.item.key
-    return entry.name not in UNKEYED
+        return other.item.key == version.item.key
+    return version.name not in UNKEYED

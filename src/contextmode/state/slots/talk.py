@@ -21,7 +21,9 @@ class Said(NamedTuple):
 
 
 @dataclass(slots=True)
-class Turn:
+class Utterance:
+    """The user message that opens a turn, and what was made of it."""
+
     position: int
     words: str
     """The user's own words."""
@@ -40,7 +42,7 @@ class Turn:
 class Talk:
     def __init__(self) -> None:
         self.said: list[Said] = []
-        self.turns: list[Turn] = []
+        self.utterances: list[Utterance] = []
         self.pulling: list[int] = []
         """The turns that have a pull."""
         self.starts: list[int] = []
@@ -65,8 +67,8 @@ class Talk:
 
     def truncate(self, length: int) -> None:
         del self.said[length:]
-        del self.turns[self.said[-1].turn if self.said else 0 :]
-        while self.pulling and self.pulling[-1] > len(self.turns):
+        del self.utterances[self.said[-1].turn if self.said else 0 :]
+        while self.pulling and self.pulling[-1] > len(self.utterances):
             self.pulling.pop()
         while self.starts and self.starts[-1] > length:
             self.starts.pop()

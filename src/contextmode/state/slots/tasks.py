@@ -33,11 +33,11 @@ def request(now: Hearing, said: Statement) -> None:
     goes_on = goal and now.in_task and (not has("opening", low) or has("amending", now.low) or now.gap == 0)
     replaces = goal and has("replacing", now.low) and has("opening", low) and _is_other(low, goal.item.value)
     now.engage(1.0)
-    if replaces and goal and goal.item.position < now.turn.position:
-        now.memory.finish(now.talk.task, now.moment)
+    if replaces and goal and goal.item.position < now.utterance.position:
+        now.notebook.finish(now.talk.task, now.moment)
     elif goes_on or not _subject(low):
         return
-    now.begin(said.words, now.turn.position)
+    now.begin(said.words, now.utterance.position)
 
 
 def constraint(now: Hearing, said: Statement) -> None:
@@ -49,7 +49,7 @@ def constraint(now: Hearing, said: Statement) -> None:
     firm = has("binding", low) or (has("firm", low) and (now.goal or values(words)))
     if now.in_task or (not now.chats and (firm or now.moment.turn == 1)):
         now.engage(0.8)
-        if not any(said.words in entry.item.value for entry in now.ledger.current(CONSTRAINT)[-1:]):
+        if not any(said.words in version.item.value for version in now.ledger.current(CONSTRAINT)[-1:]):
             now.pin("task", CONSTRAINT, words)
 
 
@@ -62,8 +62,8 @@ def progress(now: Hearing, said: Statement) -> None:
 def bound(now: Hearing, said: Statement) -> None:
     """Tie "cheaper" to the value that it is measured against: the one just offered, or the last stated."""
     name = name_of(said.key)
-    entries = sorted(now.ledger.open(), key=lambda entry: entry.task == now.talk.task)
-    stated = [e.item.value for e in entries if e.name == name or (e.generic and _dimension(e.typed) == name)]
+    versions = sorted(now.ledger.open(), key=lambda version: version.task == now.talk.task)
+    stated = [e.item.value for e in versions if e.name == name or (e.generic and _dimension(e.typed) == name)]
     if now.in_task or (stated and not now.chats):
         now.engage(0.8)
         offered = [each.text for each in values(now.reply[:SHORT]) if _dimension(each) == name]
@@ -83,7 +83,7 @@ def accept(now: Hearing) -> None:
     offer = " ".join(concrete or (asked if picks else []))
     if not offer and not (picks and len(now.reply) <= LONGEST_PINNED and now.in_task):
         return
-    now.turn.offer = now.turn.position - 1
+    now.utterance.offer = now.utterance.position - 1
     now.engage(0.6)
     now.pin("task", CONFIRMED, offer or now.reply)
     given = values(offer)
@@ -91,23 +91,23 @@ def accept(now: Hearing) -> None:
         # Dates and places have too many spellings to tell a new one from the old.
         comparable = each.kind in ("time", "count") or (instead and each.kind == "amount")
         if comparable and _stands_alone(each, given):
-            for old in matching.by_role(now.memory, each, now.speaker, explicit=False):
+            for old in matching.by_role(now.notebook, each, now.speaker, explicit=False):
                 if old.generic and old.typed and not satisfies(each, old.typed):
                     now.succeed(old, each.text, each)
 
 
 def restart(now: Hearing, _: Statement) -> None:
-    now.memory.finish(None, now.moment)
+    now.notebook.finish(None, now.moment)
 
 
 def finish(now: Hearing, said: Statement) -> None:
     if said.key:
-        task = matching.task_named(now.memory, said.key)
+        task = matching.task_named(now.notebook, said.key)
     else:
         task = now.talk.task if now.in_task or has("whole_task", now.low) else None
     if task is not None:
-        now.memory.finish(task, now.moment)
-        now.turn.pull = 0
+        now.notebook.finish(task, now.moment)
+        now.utterance.pull = 0
 
 
 def cancel(now: Hearing, said: Statement) -> None:
@@ -125,7 +125,7 @@ def file_values(now: Hearing) -> None:
         return
     corrects = _corrects(now)
     answers = now.gap == 1 and (corrects or (now.goal and has("asked_later", now.reply.rstrip())))
-    if not (now.gap == 0 or now.turn.pull or answers):
+    if not (now.gap == 0 or now.utterance.pull or answers):
         return
     found = [
         each
@@ -133,15 +133,17 @@ def file_values(now: Hearing) -> None:
         if each.kind in ROLE_KINDS and each.role != "denied" and not any(each.text in w for w in now.taken)
     ]
     # In a longer message, a date or a price outside the request is background.
-    pinned = [entry.item.value for entry in now.ledger.open() if entry.item.position == now.turn.position]
+    pinned = [
+        version.item.value for version in now.ledger.open() if version.item.position == now.utterance.position
+    ]
     for each in (each for each in found if not is_supposed(now.low, each.start)):
         sure = corrects and _stands_alone(each, found)
-        old = matching.by_role(now.memory, each, now.speaker, explicit=False) if sure else []
+        old = matching.by_role(now.notebook, each, now.speaker, explicit=False) if sure else []
         # A price that is merely mentioned is no new budget.
         if old and (old[0].generic or each.kind != "amount" or each.role in ("most", "budgeted")):
             now.succeed(old[0], each.text, each)
         elif len(now.low) <= _LONGEST_ANSWER or any(each.text in words for words in pinned):
-            now.file(each, now.turn)
+            now.file(each, now.utterance)
 
 
 def _dimension(value: Value | None) -> str:

@@ -1,4 +1,4 @@
-"""The writes that rules, the application and a model have in common: set, replace, finish."""
+"""All that the slots know, and the writes that rules, the application and a model share."""
 
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from contextmode.policy import Policy
 from contextmode.state.slots.items import UNKEYED, Item, SlotName
-from contextmode.state.slots.ledger import Entry, Ledger, Moment
+from contextmode.state.slots.ledger import Ledger, Moment, Version
 from contextmode.state.slots.masks import Masks
 from contextmode.state.slots.talk import Talk
 from contextmode.text.statements import Value, lowered, name_of, sole_value, spellings, squashed, without
@@ -19,7 +19,7 @@ _LONGEST_TYPED = 120
 _NEEDLES = 2
 
 
-class Memory:
+class Notebook:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.ledger = Ledger()
@@ -42,7 +42,7 @@ class Memory:
             expires_at=record.expires_at,
         )
 
-    def entry(self, item: Item, typed: Value | None = None, *, generic: bool = False) -> Entry:
+    def version(self, item: Item, typed: Value | None = None, *, generic: bool = False) -> Version:
         name = name_of(item.key)
         if typed is None and name not in UNKEYED and len(item.value) <= _LONGEST_TYPED:
             typed = sole_value(item.value)
@@ -51,7 +51,7 @@ class Memory:
         whole = typed and (generic or typed.kind in ("amount", "number", "phone"))
         same = typed.same + typed.unit if typed and whole else squashed(item.value) or item.value
         task = self.talk.task if item.slot == "task" else None
-        return Entry(
+        return Version(
             item,
             name,
             task,
@@ -62,27 +62,27 @@ class Memory:
             item.by == "application",
         )
 
-    def put(self, entry: Entry, moment: Moment, replaced: Iterable[Entry] = ()) -> None:
+    def put(self, version: Version, moment: Moment, replaced: Iterable[Version] = ()) -> None:
         """Set a value in place of others. Repeating one only counts as a use."""
         replaced = list(replaced)
-        twin = next((other for other in (*replaced, *self.rivals(entry)) if _repeats(entry, other)), None)
+        twin = next((other for other in (*replaced, *self.rivals(version)) if _repeats(version, other)), None)
         replaced = [other for other in replaced if other is not twin]
         for other in replaced:
             self._retire(other, moment)
         if twin:
             self.ledger.note(twin, "used", moment)
             return
-        version = max((other.item.version for other in replaced), default=0) + 1
-        entry.item = replace(entry.item, version=version)
-        self.ledger.add(entry, moment)
+        number = max((other.item.version for other in replaced), default=0) + 1
+        version.item = replace(version.item, version=number)
+        self.ledger.add(version, moment)
 
-    def rivals(self, entry: Entry) -> list[Entry]:
+    def rivals(self, version: Version) -> list[Version]:
         """The active values under the same name, of the same speaker."""
-        speaker = entry.item.speaker
+        speaker = version.item.speaker
         return [
             other
-            for other in self.ledger.current(entry.name)
-            if other.item.speaker == speaker or "application" in (other.item.by, entry.item.by)
+            for other in self.ledger.current(version.name)
+            if other.item.speaker == speaker or "application" in (other.item.by, version.item.by)
         ]
 
     def finish(self, task: int | None, moment: Moment) -> None:
@@ -91,22 +91,22 @@ class Memory:
         tasks = [each for each in (range(talk.task + 1) if task is None else [task]) if each not in talk.ends]
         began = talk.starts[tasks[0] - 1] if tasks and tasks[0] else 0
         talk.ends |= dict.fromkeys(tasks, moment.at)
-        first = bisect_left(self.ledger.entries, began, key=lambda entry: entry.events[0].at)
-        for entry in self.ledger.entries[first:]:
-            if entry.active and entry.task in talk.ends:
-                self.ledger.note(entry, "finished", moment)
+        first = bisect_left(self.ledger.versions, began, key=lambda version: version.events[0].at)
+        for version in self.ledger.versions[first:]:
+            if version.active and version.task in talk.ends:
+                self.ledger.note(version, "finished", moment)
         if talk.task in talk.ends:
             talk.starts.append(moment.at)
 
-    def _retire(self, entry: Entry, moment: Moment) -> None:
+    def _retire(self, version: Version, moment: Moment) -> None:
         # A model may have filed the same words under another key.
         copies = [
             other
             for other in self.ledger.open()
-            if (other.same, other.item.position) == (entry.same, entry.item.position)
-            and {other.item.by, entry.item.by} == {"rules", "model"}
+            if (other.same, other.item.position) == (version.same, version.item.position)
+            and {other.item.by, version.item.by} == {"rules", "model"}
         ]
-        for other in (entry, *copies):
+        for other in (version, *copies):
             if other.active:
                 self.ledger.note(other, "replaced", moment)
 
@@ -116,12 +116,14 @@ def topic(text: str) -> set[str]:
     return {term for term in terms(text) if not is_character(term)}
 
 
-def _repeats(entry: Entry, other: Entry) -> bool:
-    same = entry.same == other.same and entry.item.said_on == other.item.said_on
-    if entry.item.by == "application":  # It vouches for the value, and may have a new expiry for it.
-        same = entry.item.value == other.item.value and other.item.by == "application"
-        same = same and entry.item.expires_at == other.item.expires_at
-    return same and (entry.task == other.task or (entry.item.by == "model" and entry.name not in UNKEYED))
+def _repeats(version: Version, other: Version) -> bool:
+    same = version.same == other.same and version.item.said_on == other.item.said_on
+    if version.item.by == "application":  # It vouches for the value, and may have a new expiry for it.
+        same = version.item.value == other.item.value and other.item.by == "application"
+        same = same and version.item.expires_at == other.item.expires_at
+    return same and (
+        version.task == other.task or (version.item.by == "model" and version.name not in UNKEYED)
+    )
 
 
 def _needles(name: str, value: str, generic: bool) -> tuple[str, ...]:
