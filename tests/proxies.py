@@ -35,8 +35,8 @@ class Proxy(httpx.Client):
 
 
 @contextmanager
-def in_thread(upstream_url, *, budget=400, db=None, max_body=10**6, **fields):
-    policy = Policy(budget=budget)
+def in_thread(upstream_url, *, budget=400, policy=None, db=None, max_body=10**6, **fields):
+    policy = policy or Policy(budget=budget)
     store = Store(db, policy=policy, knowledge=fields.get("knowledge"))
     service = Service(
         upstream=Upstream(upstream_url), policy=policy, store=store, max_body=max_body, **fields

@@ -46,7 +46,7 @@ def prompt_for(
     if not isinstance(context, str | None):
         raise ContextModeError(f"context must be text, not {type(context).__name__}.")
     prompt = System(fold, policy.model, system, inline)
-    tools = _schemas(tools)
+    tools = tool_schemas(tools)
     schemas = tools_tokens(tools, fold.counter)
     fixed = prompt.tokens + schemas + REQUEST_TOKENS
     budget = _budget(policy, fixed)
@@ -77,13 +77,13 @@ def prompt_for(
     return build(fold, request)
 
 
-def _schemas(tools: Sequence[Any] | None) -> list[Any]:
+def tool_schemas(tools: Sequence[Any] | None) -> list[Any]:
     if not isinstance(tools, list | tuple | None):
         raise ContextModeError(f"tools must be a list of tool schemas, not {type(tools).__name__}.")
     try:
         return [plain(tool) for tool in tools or ()]
     except InvalidMessage as error:
-        raise ContextModeError(f"A tool's schema cannot be read. {error}") from None
+        raise ContextModeError(f"Give each tool as its schema: a dict, not a function. {error}") from None
 
 
 def _budget(policy: Policy, fixed: int) -> int:

@@ -13,7 +13,8 @@ from contextmode.formats.view import Format
 from contextmode.policy import Policy
 from contextmode.records import Message
 from contextmode.state.cache import FoldCache, Folded
-from contextmode.state.fold import Fold, fold_key, message_record
+from contextmode.state.entry import message_record
+from contextmode.state.fold import Fold, fold_key
 from contextmode.text.counting import counter_for
 
 MOST_MESSAGES = 1_000_000
@@ -43,10 +44,7 @@ def fit(
     """
     policy = checked_policy(policy).replace(budget=budget, model=model, mode=mode, turns=turns)
     shape = format_named(format)
-    try:
-        apart = shape.parse({"role": "system", "content": system}) if system else []
-    except InvalidMessage as error:
-        raise InvalidMessage(f"The system prompt: {error}") from None
+    apart = system_messages(shape, system)
     with folded(messages, shape, policy) as (fold, inline):
         return prompt_for(
             fold, policy, system=apart, inline=inline, tools=tools, context=context, knowledge=knowledge
@@ -66,6 +64,14 @@ def checked_policy(policy: Any) -> Policy:
             f"policy must be a Policy, not {described(policy)}. See Policy.preset and Policy.load."
         )
     return policy or _DEFAULT
+
+
+def system_messages(format: Format, system: Any) -> list[Message]:
+    """A system prompt that was given apart from the messages."""
+    try:
+        return format.parse({"role": "system", "content": system}) if system else []
+    except InvalidMessage as error:
+        raise InvalidMessage(f"The system prompt: {error}") from None
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from contextmode.errors import ContextModeError
 
 MODES = ("auto", "full", "window", "summary", "retrieval", "structured", "hybrid", "layered")
-SECTIONS = ("task", "facts", "pinned", "entities", "tools", "summary", "memory", "recall", "window")
+SECTIONS = ("task", "facts", "pinned", "entities", "calls", "summary", "memory", "recall", "window")
 ALLOCATIONS = ("flexible", "strict", "slots")
 ROUTES = {"followup": "retrieval", "recap": "summary", "chat": "window", "writing": "full", "other": "hybrid"}
 PRICES = ("input", "output", "cache_read", "cache_write")

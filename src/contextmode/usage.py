@@ -5,20 +5,16 @@ Each call leaves one usage record in its session's log. Prices are applied when 
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
-from math import ceil, log
 from typing import Any, Literal, NamedTuple, get_args
 
 from contextmode.errors import ContextModeError
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Record
 from contextmode.stores.backend import Backend, Cursor, Listing
-from contextmode.text.models import Prices, context_window, prices
+from contextmode.text.models import Prices, prices
 
 By = Literal["turn", "session", "model"]
 
-STEP = 0.9
-"""What is left of a budget after one step of calibration."""
-_MOST_STEPS = 7
 _SMALLEST_CACHED = 1024
 
 
@@ -96,24 +92,6 @@ def reported(usage: Any) -> Tokens | None:
         written=created or _count(details, "cache_write_tokens"),
     )
     return tokens if tokens.input or tokens.output else None
-
-
-def steps_down(counted: int, actual: int, budget: int) -> int:
-    """How many steps of 10% make up for an estimate that turned out low.
-
-    A small prompt shows nothing, since a provider's fixed overhead outweighs its text.
-    """
-    if actual <= counted or 2 * counted < budget:
-        return 0
-    return min(_MOST_STEPS, ceil(log(counted / actual, STEP)))
-
-
-def lowered(policy: Policy, steps: int) -> Policy:
-    """The policy with whichever setting gives its budget lowered by so many steps."""
-    if not steps:
-        return policy
-    name = next((name for name in ("budget", "history_budget") if getattr(policy, name)), "context_window")
-    return policy.replace(**{name: ceil((getattr(policy, name) or context_window(policy)) * STEP**steps)})
 
 
 def calls(session: str, records: Iterable[Record], policy: Policy) -> Iterator[Call]:

@@ -277,3 +277,32 @@ def test_a_constraint_and_a_pinned_message_ride_along_when_recall_wants_all_the_
     text = whole_text(fit([*opening_with(*start, turns=150), "What did you say about jazz?"], budget=budget))
     assert "$900" in text
     assert pinned["content"] in text
+
+
+@pytest.mark.parametrize("format", ["chat", "anthropic", "responses"])
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "user", "text": "Hello"},
+        {"role": "user", "Content": "Hello"},
+        {"role": "user", "utterance": "Hello"},
+        {"role": "assistant", "parts": [{"text": "Hello"}]},
+    ],
+)
+def test_words_under_another_key_are_not_taken_for_an_empty_message(format, message):
+    with pytest.raises(InvalidMessage, match=r"messages\[1\]: It has no content"):
+        fit(["Hi", message], budget=100, format=format)
+
+
+def test_a_prompt_is_never_empty():
+    with pytest.raises(InvalidMessage, match="No message has any content"):
+        fit([""], budget=100)
+
+
+def test_going_on_from_early_in_a_long_conversation_reads_each_message_once():
+    counted = []
+    policy = Policy(budget=100_000, tokenizer=lambda text: counted.append(text) or 1)
+    talk = [{"role": ("user", "assistant")[number % 2], "content": f"Say {number}"} for number in range(41)]
+    for length in (41, 5, 7, 9):
+        fit(talk[:length], policy=policy)
+    assert counted.count("Say 3") == 2  # For the long conversation, and for the short one.

@@ -6,7 +6,8 @@ import contextmode
 from contextmode.compose.router import Signals, route, undecided
 from contextmode.formats import format_named
 from contextmode.policy import Policy
-from contextmode.state.fold import Fold, message_record
+from contextmode.state.entry import message_record
+from contextmode.state.fold import Fold
 from contextmode.text.counting import counter_for
 
 PLAIN = "The garden has been doing well since the rain came."
@@ -44,16 +45,13 @@ def mode(*asked, **signals):
         ("nice weather", "window"),
         ("今天天气不错", "window"),
         ("Thank you so much for your help!", "window"),
-        ("Write a short email to my landlord.", "full"),
-        ("Could you make it more formal?", "full"),
-        ("帮我润色一下这段话", "full"),
         ("I write a blog about Polish food.", "hybrid"),
         ("Summarize the plot of Hamlet for my class.", "hybrid"),
         (PLAIN, "hybrid"),
     ],
 )
 def test_the_wording_chooses_the_mode(text, expected):
-    assert mode(text, full_fits=True) == expected
+    assert mode(text) == expected
 
 
 def test_the_first_two_turns_are_not_classified():
@@ -83,11 +81,18 @@ def test_the_old_mode_serves_until_the_new_one_is_ready():
     assert mode(FOLLOWUP, RECAP, summary_ready=False) == "retrieval"
     assert mode(FOLLOWUP, RECAP, RECAP, summary_ready=False) == "retrieval"
     assert mode(FOLLOWUP, RECAP, summary_ready=True) == "summary"
-    assert mode("Rewrite the letter.", full_fits=False) == "hybrid"
+
+
+@pytest.mark.parametrize(
+    "text", ["Write a short email to my landlord.", "Could you make it more formal?", "帮我润色一下这段话"]
+)
+def test_writing_wants_the_whole_history_and_says_why_it_gets_less(text):
+    chosen = route(folded(*OPENING, text), Policy(), Signals())
+    assert (chosen.intent, chosen.mode) == ("writing", "hybrid") and "does not fit" in chosen.reason
 
 
 def test_one_short_remark_does_not_end_a_piece_of_work():
-    assert mode("Rewrite the letter.", "shorter", full_fits=True) == "full"
+    assert mode("Rewrite the letter.", "shorter") == "hybrid"
     assert mode(FOLLOWUP, "ok") == "retrieval"
     assert mode(FOLLOWUP, "ok", "nice day") == "window"
 

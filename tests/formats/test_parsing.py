@@ -125,7 +125,7 @@ def nested(levels, width=1):
 @pytest.mark.parametrize(
     ("message", "cause"),
     [
-        (7, "an object with a role and content, not 7"),
+        (7, "a dict with a role and content, not 7"),
         ({"content": "Hi"}, "no role"),
         ({"role": "robot\x1b[2J", "content": "Hi"}, r"'robot\\x1b\[2J'"),
         ({"role": "user", "content": 7}, "content must be text or a list"),

@@ -12,6 +12,8 @@ from proxies import CHAT, KEY, as_command, assistant, body, events, long_talk, r
 from servers import postgres_url  # noqa: F401
 from upstream import error, eventually
 
+from contextmode import Policy
+
 NEW = session("s", new=True)
 OTHER = {"Authorization": "Bearer sk-second-secret"}
 HELLO = ["Hello", "You said: Hello"]
@@ -38,7 +40,7 @@ def test_without_a_session_nothing_is_stored_and_no_content_crosses(proxy, upstr
     for code in ("A-1009", "B-2210"):
         talk = long_talk(question="What was my order number?")
         talk[2] = user(f"My order number is {code}.")
-        proxy.ask(talk, headers={"X-Context-User": "u"})
+        proxy.ask(talk)
         assert set(re.findall(r"[AB]-\d+", upstream.seen[-1].body.decode())) == {code}
     assert list(proxy.service.store._resources.backend.sessions(None)) == []
 
@@ -162,3 +164,31 @@ def test_two_proxies_on_one_postgresql_serve_one_conversation_in_turns(upstream,
     assert [each["content"] for each in whole["messages"]] == [
         text for line in lines for text in (line, f"You said: {line}")
     ]
+
+
+def test_a_summary_that_is_ready_between_turns_waits_for_the_next_compaction(start, upstream):
+    policy = Policy(budget=900, mode="summary", summariser=lambda _: "They spoke of the hills.")
+    proxy, talk = start(policy=policy), long_talk()
+    proxy.ask(talk, headers=session("s"))
+    assert proxy.service.store.wait(30)
+    sent = [upstream.seen[-1].json["messages"]]
+    while sent[-1][: len(sent[0])] == sent[0]:
+        talk += [assistant(f"You said: {talk[-1]['content']}"), user(remark(len(talk)))]
+        proxy.ask(talk, headers=session("s"))
+        sent.append(upstream.seen[-1].json["messages"])
+    assert len(sent) > 2
+    assert ["They spoke of the hills." in str(each) for each in sent] == [False] * (len(sent) - 1) + [True]
+
+
+@pytest.mark.parametrize(
+    ("headers", "remedy"),
+    [
+        ({"X-Context-Sesion": "s"}, "X-Context-Session"),
+        ({"X-Context-User": "u"}, "needs X-Context-Session"),
+        ({"X-Context-Session": "s", "X-Context-History": "all"}, "'full' or 'new'"),
+    ],
+)
+def test_a_header_that_would_do_nothing_is_refused(proxy, upstream, headers, remedy):
+    response = proxy.ask("Hello", headers=headers)
+    assert response.status_code == 400 and remedy in response.json()["error"]["message"]
+    assert not upstream.seen

@@ -36,7 +36,7 @@ def test_what_the_application_remembers_rides_along(store):
     assert [chat.remember("plan", plan) for plan in ("Basic", "Pro", "Pro")] == [1, 2, 2]
     chat.add([*small_talk(20), "What now?"])
     assert "plan: Pro" in text_of(chat.prompt()) and "Basic" not in text_of(chat.prompt())
-    plans = [(item.value, item.status) for item in chat.slots(history=True) if item.key == "plan"]
+    plans = [(item.value, item.status) for item in chat.slots(everything=True) if item.key == "plan"]
     assert plans == [("Basic", "stale"), ("Pro", "active")]
 
 
@@ -68,7 +68,7 @@ def test_each_agent_has_its_own_prompt_budget_and_slots(store):
     prompt = shipping.prompt()
     assert prompt.messages[0] == said("system", "You ship.") and prompt.tokens <= 300
     assert "P-5512" in text_of(prompt) and "9921" not in text_of(prompt)
-    assert {each.key for each in (*shipping.slots(history=True), *shipping.changes())} == {"parcel"}
+    assert {each.key for each in (*shipping.slots(everything=True), *shipping.changes())} == {"parcel"}
     for write in (lambda: shipping.remember("card", "x"), lambda: shipping.forget("*"), shipping.finish):
         with pytest.raises(ContextModeError, match="may not write"):
             write()
@@ -222,3 +222,11 @@ def test_no_conversation_sees_anothers_content(seed):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(talk, names))
+
+
+def test_a_message_that_only_gave_a_fact_is_not_quoted_beside_it():
+    store = Store(budget=2000)
+    store.session("march", user="u").add("My address is 12 Juniper Lane, Springfield.")
+    april = store.session("april", user="u")
+    april.add("What is my address?")
+    assert str(april.prompt().messages).count("12 Juniper Lane") == 1

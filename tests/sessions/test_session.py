@@ -316,3 +316,13 @@ def test_a_closed_store_says_so():
         chat = store.session("a")
     with pytest.raises(StoreError, match="closed"):
         chat.add("Hello")
+
+
+def test_a_policy_for_one_prompt_keeps_the_stores_size_unless_it_names_one():
+    chat = Store(budget=700).session("a")
+    chat.add("Hello")
+    prompt = chat.prompt(policy=Policy(mode="window"))
+    assert (prompt.budget, prompt.mode) == (700, "window")
+    assert chat.agent("other", policy=Policy(mode="window")).prompt().budget == 700
+    assert chat.prompt(policy=Policy(budget=300)).budget == 300
+    assert chat.prompt(policy=Policy(model="gpt-4o")).budget > 100_000

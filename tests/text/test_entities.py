@@ -119,3 +119,16 @@ def test_spans_are_verbatim_and_never_overlap(text):
         assert text[entity.start : entity.end] == entity.value
         assert entity.value in entity.phrase and entity.phrase in text
         end = entity.end
+
+
+@pytest.mark.parametrize("kind", FOUND)
+def test_a_long_text_gives_what_its_sentences_do(kind):
+    padding = "The weather stayed fine all along the coast. " * 12
+    for frame, value in FOUND[kind]:
+        text = f"{padding}{frame.format(value)}\n\n{padding}"
+        assert [(each.kind, each.value) for each in entities(text)] == [(kind, value)]
+
+
+def test_a_link_longer_than_a_rules_reach_is_whole():
+    link = f"https://shop.example/track?token={'a1' * 300}"
+    assert [each.value for each in entities(f"See {link} for more.")] == [link]

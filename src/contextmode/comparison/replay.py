@@ -15,7 +15,7 @@ from contextmode.errors import BudgetTooSmall
 from contextmode.formats.size import REQUEST_TOKENS, message_tokens
 from contextmode.formats.view import Format
 from contextmode.policy import MODES, Policy
-from contextmode.state.fold import message_record
+from contextmode.state.entry import message_record
 from contextmode.text.counting import counter_for
 from contextmode.text.models import Prices
 

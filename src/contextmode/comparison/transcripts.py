@@ -14,7 +14,8 @@ from contextmode.formats.size import REQUEST_TOKENS, tools_tokens
 from contextmode.formats.view import Format
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Message, Record
-from contextmode.state.fold import Fold, message_record
+from contextmode.state.entry import message_record
+from contextmode.state.fold import Fold
 from contextmode.text.counting import counter_for
 
 

@@ -29,7 +29,7 @@ def displaced(frame: Frame, turn: Turn, step: Step) -> Plan:
         shares["summary"] = frame.room // 2 if turn.recaps else 0
         shares["pinned"] = max(shares["pinned"], frame.room // 4)  # The caller's own choice outranks ours.
     if frame.fold.calls_before(anchor):
-        shares["tools"] = max(shares.get("tools", 0), 2 * frame.room // 5)
+        shares["calls"] = max(shares.get("calls", 0), 2 * frame.room // 5)
     else:
         shares["window"] = 0
     start = max(step.start, latest_start(frame.fold, anchor))

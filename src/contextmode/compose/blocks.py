@@ -33,6 +33,8 @@ class Line(NamedTuple):
     score: float | None = None
     source_words: str = ""
     """The part of `words` that a message said, where that is not all of them."""
+    covers: int = 0
+    """Of a model's summary, how many leading messages it stands for."""
 
     @property
     def text(self) -> str:

@@ -11,7 +11,7 @@ from contextmode.compose.prompt import Prompt
 from contextmode.compose.request import Request
 from contextmode.compose.trace import Trace
 from contextmode.compose.window import Piece, total
-from contextmode.errors import BudgetTooSmall
+from contextmode.errors import BudgetTooSmall, InvalidMessage
 from contextmode.formats.fields import plain
 from contextmode.formats.size import message_tokens
 from contextmode.records import Message
@@ -35,6 +35,8 @@ def build(fold: Fold, request: Request) -> Prompt:
         if not untouched:
             listed, saved = _finished(fold, request, plan, pieces, listed)
             tokens -= saved
+    if not listed:
+        raise InvalidMessage("No message has any content. Give at least the user's.")
     shown = [line for line in (*plan.front, *plan.turn) if line.part == "knowledge"]
     return Prompt(
         messages=[_copy(message) for _, message in listed],
@@ -124,15 +126,13 @@ def _trace(frame: Frame, choice: Choice, tokens: int) -> Trace:
     fold, request, plan = frame.fold, frame.request, choice.plan
     at, lines = len(fold.entries), [*plan.front, *plan.turn]
     opener = fold.opener(at)
-    sections = Tally({"system": request.system.tokens, "schemas": request.tools})
+    sections = Tally({"system": request.system.tokens, "tools": request.tools})
     for line, count in (*plan.front.items(), *plan.turn.items()):
         sections[_SECTION_OF.get(line.part, line.part)] += count
     for piece in plan.pieces:
-        sections["current" if opener is not None and (piece.position or 0) >= opener else "window"] += (
-            piece.tokens
-        )
+        is_current = opener is not None and (piece.position or 0) >= opener
+        sections["current" if is_current else "window"] += piece.tokens
     sections["framing"] = tokens - sections.total()
-    written = next((line for line in lines if line.part == "summary" and line.position is None), None)
     return Trace(
         entries=fold.entries,
         length=at,
@@ -144,7 +144,7 @@ def _trace(frame: Frame, choice: Choice, tokens: int) -> Trace:
         lines=lines,
         scores=choice.turn.scores,
         searched=bool(choice.turn.ranking.weights),
-        summarised=int(-written.order) if written else 0,
+        summarised=max((line.covers for line in lines), default=0),
         summary_wanted=plan.step.start if "summary" in frame.shares else 0,
         cache_break=_cache_break(fold, request, plan),
     )

@@ -17,10 +17,10 @@ class Mode:
     """All quoted text opens the prompt."""
 
 
-_HYBRID = {"task": 0.1, "facts": 0.06, "pinned": 0.04, "entities": 0.07, "tools": 0.1, "summary": 0.08}
+_HYBRID = {"task": 0.1, "facts": 0.06, "pinned": 0.04, "entities": 0.07, "calls": 0.1, "summary": 0.08}
 MODES = {
     "window": Mode({"window": 1}, slides=True),
-    "summary": Mode({"pinned": 0.05, "entities": 0.13, "tools": 0.07, "summary": 0.25, "window": 0.5}),
+    "summary": Mode({"pinned": 0.05, "entities": 0.13, "calls": 0.07, "summary": 0.25, "window": 0.5}),
     "retrieval": Mode({"pinned": 0.05, "recall": 0.6, "window": 0.35}, turns=2, slides=True),
     "structured": Mode(
         {"task": 0.18, "facts": 0.15, "pinned": 0.04, "recall": 0.28, "window": 0.35},

@@ -63,7 +63,7 @@ def _searched(frame: Frame, turn: Turn) -> tuple[str, str]:
     if frame.policy.mode != "auto":
         return frame.name, _ASKED
     ready = bool(frame.fold.summaries) or not frame.policy.summariser
-    signals = Signals(turn.ranking.match, frame.request.intent, full_fits=False, summary_ready=ready)
+    signals = Signals(turn.ranking.match, frame.request.intent, summary_ready=ready)
     chosen = route(frame.fold, frame.policy, signals, frame.at)
     turn.recaps = chosen.mode == "summary"
     return frame.name if chosen.mode == "hybrid" else chosen.mode, chosen.reason

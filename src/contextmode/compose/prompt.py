@@ -63,4 +63,4 @@ def headline(explanation: dict[str, Any]) -> list[str]:
 
 def _rows(explanation: dict[str, Any]) -> list[str]:
     row = "{index:>5}  {role:<9}  {tokens:>6}  {fate:<10}  {reason}: {preview}"
-    return [row.format_map(fate) for fate in explanation["messages"]]
+    return [row.format_map(fate).removesuffix(": ") for fate in explanation["messages"]]

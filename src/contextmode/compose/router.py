@@ -35,7 +35,6 @@ class Signals:
     """How well the history matches the message, from 0 to 1."""
     intent: str | None = None
     """A classifier's answer."""
-    full_fits: bool = False
     summary_ready: bool = True
 
 
@@ -61,7 +60,7 @@ def route(fold: Fold, policy: Policy, signals: Signals, at: int | None = None) -
         serving = next((old for old in reversed(earlier) if old != mode), _DEFAULT)
         if awaited := _awaited(earlier, mode, signals):
             mode, reason = serving, f"{reason}, but {mode} waits for {awaited}"
-    if mode == "full" and not signals.full_fits:
+    if mode == "full":  # A history that fits is returned before any routing.
         mode, reason = _DEFAULT, f"{reason}, and the whole history does not fit"
     elif mode == "summary" and not signals.summary_ready:
         mode = _DEFAULT

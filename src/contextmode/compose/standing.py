@@ -74,7 +74,7 @@ class Standing:
         With `borrow`, what is left then flows to all but the summary, which could take any amount.
         """
         cut, block = self._cut, self._block
-        if shares.get("tools") and self._fold.calls_before(cut.start):  # Stubs hold the assistant's values.
+        if shares.get("calls") and self._fold.calls_before(cut.start):  # Stubs hold the assistant's values.
             ranks = [_USERS, _USERS_MINOR]
         else:
             ranks = [_USERS, _ASSISTANTS, _USERS_MINOR, _ASSISTANTS_MINOR][: 4 if borrow else 2]
@@ -86,12 +86,12 @@ class Standing:
             "entities": lambda _: chain.from_iterable(
                 self._entities(kinds, spared=borrow) for kinds in ranks
             ),
-            "tools": lambda tokens: stubs(self._quoter, block, cut.start, cut.kept, self._in_view(), tokens),
+            "calls": lambda tokens: stubs(self._quoter, block, cut.start, cut.kept, self._in_view(), tokens),
             "summary": self._summary,
         }
         for name, lines in sections.items():
             if share := shares.get(name):
-                if borrow and name == "tools":  # An id that is missing stops an agent; the summary can wait.
+                if borrow and name == "calls":  # An id that is missing stops an agent; the summary can wait.
                     share = max(share, room - block.tokens - shares.get("summary", 0) * (room > _ROOMY))
                 block.fill(lines(share), min(room, block.tokens + share + (0 if block.lines else _FRAME)))
         for name in ("task", "facts", "memory", "pinned") if borrow else ():
@@ -183,7 +183,7 @@ class Standing:
         if written and written.at >= fold.slots.forgotten_at and all(map(self._quoter.shows, fold.expiring)):
             text = self._quoter.safe(without_blocks(written.text), written.covers - 1)
             most = tokens - _FRAME if written.covers >= self._cut.start else 2 * tokens // 3
-            line = Line("summary", "-", shorten(text, most, fold.counter), -written.covers)
+            line = Line("summary", "-", shorten(text, most, fold.counter), -1, covers=written.covers)
             yield line
             covered = written.covers if line in self._block.lines else 0
         for sentence in fold.key_sentences.before(self._cut.start, fold.entries):

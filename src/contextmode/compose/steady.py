@@ -87,7 +87,7 @@ def _compacted(frame: Frame, step: Step, cut: Cut, sure: list[Piece], pool: int)
     fold, shares = frame.fold, dict(frame.shares)
     uses_tools = fold.calls_before(step.start)
     units: list[range] = []
-    if uses_tools and frame.borrows and not frame.small and "tools" in shares:
+    if uses_tools and frame.borrows and not frame.small and "calls" in shares:
         units = carried(fold, step, int(_CARRIED * pool), frame.policy.idle_records)
         units = [unit for unit in units if unit.start not in cut.kept]
     old = _carried_pieces(frame, units, [*sure, *frame.window.between(step.start, step.start + 1)])

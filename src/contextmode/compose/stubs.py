@@ -10,13 +10,13 @@ from contextmode.compose.blocks import Block, Line, Quoter
 from contextmode.state.calls import Exchange
 from contextmode.state.entry import handle
 from contextmode.text.shorten import key_values
+from contextmode.text.shorten.lines import without_escapes
 
 _MOST_CALLS = 60
 _ARGUMENT, _ARGUMENTS, _OUTCOME = 70, 110, 80  # Characters.
 _FEW_VALUES, _MANY_VALUES, _MOST_SHARING = 14, 30, 8
 _TOKENS_PER_VALUE, _TIGHT = 6, 700
 _MOST_READ = 100_000
-_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:(?!00)")
 """A time to the second records when something happened. It is long, and no later call copies it."""
 
@@ -40,7 +40,7 @@ def stubs(
         # Only a tight prompt leaves out what stands elsewhere, and it says so: a list may look complete.
         listed = values if values and tokens < _TIGHT else found[:most]
         words = f"{call} → {_listed(listed) or _outcome(result)}{' …' * (len(listed) < len(found))}"
-        line = Line("tools", handle(exchange.position), words, exchange.position, exchange.position)
+        line = Line("calls", handle(exchange.position), words, exchange.position, exchange.position)
         if not (values or own):
             rest.append(line)
             continue
@@ -84,7 +84,7 @@ def _listed(values: list[tuple[str, str]]) -> str:
 
 def _outcome(text: str) -> str:
     """The start of a text, cut between words so that no value is shown in part."""
-    text = " ".join(_ESCAPE.sub("", text[: 10 * _OUTCOME]).split())
+    text = " ".join(without_escapes(text[: 10 * _OUTCOME]).split())
     if len(text) <= _OUTCOME:
         return text or "done"
     return "…" if text[0] in "{[" else f"{text[:_OUTCOME].rpartition(' ')[0]} …"

@@ -25,7 +25,7 @@ class System:
         listed = [message for _, message in inline]
         if not format.system_apart:
             apart, listed = [], [*apart, *listed]
-        elif format.name == "anthropic":  # It has no system role among the messages.
+        elif not format.system_inline:
             apart, listed = [*apart, *listed], []
         field = merged([*apart])
 

@@ -11,7 +11,7 @@ _PREVIEW = 48
 _QUOTED = {
     "recall": ("recalled", "it bears on the current message"),
     "pinned": ("recalled", "it has high priority"),
-    "tools": ("summarised", "its call is listed with its key values"),
+    "calls": ("summarised", "its call is listed with its key values"),
     "summary": ("summarised", "a sentence of it is in the summary"),
     "entities": ("summarised", "a detail of it is listed"),
     "task": ("summarised", "it is a source of the task"),

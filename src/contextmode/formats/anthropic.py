@@ -8,17 +8,11 @@ from contextmode.errors import InvalidMessage
 from contextmode.formats import checks, content, marks
 from contextmode.formats.content import Block, Reading
 from contextmode.formats.fields import described
-from contextmode.formats.view import Call, Edit, Result, Role, View
+from contextmode.formats.view import ROLES, Call, Edit, Result, View
 from contextmode.policy import Policy
 from contextmode.records import Message
 from contextmode.text.models import binds_thinking
 
-_ROLES: dict[str, Role] = {
-    "user": "user",
-    "assistant": "assistant",
-    "system": "system",
-    "developer": "system",
-}
 _HOLDERS = {"tool_use": "assistant", "tool_result": "user"}
 _PLAIN = content.UNCOUNTED | {"role", "content"}
 _NOTHING = {"type": "text", "text": "…"}
@@ -27,14 +21,14 @@ _NOTHING = {"type": "text", "text": "…"}
 
 class Anthropic:
     name = "anthropic"
-    system_apart = True
+    system_apart, system_inline = True, False
 
     def parse(self, raw: Any) -> list[Message]:
         message = checks.copied(raw, self.name)
         is_response = "stop_reason" in message or "usage" in message
         if is_response:
             message = {key: value for key, value in message.items() if key in _PLAIN}
-        checks.check_role(message, _ROLES)
+        checks.check_role(message, ROLES)
         checks.check_content(message)
         if isinstance(blocks := message.get("content"), list):
             for i, block in enumerate(blocks):
@@ -45,7 +39,7 @@ class Anthropic:
         return [message]
 
     def view(self, message: Message) -> View:
-        role, said = _ROLES[message["role"]], message.get("content")
+        role, said = ROLES[message["role"]], message.get("content")
         if type(said) is str and said.strip() and _PLAIN.issuperset(message):
             return View(role, said)
         reading, blocks = Reading(), content.blocks_of(said)

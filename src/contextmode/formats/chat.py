@@ -7,19 +7,12 @@ from contextmode.errors import InvalidMessage
 from contextmode.formats import checks, content, marks
 from contextmode.formats.content import Reading
 from contextmode.formats.fields import described
-from contextmode.formats.view import Call, Edit, Result, Role, View
+from contextmode.formats.view import ROLES, Call, Edit, Result, Role, View
 from contextmode.policy import Policy
 from contextmode.records import Message
 from contextmode.text.models import bare_name, binds_thinking
 
-_ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "assistant",
-    "tool": "tool",
-    "function": "tool",
-}
+_ROLES: dict[str, Role] = {**ROLES, "tool": "tool", "function": "tool"}
 _KNOWN = frozenset({"role", "content", "name", "tool_calls", "tool_call_id", "function_call", "refusal"})
 _PLAIN = content.UNCOUNTED | {"role", "content", "name"}
 _CALL_FIELDS = ("id", "type", "function", "custom")
@@ -29,7 +22,7 @@ _SIGNED_REASONING = ("reasoning_details", "thinking_blocks")
 
 class Chat:
     name = "chat"
-    system_apart = False
+    system_apart, system_inline = False, True
 
     def parse(self, raw: Any) -> list[Message]:
         message = checks.copied(raw, self.name)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any, NoReturn
 
 from contextmode.errors import InvalidMessage
-from contextmode.formats.fields import described, plain
+from contextmode.formats.fields import OWN_FIELDS, described, plain
 from contextmode.records import Message
 from contextmode.text.terms import folded
 
@@ -16,6 +16,8 @@ _BLOCK_FORMATS = {
     "image_url": "chat",
 }
 _ITEM_ENDINGS = ("_call", "_output", "reasoning", "item_reference")
+_BESIDE_CONTENT = OWN_FIELDS | {"role", "name", "type", "id", "status"}
+_FOR_CONTENT = ("content", "contents", "text", "parts", "message", "value", "body", "result")
 
 
 def format_of(message: Any) -> str | None:
@@ -43,7 +45,7 @@ def copied(raw: Any, format: str) -> Message:
     """A plain copy of what should be a message or a response in `format`."""
     value = plain({"role": "user", "content": raw} if isinstance(raw, str) else raw)
     if not isinstance(value, dict):
-        raise InvalidMessage(f"A message is an object with a role and content, not {described(value)}.")
+        raise InvalidMessage(f"It must be text, or a dict with a role and content, not {described(value)}.")
     if (found := format_of(value)) and found != format:
         raise InvalidMessage(f'It is in the {_TITLES[found]} format. Pass format="{found}".')
     return value
@@ -67,6 +69,8 @@ def check_role(message: Message, roles: Collection[str]) -> None:
 def check_content(holder: Message, key: str = "content", text_type: str = "text") -> None:
     """Check a fresh copy's content. A bare string among its blocks becomes a block."""
     content = holder.get(key)
+    if key not in holder and (misplaced := _misplaced(holder)):
+        raise InvalidMessage(f"It has no {key}. Put its text under {key!r}, not {described(misplaced)}.")
     if content is None or isinstance(content, str):
         return
     if not isinstance(content, list):
@@ -77,6 +81,13 @@ def check_content(holder: Message, key: str = "content", text_type: str = "text"
         need(block, "type", f"{key}[{i}]")
         if block["type"] in ("text", "input_text", "output_text"):
             need(block, "text", f"{key}[{i}]")
+
+
+def _misplaced(holder: Message) -> str | None:
+    """The field that holds the words of a message without content, which would pass for an empty one."""
+    if holder.get("role") in ("user", "system", "developer"):  # They have nothing else to bring.
+        return next((key for key, value in holder.items() if value and key not in _BESIDE_CONTENT), None)
+    return next((key for key, value in holder.items() if value and key.lower() in _FOR_CONTENT), None)
 
 
 def need(holder: Any, key: str, place: str) -> None:

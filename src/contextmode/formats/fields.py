@@ -40,9 +40,9 @@ def described(value: Any) -> str:
     if isinstance(value, str):
         return repr(value[:40]) + "…" * (len(value) > 40)
     if value is None or isinstance(value, bool | float) or (isinstance(value, int) and abs(value) < 1e30):
-        return "null" if value is None else repr(value)
+        return repr(value)
     kind = type(value).__name__
-    return {"dict": "an object", "list": "a list"}.get(kind, f"a value of type {kind}")
+    return {"dict": "a dict", "list": "a list"}.get(kind, f"a value of type {kind}")
 
 
 def _copy(value: Any, room: list[int], depth: int) -> Any:

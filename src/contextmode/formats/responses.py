@@ -10,16 +10,10 @@ from typing import Any
 from contextmode.errors import InvalidMessage
 from contextmode.formats import checks, content, marks
 from contextmode.formats.content import Block, Reading
-from contextmode.formats.view import Call, Edit, Result, Role, View
+from contextmode.formats.view import ROLES, Call, Edit, Result, View
 from contextmode.policy import Policy
 from contextmode.records import Message
 
-_ROLES: dict[str, Role] = {
-    "user": "user",
-    "assistant": "assistant",
-    "system": "system",
-    "developer": "system",
-}
 _CALLS = (
     "function_call",
     "custom_tool_call",
@@ -43,7 +37,7 @@ _BLANK_SCREEN = {
 
 class Responses:
     name = "responses"
-    system_apart = True
+    system_apart, system_inline = True, True
 
     def parse(self, raw: Any) -> list[Message]:
         value = checks.copied(raw, self.name)
@@ -56,7 +50,7 @@ class Responses:
         if kind == "message":
             text = reading.content(message.get("content"))
             reading.fields(message, _FRAME | {"content"})
-            return reading.view(_ROLES[message["role"]], text, flawed=self.mended(message) is not message)
+            return reading.view(ROLES[message["role"]], text, flawed=self.mended(message) is not message)
         if kind in _CALLS:
             reading.calls.append(_call(message, reading))
             return reading.view("assistant", flawed=self.mended(message) is not message)
@@ -145,7 +139,7 @@ def _checked(raw: Message) -> Message:
         checks.need(item, "type", "item")
     kind = _kind(item)
     if kind == "message":
-        checks.check_role(item, _ROLES)
+        checks.check_role(item, ROLES)
         checks.check_content(item, text_type=_text_type(item))
         for block in item["content"] if isinstance(item.get("content"), list) else ():
             for key in [key for key, value in block.items() if value is None or key in _OUTPUT_ONLY]:

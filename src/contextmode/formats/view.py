@@ -11,6 +11,8 @@ Role = Literal["system", "user", "assistant", "tool"]
 Part = Literal["text", "arguments", "result", "reasoning"]
 Edit = Callable[[Part, str], str]
 
+ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
+
 
 @dataclass(frozen=True, slots=True)
 class Call:
@@ -68,6 +70,8 @@ class Format(Protocol):
     name: str
     system_apart: bool
     """Whether a request has a field of its own for the system prompt."""
+    system_inline: bool
+    """Whether system messages may stand among the others."""
 
     def parse(self, raw: Any) -> list[Message]:
         """Checked, plain copies of a str, a dict, an SDK message or a whole response."""

@@ -13,6 +13,7 @@ from contextmode.records import Message
 
 Json = dict[str, Any]
 
+_OWN_HEADERS = ("Session", "User", "History", "Budget", "Mode", "Token")
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 _SYSTEM_FIELDS = {"anthropic": "system", "responses": "instructions"}
 _REPLY_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
@@ -67,9 +68,12 @@ class Ask:
 
 
 def asked(request: Request, format: str, body: Json, policy: Policy, tenant: str) -> Ask:
-    session, history = _header(request, "Session"), _header(request, "History")
-    if history not in (None, "whole", "new"):
-        raise ContextModeError(f"X-Context-History must be 'whole' or 'new', not {described(history)}.")
+    _check_names(request)
+    session, user, history = (_header(request, name) for name in ("Session", "User", "History"))
+    if user is not None and session is None:
+        raise ContextModeError("X-Context-User needs X-Context-Session: without one, nothing is stored.")
+    if history not in (None, "full", "new"):
+        raise ContextModeError(f"X-Context-History must be 'full' or 'new', not {described(history)}.")
     if history == "new" and session is None:
         raise ContextModeError("X-Context-History: new needs X-Context-Session, to say what they follow.")
     return Ask(
@@ -79,9 +83,17 @@ def asked(request: Request, format: str, body: Json, policy: Policy, tenant: str
         policy=_policy(request, body, policy),
         tenant=tenant,
         session=session,
-        user=_header(request, "User"),
+        user=user,
         whole=history != "new",
     )
+
+
+def _check_names(request: Request) -> None:
+    """A misspelt header would be dropped, and the caller would believe that its session is kept."""
+    known = [f"X-Context-{name}" for name in _OWN_HEADERS]
+    for name in request.headers:
+        if name.startswith("x-context-") and name.title() not in known:
+            raise ContextModeError(f"Unknown header {described(name)}. Choose from {', '.join(known)}.")
 
 
 def _policy(request: Request, body: Json, policy: Policy) -> Policy:

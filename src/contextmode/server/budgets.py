@@ -4,11 +4,11 @@ import re
 from collections.abc import Hashable
 from math import ceil, log
 
+from contextmode.calibration import STEP, lowered, steps_down
 from contextmode.compose.prompt import Prompt
 from contextmode.policy import Policy
 from contextmode.server.asking import Ask
 from contextmode.server.recent import Recent
-from contextmode.usage import STEP, lowered, steps_down
 
 _OVERFLOW = re.compile(
     "context_length_exceeded|maximum context length is|exceeds the context window"  # OpenAI, vLLM, DeepSeek

@@ -20,7 +20,7 @@ from contextmode.server.refusals import Refusal, internal, json_response, refuse
 from contextmode.server.service import Service
 from contextmode.sessions import Store
 
-_FACT_FIELDS = ("key", "value", "task", "expires_at", "user")
+_FACT_FIELDS = ("key", "value", "task", "version", "expires_at", "user")
 
 
 def own_routes(service: Service) -> list[BaseRoute]:

@@ -11,9 +11,9 @@ from contextmode.helpers.calls import metered, model_of, warn
 from contextmode.helpers.extractor import extract, next_batch
 from contextmode.helpers.summariser import next_chunk, summarise
 from contextmode.records import Record
-from contextmode.sessions.log import Change, Log
+from contextmode.sessions.log import Log, Write
 from contextmode.sessions.scope import Scope
-from contextmode.state.fold import Fold
+from contextmode.sessions.user import fold_of
 
 _LEASE_MARGIN = 10.0
 
@@ -44,7 +44,7 @@ def _submit(scope: Scope, job: str, step: Callable[[], bool]) -> None:
 def _summarise_next(scope: Scope, wanted: int) -> bool:
     """Extend the summary by one chunk. Returns whether there may be more to do."""
     with scope.opened() as log:
-        chunk = next_chunk(_fold(scope, log), scope.policy, wanted)
+        chunk = next_chunk(fold_of(scope, log), scope.policy, wanted)
         if chunk is None:
             return False
         last, read = log.chain[chunk.covers - 1].id, _Reading(scope, log)
@@ -61,7 +61,7 @@ def _summarise_next(scope: Scope, wanted: int) -> bool:
 def _extract_next(scope: Scope) -> bool:
     with scope.opened() as log:
         start = next((depth for id in reversed(log.extracted) if (depth := log.depth(id))), 0)
-        batch = next_batch(_fold(scope, log), scope.policy, start)
+        batch = next_batch(fold_of(scope, log), scope.policy, start)
         if batch is None:
             return False
         read = _Reading(scope, log)
@@ -92,7 +92,7 @@ class _Reading:
         self._scope = scope
         self._generation = log.cursor.generation
         self._length = log.cursor.length
-        self._forgettings = len(_fold(scope, log).slots.forgettings())
+        self._forgettings = len(fold_of(scope, log).slots.forgettings())
 
     @contextmanager
     def leased(self, job: str, *, calls: int) -> Iterator[bool]:
@@ -114,7 +114,7 @@ class _Reading:
         """Store a result, unless what it rests on has been rewound or forgotten. Returns whether it was."""
 
         def checked(log: Log) -> list[Record]:
-            forgettings = len(_fold(self._scope, log).slots.forgettings())
+            forgettings = len(fold_of(self._scope, log).slots.forgettings())
             return records(log.head) if log.depth(last) and forgettings == self._forgettings else []
 
         return self._append(checked)
@@ -123,8 +123,8 @@ class _Reading:
         with self._scope.opened() as log:
             length = log.cursor.length
 
-            def change() -> Change | None:
-                return Change(records(log), log.head) if log.cursor.generation == self._generation else None
+            def change() -> Write | None:
+                return Write(records(log), log.head) if log.cursor.generation == self._generation else None
 
             self._scope.write(log, change)
             return log.cursor.length > length and log.cursor.generation == self._generation
@@ -135,7 +135,3 @@ class _Reading:
             since = log.records[self._length :]
             done = any(each.kind == "summary" if job == "summariser" else each.role == job for each in since)
             return done or log.cursor.generation != self._generation
-
-
-def _fold(scope: Scope, log: Log) -> Fold:
-    return log.fold(scope.shape(log), scope.policy)

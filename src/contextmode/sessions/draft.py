@@ -17,7 +17,7 @@ from contextmode.sessions.incoming import (
     unstored,
     with_marks,
 )
-from contextmode.sessions.log import Branch, Change, Log
+from contextmode.sessions.log import Branch, Log, Write
 from contextmode.sessions.memory import Asking, Recollection, recollected
 from contextmode.sessions.prompts import Built, Options, built, records_of
 from contextmode.sessions.replies import usage_records
@@ -137,7 +137,7 @@ class Draft:
         self._plan = _Plan(log.cursor, branch, shown, system, carried(scope, log, branch), overtaken)
         return self._plan
 
-    def _change(self, log: Log, answer: Incoming) -> Change:
+    def _change(self, log: Log, answer: Incoming) -> Write:
         scope, plan = self._scope, self._planned(log)
         asked = log.head_of(plan.branch)
         records = [
@@ -150,7 +150,7 @@ class Draft:
             records += records_of(scope, log, self._built)
         records += usage_records(scope, answer, [asked] * (len(answer.messages) + 1), prompt)
         if plan.overtaken:
-            return Change([record for record in records if record.kind == "usage"], log.head)
+            return Write([record for record in records if record.kind == "usage"], log.head)
         branch = linked(scope, log, answer, plan.branch, resent=True)
         replies = unstored(log, Branch(0, branch.rest[len(plan.branch.rest) :]))
-        return Change([*records, *replies], log.head_of(branch))
+        return Write([*records, *replies], log.head_of(branch))

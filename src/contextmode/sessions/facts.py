@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.formats.fields import described
-from contextmode.sessions.log import Change, Log
+from contextmode.sessions.log import Log, Write
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.user import fold_of, share_forgetting
 from contextmode.state import slots
@@ -33,7 +33,7 @@ def remember(
     noted = {"op": "set", "by": "application", "slot": slot, "key": key, "value": text, "agent": scope.agent}
     with scope.opened() as log:
 
-        def change() -> Change | None:
+        def change() -> Write | None:
             item = _current(scope, log, slot, key)
             if version is not None and version != (standing := item.version if item else 0):
                 raise StoreError(
@@ -41,7 +41,7 @@ def remember(
                 )
             if item and (item.by, item.value, item.expires_at) == ("application", text, expires_at):
                 return None
-            return Change([scope.derived("fact", log.head, expires_at=expires_at, metadata=noted)], log.head)
+            return Write([scope.derived("fact", log.head, expires_at=expires_at, metadata=noted)], log.head)
 
         scope.write(log, change)
         item = _current(scope, log, slot, key)
@@ -55,7 +55,7 @@ def end(scope: Scope, op: str, key: str | None) -> None:
     with scope.opened() as log:
         if op == "forget" and key:
             _check_not_a_value(scope, log, key)
-        scope.write(log, lambda: Change([scope.derived("fact", log.head, metadata=noted)], log.head))
+        scope.write(log, lambda: Write([scope.derived("fact", log.head, metadata=noted)], log.head))
     if op == "forget":
         share_forgetting(scope)
 

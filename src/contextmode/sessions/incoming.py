@@ -15,7 +15,7 @@ from contextmode.formats.view import Format
 from contextmode.records import Message, Priority, Record, record_id
 from contextmode.sessions.log import RETRY_KEY, Branch, Log
 from contextmode.sessions.scope import Scope, now
-from contextmode.state.fold import message_record
+from contextmode.state.entry import message_record
 from contextmode.usage import Tokens, reported
 
 

@@ -37,7 +37,7 @@ class Branch(NamedTuple):
     rest: Sequence[Record] = ()
 
 
-class Change(NamedTuple):
+class Write(NamedTuple):
     records: Sequence[Record]
     head: str
     updated_at: datetime | None = None
@@ -113,7 +113,7 @@ class Log:
         self.chain[shared:] = rest
         self.cursor, self.user = tail.cursor, tail.user
 
-    def write(self, backend: Backend, change: Callable[[], Change | None], user: str | None = None) -> None:
+    def write(self, backend: Backend, change: Callable[[], Write | None], user: str | None = None) -> None:
         """Append what `change` makes of the log. If another writer came first, catch up and ask again."""
         deadline, pause = time.monotonic() + _PATIENCE, 0.0005
         while made := change():

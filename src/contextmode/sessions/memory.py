@@ -89,8 +89,10 @@ def recollected(
     hits = [
         hit for weight, source in _promising(sources, wanted) for hit in _hits(scope, source, asking, weight)
     ]
+    shown = readable[:_MOST_FACTS]
+    hits = [hit for hit in hits if not any(_only_states(hit.said, item) for item in shown)]
     memory = Memory(
-        [Remembered(item.line, created_at=item.created_at) for item in readable[:_MOST_FACTS]],
+        [Remembered(item.line, created_at=item.created_at) for item in shown],
         [_corrected(hit, outdated) for hit in nlargest(_MOST_HITS, hits, key=lambda hit: hit.said.score)],
     )
     return Recollection(memory, [[each.listing.cursor.generation, each.head, each.known] for each in sources])
@@ -174,6 +176,13 @@ def _current(
             current.append(item)
         seen.add((name, value))
     return current, outdated
+
+
+def _only_states(said: Remembered, fact: Item) -> bool:
+    """Whether a message gave a fact and next to nothing else, so that the fact's own line is enough."""
+    if said.created_at != fact.created_at or fact.value not in said.text:
+        return False
+    return len(set(terms(said.text, characters=False)) - set(terms(fact.line))) <= 1
 
 
 def _corrected(hit: _Hit, outdated: dict[str, dict[str, str]]) -> Remembered:

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
+from contextmode.calibration import lowered
 from contextmode.compose.prompt import Prompt
-from contextmode.engine import prompt_for
-from contextmode.errors import ContextModeError, InvalidMessage
+from contextmode.engine import prompt_for, tool_schemas
+from contextmode.errors import InvalidMessage
 from contextmode.fitting import checked_policy
 from contextmode.formats.fields import plain
 from contextmode.helpers.calls import metered
@@ -22,10 +23,10 @@ from contextmode.sessions import vectors
 from contextmode.sessions.log import Branch, Log
 from contextmode.sessions.memory import Recollection
 from contextmode.sessions.scope import Scope
-from contextmode.usage import lowered
 
 _NOT_RECORDED = ("summariser", "extractor", "classifier", "embedder", "prices", "slots", "tokenizer")
 _RECORDED = {f.name: getattr(Policy(), f.name) for f in fields(Policy) if f.name not in _NOT_RECORDED}
+_SIZES = ("budget", "history_budget", "context_window", "model")
 _CACHE_BREAKERS = {"system": "system prompt", "tools": "tools", "policy": "policy"}
 
 
@@ -43,7 +44,12 @@ class Options:
     policy: Policy | None = None
 
     def applied(self, policy: Policy) -> Policy:
+        """A policy given here takes the other's place, but for a size or a model that it does not name."""
         base = policy if self.policy is None else checked_policy(self.policy)
+        if not (base.budget or base.history_budget or base.context_window or base.model):
+            base = base.replace(**{name: getattr(policy, name) for name in _SIZES})
+        elif not base.model:
+            base = base.replace(model=policy.model)
         return base.replace(budget=self.budget, model=self.model, mode=self.mode, turns=self.turns)
 
 
@@ -56,7 +62,7 @@ class Built(NamedTuple):
     spent: Sequence[dict[str, Any]]
 
 
-class Shelf:
+class KeptSearch:
     """Stands in for knowledge: it keeps what a search found, or gives back what one found before."""
 
     def __init__(self, knowledge: Any, policy: Policy, found: list[Passage] | None = None) -> None:
@@ -88,11 +94,11 @@ def built(
     noted: dict[str, Any] = {
         "agent": scope.agent,
         "system": parts.keep("system prompt", system),
-        "tools": parts.keep("tools", _plain_tools(options.tools)),
+        "tools": parts.keep("tools", tool_schemas(options.tools)),
         "policy": parts.keep("policy", _settings(policy)),
     }
     knowledge = scope.knowledge if options.knowledge is None else options.knowledge
-    shelf = Shelf(knowledge, policy)
+    search = KeptSearch(knowledge, policy)
     last, fold = log.prompts.get(scope.agent), log.fold(scope.shape(log), policy, branch, unstored)
     changed = _changed(last, head, noted)
     if policy.classifier and fold.turns:
@@ -105,12 +111,12 @@ def built(
             system=system,
             tools=options.tools,
             context=options.context,
-            knowledge=None if knowledge is None else shelf,
+            knowledge=None if knowledge is None else search,
             memory=recollection.memory,
             readable=scope.reads,
             changed=changed,
         )
-    found = {passage: parts.keep("passage", plain(asdict(passage))) for passage in shelf.found or ()}
+    found = {passage: parts.keep("passage", plain(asdict(passage))) for passage in search.found or ()}
     noted |= {
         "budget": prompt.budget,
         "mode": prompt.mode,
@@ -127,7 +133,7 @@ def built(
         "changed": changed,
         "known": len(log.folded),
         "also_known": [record.id for record in unstored] or None,
-        "searched": shelf.found is not None or None,
+        "searched": search.found is not None or None,
     }
     noted = {name: value for name, value in noted.items() if value is not None}
     refs = tuple(filter(None, found.values()))
@@ -160,13 +166,6 @@ class _Parts:
             self._scope.derived("retrieval", self._head, id=id, role=role, metadata={"value": value})
         )
         return id
-
-
-def _plain_tools(tools: Any) -> Any:
-    try:
-        return plain(tools)
-    except InvalidMessage as error:
-        raise ContextModeError(f"A tool's schema cannot be read. {error}") from None
 
 
 def _settings(policy: Policy) -> dict[str, Any]:

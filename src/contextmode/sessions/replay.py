@@ -14,7 +14,7 @@ from contextmode.sessions import vectors
 from contextmode.sessions.incoming import system_of
 from contextmode.sessions.log import Log
 from contextmode.sessions.memory import Asking, recollected
-from contextmode.sessions.prompts import Options, Shelf, prompt_at
+from contextmode.sessions.prompts import KeptSearch, Options, prompt_at
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.user import sessions_of
 from contextmode.state.fold import Fold
@@ -62,12 +62,12 @@ class _PastTurn:
         reads = frozenset(noted["readable"]) if scope.reads is None and "readable" in noted else scope.reads
         self.scope = replace(scope, policy=policy, reads=reads)
         self.consulted = kept["memory"] or [] if record else None
-        shelf = Shelf(scope.knowledge, scope.policy, _passages(log, record))
+        search = KeptSearch(scope.knowledge, scope.policy, _passages(log, record))
         self.arguments: dict[str, Any] = {
             "system": kept["system"] or [] if record else _system_at(scope, log, at),
             "tools": kept["tools"] if options.tools is None else options.tools,
             "context": kept["context"] if options.context is None else options.context,
-            "knowledge": shelf if options.knowledge is None else options.knowledge,
+            "knowledge": search if options.knowledge is None else options.knowledge,
             "readable": reads,
             "changed": noted.get("changed"),
         }

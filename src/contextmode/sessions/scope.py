@@ -13,7 +13,7 @@ from contextmode.formats.view import Format
 from contextmode.helpers.workers import Workers
 from contextmode.policy import Policy
 from contextmode.records import Kind, Message, Record
-from contextmode.sessions.log import Change, Log
+from contextmode.sessions.log import Log, Write
 from contextmode.sessions.registry import Registry
 from contextmode.stores.backend import Backend, Cursor, Key
 
@@ -57,8 +57,8 @@ class Scope:
             self._check(log)
             yield log
 
-    def write(self, log: Log, change: Callable[[], Change | None]) -> None:
-        def checked() -> Change | None:
+    def write(self, log: Log, change: Callable[[], Write | None]) -> None:
+        def checked() -> Write | None:
             self._check(log)
             return change()
 

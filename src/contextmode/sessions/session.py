@@ -76,14 +76,8 @@ class Session:
         With `at`, build again the prompt for the first so many messages, and store nothing.
         """
         scope = self._scope if format is None else replace(self._scope, format=arguments.format(format))
-        options: dict[str, Any] = {
-            "budget": budget,
-            "model": model,
-            "mode": mode,
-            "turns": turns,
-            "policy": policy,
-        }
-        options |= {"tools": tools, "context": context, "knowledge": knowledge}
+        options: dict[str, Any] = {"budget": budget, "model": model, "mode": mode, "turns": turns}
+        options |= {"policy": policy, "tools": tools, "context": context, "knowledge": knowledge}
         if at is not None:
             return replayed(scope, at, Options(**options))
         draft = Draft(scope)
@@ -157,12 +151,12 @@ class Session:
         """End the task, or one of its items. Its messages stay recallable."""
         facts.end(self._scope, "finish", None if key is None else arguments.name("key", key))
 
-    def slots(self, *, history: bool = False) -> list[Item]:
-        """The active items of the task and the facts. With `history`, replaced and expired ones too."""
+    def slots(self, *, everything: bool = False) -> list[Item]:
+        """The active items of the task and the facts. With `everything`, replaced and expired ones too."""
         share_forgetting(self._scope)
         with self._scope.opened() as log:
             read = fold_of(self._scope, log).slots
-            return facts.readable(self._scope, (read.versions if history else read.items)(len(log.chain)))
+            return facts.readable(self._scope, (read.versions if everything else read.items)(len(log.chain)))
 
     def changes(self, since: int = 0) -> list[Change]:
         """What changed in the slots, in order. To follow them, give how many you have seen as `since`."""
@@ -204,6 +198,7 @@ class Session:
         *,
         system: Any = None,
         budget: int | None = None,
+        model: str | None = None,
         mode: str | None = None,
         policy: Policy | None = None,
         reads: Collection[str] | None = None,
@@ -214,7 +209,7 @@ class Session:
         scope = replace(
             own,
             agent=arguments.name("An agent's name", name),
-            policy=Options(policy=policy, budget=budget, mode=mode).applied(own.policy),
+            policy=Options(policy=policy, budget=budget, model=model, mode=mode).applied(own.policy),
             system=None,
             reads=arguments.keys("reads", reads, within=own.reads),
             writes=arguments.keys("writes", writes, within=own.writes),

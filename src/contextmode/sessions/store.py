@@ -57,9 +57,8 @@ class Store:
             )
         self._policy = Options(budget=budget, model=model, mode=mode, policy=policy).applied(Policy())
         self._knowledge = knowledge
-        as_knowledge(
-            knowledge, self._policy.embedder
-        )  # Refuses a wrong value now, and starts on its vectors.
+        # Refuses a wrong value now, and starts on its vectors.
+        as_knowledge(knowledge, self._policy.embedder)
         self._tenant = _tenant(tenant)
         self._resources = Resources(stores.open_backend(location), Registry(cache_bytes), Workers())
 
@@ -84,11 +83,11 @@ class Store:
         listings = self._resources.open_backend().sessions(self._tenant, _user(user))
         return [SessionInfo(each.key.session, each.user, each.updated_at) for each in listings]
 
-    def erase(self, session: str | None = None, *, user: str | None = None) -> int:
+    def erase(self, id: str | None = None, *, user: str | None = None) -> int:
         """Delete a session, or all of a user's, for good and with all that was derived. Returns how many."""
-        if (session is None) == (user is None):
+        if (id is None) == (user is None):
             raise ContextModeError("Give erase either a session's id or user=.")
-        ids = [session] if session is not None else [each.id for each in self.sessions(user)]
+        ids = [id] if id is not None else [each.id for each in self.sessions(user)]
         erased = 0
         for scope in map(self._scope, ids):
             with suppress(ContextModeError):  # A damaged session must still be erasable.

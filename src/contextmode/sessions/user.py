@@ -13,7 +13,7 @@ from itertools import islice
 
 from contextmode.formats import format_named
 from contextmode.records import ROOT, Record, record_id
-from contextmode.sessions.log import Change, Log
+from contextmode.sessions.log import Log, Write
 from contextmode.sessions.scope import Scope
 from contextmode.state.fold import Fold
 from contextmode.state.slots.echoes import echoes
@@ -103,12 +103,12 @@ def _tell(scope: Scope, log: Log, wishes: _Wishes, updated_at: datetime | None) 
     generation = log.cursor.generation
     news = {request: values for request, values in wishes.items() if (request, values) not in log.told}
 
-    def change() -> Change | None:
+    def change() -> Write | None:
         if log.cursor.generation != generation:
             return None
         own, fold = _wishes(scope, log), fold_of(scope, log)
         copies = (_copy(scope, log, fold, request, values, own) for request, values in sorted(news.items()))
-        return Change([copy for copy in copies if copy and copy.id not in log.by_id], log.head, updated_at)
+        return Write([copy for copy in copies if copy and copy.id not in log.by_id], log.head, updated_at)
 
     if news and generation:
         log.write(scope.resources.open_backend(), change)

@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from contextmode.errors import ContextModeError, InvalidMessage
+from contextmode.fitting import system_messages
 from contextmode.formats.fields import described
 from contextmode.records import ROOT, Record
 from contextmode.sessions import background
 from contextmode.sessions.incoming import Incoming, carried, extended_system, linked, system_records
-from contextmode.sessions.log import RETRY_KEY, Branch, Change, Log
+from contextmode.sessions.log import RETRY_KEY, Branch, Log, Write
 from contextmode.sessions.prompts import prompt_at
 from contextmode.sessions.replies import usage_records
 from contextmode.sessions.scope import Scope
@@ -21,17 +22,14 @@ def begun(scope: Scope, system: Any) -> Scope:
     with scope.opened() as log:
         if system is None:
             return scope
-        try:
-            messages = scope.shape(log).parse({"role": "system", "content": system}) if system else []
-        except InvalidMessage as error:
-            raise InvalidMessage(f"The system prompt: {error}") from None
+        messages = system_messages(scope.shape(log), system)
 
-        def change() -> Change | None:
+        def change() -> Write | None:
             record = log.systems.get(scope.agent)
             if messages and record and record.metadata["messages"][:1] == messages:
                 return None  # System messages that were added after it stay.
             records = system_records(scope, log, messages, log.head)
-            return Change(records, log.head) if records else None
+            return Write(records, log.head) if records else None
 
         scope.write(log, change)
     return replace(scope, system=messages)
@@ -63,22 +61,22 @@ def add_streamed(scope: Scope, answer: Incoming, generation: str) -> None:
 def rewind(scope: Scope, id: str) -> None:
     with scope.opened() as log:
 
-        def change() -> Change:
+        def change() -> Write:
             if id != ROOT and not (isinstance(id, str) and id in log.by_id and log.by_id[id].chained):
                 raise ContextModeError(
                     f"Session {scope.key.session!r} has no message with the id {described(id)}. "
                     "Give the id or the parent of one of its records()."
                 )
-            return Change(carried(scope, log, log.branch(id)), id)
+            return Write(carried(scope, log, log.branch(id)), id)
 
         scope.write(log, change)
 
 
-def _added(scope: Scope, log: Log, incoming: Incoming) -> Change:
+def _added(scope: Scope, log: Log, incoming: Incoming) -> Write:
     system = system_records(scope, log, extended_system(scope, log, incoming), log.head)
     if incoming.key and not incoming.messages:
         system = [replace(record, metadata={**record.metadata, RETRY_KEY: incoming.key}) for record in system]
     branch = linked(scope, log, incoming, Branch(len(log.chain)), resent=False)
     heads = [log.head, *(record.id for record in branch.rest)]
     usage = usage_records(scope, incoming, heads, prompt_at(log, log.head, scope.agent))
-    return Change([*system, *branch.rest, *usage], heads[-1])
+    return Write([*system, *branch.rest, *usage], heads[-1])

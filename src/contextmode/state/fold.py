@@ -16,7 +16,7 @@ from contextmode.formats.view import Format, View
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Record
 from contextmode.state.calls import Exchange, exchange
-from contextmode.state.entry import Entry, message_record
+from contextmode.state.entry import Entry
 from contextmode.state.index import Index
 from contextmode.state.mentions import Mentions
 from contextmode.state.references import References
@@ -25,8 +25,6 @@ from contextmode.state.summary import KeySentences, Summary
 from contextmode.state.traits import Traits
 from contextmode.text.counting import Counter
 from contextmode.text.quoting import without_blocks
-
-__all__ = ["STRETCH", "Fold", "fold_key", "message_record"]
 
 _BYTES_EMPTY, _BYTES_PER_MESSAGE, _BYTES_PER_TOKEN = 8000, 1500, 24
 STRETCH = 40

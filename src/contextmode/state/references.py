@@ -7,7 +7,7 @@ messages, so the cost does not grow with the history.
 from typing import NamedTuple
 
 from contextmode.formats.view import View
-from contextmode.state.series import Exchange, Talk
+from contextmode.state.series import Round, Things
 from contextmode.text.things import Pointer, pointers
 
 _OPENING_MESSAGES, _LATEST_MESSAGES = 40, 400
@@ -24,7 +24,7 @@ class Reference(NamedTuple):
 class References:
     def __init__(self) -> None:
         self._views: list[View] = []
-        self._read: dict[tuple[int, ...], Exchange] = {}
+        self._read: dict[tuple[int, ...], Round] = {}
         self._last: tuple[str, int, Reference | None] | None = None
 
     def observe(self, position: int, view: View) -> None:
@@ -43,20 +43,20 @@ class References:
         return self._last[2]
 
     def _resolved(self, words: list[Pointer], position: int) -> Reference | None:
-        exchanges = self._exchanges(min(position, len(self._views)))
-        meant = sorted(filter(None, map(Talk(exchanges).meant, words)), key=lambda pair: pair[0].source)
+        rounds = self._rounds(min(position, len(self._views)))
+        meant = sorted(filter(None, map(Things(rounds).meant, words)), key=lambda pair: pair[0].source)
         positions = []
         for thing, turns in meant:
-            about = [thing.source, *(at for turn in turns for at in exchanges[turn].positions)]
+            about = [thing.source, *(at for turn in turns for at in rounds[turn].positions)]
             positions += list(dict.fromkeys(about))[: _MOST_POSITIONS // len(meant)]
         subject = ", ".join(dict.fromkeys(thing.name.words for thing, _ in meant))
         return Reference(subject, tuple(dict.fromkeys(positions))) if meant else None
 
-    def _exchanges(self, stop: int) -> list[Exchange]:
+    def _rounds(self, stop: int) -> list[Round]:
         start = stop - _LATEST_MESSAGES
         spans = [range(_OPENING_MESSAGES), range(start, stop)] if start > _OPENING_MESSAGES else [range(stop)]
         groups = [group for span in spans for group in self._grouped(span)]
-        self._read = {group: self._read.get(group) or self._exchange(group) for group in groups}
+        self._read = {group: self._read.get(group) or self._round(group) for group in groups}
         return list(self._read.values())
 
     def _grouped(self, positions: range) -> list[tuple[int, ...]]:
@@ -70,6 +70,6 @@ class References:
                 groups[-1].append(position)
         return list(map(tuple, groups))
 
-    def _exchange(self, positions: tuple[int, ...]) -> Exchange:
+    def _round(self, positions: tuple[int, ...]) -> Round:
         asked, *replies = (self._views[position].text[:_REPLY_CHARACTERS] for position in positions)
-        return Exchange(positions, asked[:_USER_CHARACTERS], tuple(replies))
+        return Round(positions, asked[:_USER_CHARACTERS], tuple(replies))

@@ -23,7 +23,7 @@ _SIBLINGS = 0.55
 
 
 @dataclass(frozen=True)
-class Exchange:
+class Round:
     """A user's message and the words of the reply. What is read from them is kept."""
 
     positions: tuple[int, ...]
@@ -75,7 +75,7 @@ class Thing:
     name: Name
     source: int
     turns: list[int]
-    """Indices of the exchanges about it."""
+    """Indices of the rounds about it."""
 
 
 @dataclass
@@ -110,12 +110,12 @@ class Series:
         return self.things[words.place - 1 if words.place > 0 else words.place]
 
 
-class Talk:
-    """The things and series in some exchanges."""
+class Things:
+    """The things and series in some rounds."""
 
-    def __init__(self, exchanges: list[Exchange]) -> None:
-        self._exchanges = exchanges
-        self._counts = Counter(term for exchange in exchanges for term in exchange.terms)
+    def __init__(self, rounds: list[Round]) -> None:
+        self._rounds = rounds
+        self._counts = Counter(term for each in rounds for term in each.terms)
         self._things = self._raised()
 
     def meant(self, words: Pointer) -> tuple[Thing, list[int]] | None:
@@ -129,7 +129,7 @@ class Talk:
         if not offers:
             return None
         _, series, thing = max(offers, key=lambda offer: offer[0])
-        turns = self._mentions(thing, len(self._exchanges))
+        turns = self._mentions(thing, len(self._rounds))
         if words.kind == "previous" and self._age(series) >= _FRESH:
             # Once the talk has moved on, "the previous one" may as well mean the last of them.
             turns = [*turns[:2], *series.by_attention()[-1].turns[:2]]
@@ -139,10 +139,10 @@ class Talk:
         """The things that were brought up, each with the turns that stay on it."""
         things: dict[str, Thing] = {}
         current = None
-        for turn, exchange in enumerate(self._exchanges):
-            source, name = exchange.name or (0, None)
-            stays = current and (exchange.continues or folded(current.name.words) in exchange.text)
-            if name and (not stays or (name.clear and (exchange.contrasts or not exchange.continues))):
+        for turn, each in enumerate(self._rounds):
+            source, name = each.name or (0, None)
+            stays = current and (each.continues or folded(current.name.words) in each.text)
+            if name and (not stays or (name.clear and (each.contrasts or not each.continues))):
                 current = things.setdefault(folded(name.words), Thing(name, source, []))
             elif not stays:
                 current = None
@@ -175,7 +175,7 @@ class Talk:
         clear = earlier.name.clear and thing.name.clear
         return (
             0.3 * clear / gap
-            + 0.6 * clear * self._exchanges[thing.turns[0]].contrasts / gap
+            + 0.6 * clear * self._rounds[thing.turns[0]].contrasts / gap
             + 0.6 * (earlier.name.frame == thing.name.frame)
             + 0.4 * (earlier.name.head == thing.name.head)
             + min(0.6, 2 * shared / max(6, len(one), len(other)))
@@ -184,15 +184,15 @@ class Talk:
     def _lists(self, words: Pointer) -> list[Series]:
         found = []
         of_steps = cues.pattern("references", "steps").search(words.rest)
-        for turn, exchange in enumerate(self._exchanges):
-            source, names = exchange.items
+        for turn, each in enumerate(self._rounds):
+            source, names = each.items
             things = [Thing(Name(name), source, [turn]) for name in names]
             for thing in things:
                 thing.turns = self._mentions(thing, _NEAR)
             # Long afterwards, the steps of a how-to are no longer "the first one".
-            lapsed = turn < len(self._exchanges) - _FRESH and exchange.wants_steps and not of_steps
+            lapsed = turn < len(self._rounds) - _FRESH and each.wants_steps and not of_steps
             if things and not lapsed:
-                found.append(Series(things, [1.0 if exchange.wants_choices else 0.4], is_list=True))
+                found.append(Series(things, [1.0 if each.wants_choices else 0.4], is_list=True))
         return found
 
     def _of_a_kind(self, noun: str) -> list[Series]:
@@ -218,7 +218,7 @@ class Talk:
         return matches + bond - drift + fresh + opening
 
     def _age(self, series: Series) -> int:
-        return len(self._exchanges) - 1 - max(thing.turns[-1] for thing in series.things)
+        return len(self._rounds) - 1 - max(thing.turns[-1] for thing in series.things)
 
     def _is_of_kind(self, series: Series, noun: str) -> bool:
         wanted = content_terms(noun)
@@ -227,9 +227,9 @@ class Talk:
 
     def _mentions(self, thing: Thing, reach: int) -> list[int]:
         name, first = folded(thing.name.words), thing.turns[0]
-        later = range(first + 1, min(len(self._exchanges), first + 1 + reach))
-        named = (turn for turn in later if len(name) > 1 and name in self._exchanges[turn].text)
+        later = range(first + 1, min(len(self._rounds), first + 1 + reach))
+        named = (turn for turn in later if len(name) > 1 and name in self._rounds[turn].text)
         return sorted({*thing.turns, *named})
 
     def _terms(self, thing: Thing) -> frozenset[str]:
-        return frozenset().union(*(self._exchanges[turn].terms for turn in thing.turns[:_NEAR]))
+        return frozenset().union(*(self._rounds[turn].terms for turn in thing.turns[:_NEAR]))

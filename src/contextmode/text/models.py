@@ -46,7 +46,7 @@ def context_window(policy: Policy) -> int:
         if info.context_window:
             return info.context_window
     raise ContextModeError(
-        f"The window of model {policy.model!r} is not known. Give a budget or a context_window."
+        f"The window of model {policy.model!r} is not known. Give a budget, or the policy's context_window."
     )
 
 

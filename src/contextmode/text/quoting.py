@@ -14,7 +14,7 @@ HEADINGS = {
     "pinned": "# Pinned messages",
     "entities": "# Details given earlier",
     "summary": "# Summary of earlier messages",
-    "tools": "# Tool calls already made",
+    "calls": "# Tool calls already made",
     "remembered": "# From past conversations",
     "recall": "# Earlier messages",
     "reference": "# The next message refers to",

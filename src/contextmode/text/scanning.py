@@ -47,10 +47,9 @@ def narrowed(text: str) -> str:
 class Scanned:
     """A text made ready for scanners. An index into either form holds in the original."""
 
-    __slots__ = ("cased", "keys", "lower", "original")
+    __slots__ = ("cased", "keys", "lower")
 
     def __init__(self, text: str) -> None:
-        self.original = text
         self.cased = narrowed(text)
         self.lower = self.cased.lower()
         self.keys = keys_in(self.lower)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
 from itertools import islice
 
 from contextmode.text import cues
@@ -21,13 +20,12 @@ def marker(handle: str, what: str = "") -> str:
 
 def reports_failure(line: str) -> bool:
     """A line that ends as source code does only handles a failure."""
-    return _failure_pattern().search(line.lower()) is not None and not line.endswith((";", "{", ","))
+    return cues.found("output", "failure", line) and not line.endswith((";", "{", ","))
 
 
-@cache
-def _failure_pattern() -> re.Pattern[str]:
-    """Not `cues.pattern`: ignoring case makes a search of megabytes several times slower."""
-    return re.compile("|".join(cues.entries("output", "failure")), re.ASCII)
+def without_escapes(text: str) -> str:
+    """Terminal output without its colour and cursor codes."""
+    return _ESCAPE.sub("", text)
 
 
 def shortened_text(text: str, room: Room, handle: str) -> str | None:
@@ -40,7 +38,7 @@ class Excerpt:
 
     def __init__(self, text: str, handle: str) -> None:
         self.handle = handle
-        self.lines = _ESCAPE.sub("", text).split("\n")
+        self.lines = without_escapes(text).split("\n")
         if "\r" in text:  # A progress bar redraws its line: the last drawing is what was seen.
             self.lines = [line.rstrip("\r").rpartition("\r")[2] for line in self.lines]
         self.text = "\n".join(self.lines)

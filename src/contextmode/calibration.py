@@ -1,0 +1,28 @@
+"""Lowering a budget in steps, where a provider counts more tokens than we estimated."""
+
+from math import ceil, log
+
+from contextmode.policy import Policy
+from contextmode.text.models import context_window
+
+STEP = 0.9
+"""What is left of a budget after one step of calibration."""
+_MOST_STEPS = 7
+
+
+def steps_down(counted: int, actual: int, budget: int) -> int:
+    """How many steps of 10% make up for an estimate that turned out low.
+
+    A small prompt shows nothing, since a provider's fixed overhead outweighs its text.
+    """
+    if actual <= counted or 2 * counted < budget:
+        return 0
+    return min(_MOST_STEPS, ceil(log(counted / actual, STEP)))
+
+
+def lowered(policy: Policy, steps: int) -> Policy:
+    """The policy with whichever setting gives its budget lowered by so many steps."""
+    if not steps:
+        return policy
+    name = next((name for name in ("budget", "history_budget") if getattr(policy, name)), "context_window")
+    return policy.replace(**{name: ceil((getattr(policy, name) or context_window(policy)) * STEP**steps)})
