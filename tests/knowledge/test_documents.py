@@ -1,6 +1,10 @@
 """Files and texts become passages."""
 
+from contextlib import suppress
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from contextmode import ContextModeError, Knowledge
 from contextmode.knowledge.files import passages_of
@@ -90,6 +94,47 @@ def test_a_file_that_cannot_be_read_names_the_cause_and_nothing_is_added(tmp_pat
     with pytest.raises(ContextModeError, match=f"{name}.*{message}"):
         knowledge.add_files(tmp_path / "good.md", tmp_path / name)
     assert knowledge.sources() == {}
+
+
+MARKUP = [
+    *(
+        "<table>",
+        "</table>",
+        "<tr>",
+        "<td rowspan=2>",
+        "<th colspan=3>",
+        "<h1>",
+        "</h1>",
+        "<pre>",
+        "<li>",
+        "<![",
+    ),
+    *(
+        "# ",
+        "---\n",
+        "title:",
+        "```",
+        "|a|b|\n|-|-|\n",
+        "第一章",
+        "q,a\n",
+        "sep=;\n",
+        '{"q":',
+        '"a":',
+        "1e999",
+    ),
+    *'\n\n\r\t ,;|"<>&[]{}:：?的退aA1\0\ud800',
+]
+
+
+@pytest.mark.parametrize("source", ["a.md", "a.html", "a.csv", "a.jsonl"])
+@settings(deadline=None, derandomize=True)
+@given(text=st.lists(st.sampled_from(MARKUP), max_size=40).map("".join))
+def test_any_text_is_read_and_searched_or_refused_with_a_cause(source, text):
+    with Knowledge() as knowledge:
+        with suppress(ContextModeError):
+            knowledge.add_texts({source: text})
+        found = knowledge.passages_for([("user", text), ("assistant", text), ("user", text)])
+    assert all(passage.text.strip() and 0 < passage.score <= 1 for passage in found)
 
 
 def test_a_folder_gives_its_documents_but_not_hidden_ones(tmp_path):

@@ -84,6 +84,77 @@ def test_a_tiny_base_answers(size, question):
     assert knowledge.search("今天天气怎么样？") == []
 
 
+HELP = {
+    "How do I return an item?": "Return unused items within 30 days.",
+    "When will I get my refund?": "Five days after the warehouse has the parcel.",
+    "How long does delivery take?": "Three to five days.",
+    "My item arrived damaged. What now?": "Send a photo, and we replace it.",
+    "What does the warranty cover?": "Defects, for two years.",
+    "Getting started": "Make an account.",
+    "商品可以退货吗？": "签收后七天内可以无理由退货。",
+    "可以开发票吗？": "请在订单页填写抬头和税号。",
+    "收到的商品破损了怎么办？": "拍照联系我们，免费补发。",
+    "如何查询物流？": "发货后会短信通知快递单号。",
+}
+
+
+@pytest.fixture(scope="module")
+def help_desk():
+    return Knowledge.from_texts({"help/faq.md": "".join(f"# {q}\n{a}\n" for q, a in HELP.items())})
+
+
+@pytest.mark.parametrize(
+    ("said", "heading"),
+    [
+        (["Still no refund after a week"], "When will I get my refund?"),
+        (["The box was crushed and the lamp is damaged"], "My item arrived damaged. What now?"),
+        (["getting started"], "Getting started"),
+        (["公司报销需要发票"], "可以开发票吗？"),
+        (["快递外包装破损，里面东西也碎了"], "收到的商品破损了怎么办？"),
+        (["I want to return my kettle", "What is the order number?", "A-1009"], "How do I return an item?"),
+        (["我要退货", "请问订单号是多少？", "A-1009"], "商品可以退货吗？"),
+    ],
+)
+def test_a_complaint_or_a_reply_gets_its_entry_as_a_question_would(help_desk, said, heading):
+    turns = list(zip(("user", "assistant", "user"), said, strict=False))
+    assert help_desk.passages_for(turns)[0].headings == (heading,)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "How long is the Nile?",
+        "How do I get to the station?",
+        "Can you help me with my homework?",
+        "感冒了怎么办？",
+        "如何学好英语？",
+    ],
+)
+def test_everyday_words_alone_find_nothing(help_desk, text):
+    assert help_desk.search(text) == []
+
+
+@pytest.mark.parametrize(
+    ("about", "beside", "talk"),
+    [
+        (
+            "The Maritime Museum has the phone number 555-0101, which is answered on weekdays.",
+            "The Toy Shop is by the Maritime Museum, and has no phone.",
+            ["I saw the Maritime Museum.", "Nice.", "What is its phone?"],
+        ),
+        (
+            "航海博物馆的电话是555-0101，工作日上午九点起有人接听。",
+            "玩具店的隔壁是航海博物馆，没有电话。",
+            ["我去了航海博物馆。", "不错。", "它的电话是多少？"],
+        ),
+    ],
+)
+def test_a_short_text_without_a_title_is_about_what_it_opens_with(about, beside, talk):
+    knowledge = Knowledge.from_texts({"p1": beside, "p2": about})
+    turns = list(zip(("user", "assistant", "user"), talk, strict=True))
+    assert knowledge.passages_for(turns)[0].text == about
+
+
 def test_an_index_of_other_terms_is_rebuilt(tmp_path, monkeypatch):
     with monkeypatch.context() as older:
         older.setattr("contextmode.knowledge.entries.terms", lambda text: ["other"])

@@ -1,8 +1,11 @@
 """What the index knows of a passage: its terms, the names that it stands under, and its keys.
 
-A *name* is a folder, a file name, a heading, or a label that opens the text ("Returns: ..."). A *key*
-is what the full-text index holds: a term, and the term again with a mark where it stands out. The marked
-keys have short lists, so the best passages for a common term are found without reading all that have it.
+A *name* is a folder, a file name, a heading, a label that opens the text ("Returns: ..."), or else the
+subject of a short text's first sentence.
+
+A *key* is what the full-text index holds: a term, and the term again with a mark where it stands out. The
+marked keys have short lists, so the best passages for a common term are found without reading all that
+have it.
 """
 
 import json
@@ -13,19 +16,22 @@ from typing import NamedTuple, Self
 
 from contextmode.knowledge.splitting import LONGEST_HEADING
 from contextmode.passages import Passage
-from contextmode.stores.codec import digest
+from contextmode.stores.codec import digest, to_bytes
 from contextmode.text import cues
 from contextmode.text.terms import HAN, is_character, terms
 
 REPEATED, NAMED, WHOLE = "+", "^", "="
 """Marks for a term that the text repeats, a term of a name, and a whole name."""
 
-_FORMAT = "1"
+_FORMAT = "2"
 """Raise it when this module indexes differently."""
 _SAMPLE = (
     "The children's A-1009 wasn't running at 10:30; Café ＡＢ１２ e.g. a_b x@y.z 请问退货的地址在哪里？日本語"
 )
+"""Its terms change with the way that terms are made."""
 _MOST_NAMES = 12
+_SHORT = 300
+"""In bytes. A longer text goes on to other things than its opening subject."""
 _SUFFIX = re.compile(r"\.[A-Za-z]{2,8}$")
 _LABEL = re.compile(r"[^\n:：.,!?。，！？|]{1,40}(?=：|: )")
 _BETWEEN_LABELS = re.compile(f"(?<=[{HAN}]) ")
@@ -55,6 +61,9 @@ def indexed_form(passage: Passage) -> str:
     names = [*re.split(r"[/\\]", _SUFFIX.sub("", passage.source[-LONGEST_HEADING:])), *passage.headings]
     if label := _LABEL.match(passage.text):
         names += _BETWEEN_LABELS.split(label[0])
+    elif not passage.headings and len(to_bytes(passage.text)) <= _SHORT:
+        subject = cues.pattern("openings", "subject").match(passage.text)
+        names += [subject[0]] if subject else []
     lines = (" ".join(dict.fromkeys(terms(name[:LONGEST_HEADING]))) for name in names[-_MOST_NAMES:])
     return "\n".join([" ".join(terms(passage.text)), *dict.fromkeys(filter(None, lines))])
 
@@ -83,5 +92,7 @@ def _name(line: str) -> Name:
 @cache
 def index_version() -> str:
     """Differs whenever stored terms would: with this format, the word lists, or the stemmer's results."""
-    lists = json.dumps([cues.table(language, "terms") for language in cues.LANGUAGES])
+    lists = json.dumps(
+        [cues.table(language, job) for language in cues.LANGUAGES for job in ("terms", "openings")]
+    )
     return digest(_FORMAT, lists, *terms(_SAMPLE))

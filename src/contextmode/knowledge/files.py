@@ -84,7 +84,7 @@ def _files(path: Path) -> list[Path]:
             return files
         raise ContextModeError(f"{path} holds no documents. These kinds are read: {_KINDS}")
     if not os.path.exists(path):
-        raise ContextModeError(f"{path}: No such file or folder.")
+        raise ContextModeError(f"{path}: No such file or folder. Check the path.")
     if path.suffix and path.suffix.lower() not in _READERS:
         raise ContextModeError(f"{path} cannot be read. Convert it to one of these kinds: {_KINDS}")
     return [path]

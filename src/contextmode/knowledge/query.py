@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from contextmode.knowledge.everyday import topical_terms
 from contextmode.text import cues
 from contextmode.text.intents import is_pleasantry
 from contextmode.text.terms import folded, is_character, terms
@@ -23,12 +24,17 @@ _CLAUSE_END = re.compile(r"(?<=[，。！？；\n])|(?<=[.!?;]) ")
 
 _STATED = 0.25
 """The weight of what a message says on the way to its question."""
+_EVERYDAY = 0.5
+"""The weight of a term from a word such as "get" or "可以"."""
 _FADING = 0.85
+"""What an earlier message keeps of its weight for each that follows it."""
 _ASSISTANT = 0.5
+"""The weight of the assistant's words beside the user's."""
 _OPENING = 0.1
 """The first message often sets the topic, so it never fades away."""
 _NAME_FADING = 0.92
 _NAME_STATED = 0.7
+"""As `_FADING` and `_STATED`, for the mention of a passage's name, which lasts longer."""
 
 
 class Closeness(NamedTuple):
@@ -55,7 +61,11 @@ class Query:
     """The terms of each of the assistant's messages."""
     earlier: list[str]
     """The texts before the question, latest first."""
+    everyday: frozenset[str]
+    """Those of all these terms that come only from everyday words."""
     asks: bool
+    replies: bool
+    """Whether the assistant has just asked something."""
     leans: bool
     """Whether the question points back to something, as with "it" or "what about"."""
 
@@ -69,16 +79,20 @@ class Query:
         focused = {term: 1.0 for found in focus for term in found}
         asked = {term: _STATED for _, found in clauses for term in found} | focused
         mentions = [(_NAME_FADING**age, found) for age, (_, found) in enumerate(said, 1)]
+        topical = topical_terms("\n".join([question, *(text for _, text in before)]))
+        everyday = frozenset(asked).union(*(found for _, found in said)) - topical
         return cls(
             question=question,
-            asked=asked,
+            asked=_lightened(asked, everyday),
             clauses=[found for _, found in clauses if found],
-            talk=_talk(said),
+            talk=_lightened(_talk(said), everyday),
             mentions=[(1.0, frozenset(focused)), (_NAME_STATED, frozenset(asked)), *mentions],
             said=[found for _, found in said],
             answers=[found for role, found in said if role == "assistant"],
             earlier=[text for _, text in before],
             asks=any(asks for asks, _ in clauses),
+            everyday=everyday,
+            replies=bool(before) and before[0][0] == "assistant" and "?" in folded(before[0][1]),
             leans=_leans(question),
         )
 
@@ -122,6 +136,10 @@ def _leans(question: str) -> bool:
     return any(_asks(clause) for clause in clauses) and any(
         pointing.search(folded(clause).strip()) for clause in clauses
     )
+
+
+def _lightened(weights: dict[str, float], everyday: frozenset[str]) -> dict[str, float]:
+    return {term: weight * (_EVERYDAY if term in everyday else 1) for term, weight in weights.items()}
 
 
 def _talk(said: Sequence[tuple[str, frozenset[str]]]) -> dict[str, float]:

@@ -15,19 +15,26 @@ from contextmode.knowledge.shelf import Shelf
 from contextmode.passages import Passage
 
 _READS = 20_000
+"""Ids read from the index for one question, about."""
 _CANDIDATES = 50
 _NAMED = 0.5
+"""What a passage gains, as a share of its score, if a lone question spells its name."""
 
 _STANDING, _LEANING = 0.35, 1.0
 """The match at which a change of subject is as likely as not: without a word like "it", and with."""
 _NEW_SUBJECT = 1.3
+"""The weight of the reading as a change of subject, against that as a follow-up."""
 _ON_SUBJECT = 0.7
+"""Passages with this share of the best follow-up score stand for the old subject."""
 _TOLD = 0.5
+"""What a passage keeps of its score once the assistant has quoted it."""
 _QUOTED, _LEAST_QUOTED = 0.85, 8
+"""An answer quotes a passage if they have this share of the shorter one's terms, of at least so many."""
 
 _FALL_OFF = 0.35
 """Without a limit, passages are kept down to this share of the best score."""
 _LEAST_SHARE = 0.1
+"""The same, with a limit."""
 
 
 def ranked(shelf: Shelf, query: Query, closeness: Closeness, limit: int | None) -> list[Passage]:
@@ -59,15 +66,18 @@ def _scores(scorer: Scorer, query: Query, closeness: Closeness, candidates: int)
     for number in best(following, 3 * FEW):
         if _was_told(scorer.entries[number], query):
             following[number] *= _TOLD
-    return _either(scorer, query, scorer.scores(asked), following, closeness)
+    return _either_reading(scorer, query, scorer.scores(asked), following, closeness)
 
 
-def _either(scorer: Scorer, query: Query, lexical: Scores, following: Scores, closeness: Closeness) -> Scores:
+def _either_reading(
+    scorer: Scorer, query: Query, lexical: Scores, following: Scores, closeness: Closeness
+) -> Scores:
     """The better a question finds a passage by itself, the likelier it is on a new subject."""
     match = scaled(fused(scaled(lexical, _STANDING * scorer.rarest), closeness.question), 1e-9)
     alone = {}
     for number in best(match, FEW):
-        by_words = lexical[number] / scorer.rarest * coverage(scorer, query.asked, scorer.entries[number])
+        held = coverage(scorer, query, query.asked, scorer.entries[number])
+        by_words = held * lexical[number] / scorer.rarest
         strength = max(by_words, 4 * closeness.question.get(number, 0) ** 2)
         alone[number] = match[number] * strength / (strength + (_LEANING if query.leans else _STANDING))
     # The old subject stays in play as far as its own best passages match the question.

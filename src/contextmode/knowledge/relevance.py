@@ -12,60 +12,83 @@ _FLOOR = 0.12
 """The share of a message that a passage must hold, in a base of one passage."""
 _QUESTION_STEP, _STATEMENT_STEP = 0.075, 0.18
 """Chance matches raise it with each tenfold of passages, most for a message that asks nothing."""
-_LAST_STEP = 3
-_TELLING = 2
+_MOST_STEPS = 3
+_IN_NAME = 3
+"""A topic's word counts this many times where it stands in a passage's name."""
+_TELLING = 1.5
 """A passage with this many of the rarest terms needs only half the share."""
-_UNKNOWN_PAIR = 0.3
-"""A pair of characters that no passage has mostly straddles two words."""
+_LONG_CLAUSE = 2
+"""A clause with more words than this on its topic may be answered by itself."""
+_UNKNOWN_PAIR, _UNKNOWN_EVERYDAY_PAIR = 0.5, 0.25
+"""A pair of characters that no passage has often straddles two words, above all beside an everyday one."""
 _CLOSE = 0.3
+"""By an embedder, a passage this close is relevant whatever its words."""
 _FOLLOW_UP = 0.5
-_BRIEF = 1.6
+"""The part of the floor that a message must reach to count as a follow-up without other signs."""
+_BRIEF_QUESTION, _BRIEF_REPLY = 1.6, 4
+"""In words. So brief a message has no subject of its own."""
 
 
 def relevance(scorer: Scorer, query: Query, top: Sequence[int], closeness: Closeness) -> float:
     """How well the best passages answer, up to 1. Zero if they are below the floor."""
     entries = [scorer.entries[number] for number in top]
     step = _QUESTION_STEP if query.asks else _STATEMENT_STEP
-    floor = _FLOOR + step * min(log10(scorer.size or 1), _LAST_STEP)
+    floor = _FLOOR + step * min(log10(scorer.size or 1), _MOST_STEPS)
     held = max(_held(scorer, query, entry) for entry in entries)
-    close = max((closeness.question.get(number, 0) for number in top), default=0)
-    if held >= floor or close >= _CLOSE or _is_named(query.asked, entries):
+    close = max(closeness.question.get(number, 0) for number in top)
+    if held >= floor or close >= _CLOSE or any(_spells_name(query, query.asked, entry) for entry in entries):
         return max(held, close, floor)
-    follows = query.asks and (query.leans or word_count(query.asked) <= _BRIEF or held >= _FOLLOW_UP * floor)
-    return floor if follows and _was_subject(scorer, query, top, floor, closeness) else 0
+    if not _follows_up(query, held / floor):
+        return 0
+    was_subject = any(closeness.talk.get(number, 0) >= _CLOSE for number in top) or any(
+        _spells_name(query, said, entry) or coverage(scorer, query, said, entry, _IN_NAME) >= floor
+        for said in query.said
+        for entry in entries
+    )
+    return floor if was_subject else 0
 
 
-def coverage(scorer: Scorer, terms: Collection[str], entry: Entry) -> float:
-    """The share of some terms that a passage has, the rare ones counting most."""
-    weights = {term: scorer.rarity(term) * _trust(scorer, term) for term in terms}
-    held = fsum(weight for term, weight in weights.items() if term in entry.counts or term in entry.named)
-    return held / fsum(weights.values()) if held else 0
+def coverage(scorer: Scorer, query: Query, terms: Collection[str], entry: Entry, in_name: int = 1) -> float:
+    """The share of some terms that a passage has, the rare ones counting most.
+
+    Zero if they name a topic, and the passage has only their everyday words.
+    """
+    shared = [term for term in terms if term in entry.counts or term in entry.named]
+    if not shared or (query.everyday.issuperset(shared) and not query.everyday.issuperset(terms)):
+        return 0
+    weights = {term: _weight(scorer, query, term) for term in terms}
+    named = entry.named - query.everyday
+    held = fsum(weights[term] * (in_name if term in named else 1) for term in shared)
+    return min(1, held / fsum(weights.values()))
+
+
+def _weight(scorer: Scorer, query: Query, term: str) -> float:
+    if len(term) == 2 and is_character(term[0]) and not scorer.frequency(term):
+        return scorer.rarity(term) * (_UNKNOWN_EVERYDAY_PAIR if term in query.everyday else _UNKNOWN_PAIR)
+    return scorer.rarity(term)
 
 
 def _held(scorer: Scorer, query: Query, entry: Entry) -> float:
     """How much of a message a passage holds. A long one may be answered in a single clause."""
-    share = coverage(scorer, query.asked, entry)
-    matched = fsum(scorer.rarity(term) for term in query.asked if term in entry.counts)
+    share = coverage(scorer, query, query.asked, entry, _IN_NAME)
+    topical = query.asked.keys() - query.everyday
+    if not topical:
+        return share / 2 if query.asks else 0
+    matched = fsum(scorer.rarity(term) for term in topical if term in entry.counts)
     if query.asks and matched >= _TELLING * scorer.rarest:
         share = max(share, min(2 * share, 0.5))
-    clauses = (clause for clause in query.clauses if word_count(clause) > 1)
-    return max([share, *(coverage(scorer, clause, entry) / 2 for clause in clauses)])
+    clauses = (each for each in query.clauses if word_count(topical.intersection(each)) > _LONG_CLAUSE)
+    return max([share, *(coverage(scorer, query, clause, entry, _IN_NAME) / 2 for clause in clauses)])
 
 
-def _trust(scorer: Scorer, term: str) -> float:
-    return _UNKNOWN_PAIR if len(term) == 2 and is_character(term[0]) and not scorer.frequency(term) else 1
+def _spells_name(query: Query, terms: Collection[str], entry: Entry) -> bool:
+    """Whether the terms spell one of a passage's names, unless that is one everyday word, such as "Help"."""
+    telling = (name for name in entry.names if len(name) > 1 or name[0] not in query.everyday)
+    return any(all(term in terms for term in name) for name in telling)
 
 
-def _is_named(terms: Collection[str], entries: Sequence[Entry]) -> bool:
-    return any(all(term in terms for term in name) for entry in entries for name in entry.names)
-
-
-def _was_subject(
-    scorer: Scorer, query: Query, top: Sequence[int], floor: float, closeness: Closeness
-) -> bool:
-    """Whether an earlier message was about one of these passages."""
-    entries = [scorer.entries[number] for number in top]
-    return any(closeness.talk.get(number, 0) >= _CLOSE for number in top) or any(
-        _is_named(said, entries) or any(coverage(scorer, said, entry) >= floor for entry in entries)
-        for said in query.said
-    )
+def _follows_up(query: Query, part_of_floor: float) -> bool:
+    words = word_count(query.asked) - word_count(query.everyday.intersection(query.asked)) / 2
+    if part_of_floor >= _FOLLOW_UP or (query.replies and words <= _BRIEF_REPLY):
+        return True
+    return query.asks and (query.leans or words <= _BRIEF_QUESTION)

@@ -16,9 +16,11 @@ Scores = dict[int, float]
 MOST_TERMS = 48
 
 _K1, _B = 1.5, 0.6
+"""BM25's saturation of repeats, and its penalty for length."""
 _IN_NAME = 3
 """A term in a passage's name counts as this many in its text."""
 _CHARACTER = 0.25
+"""The weight of a single Chinese character beside a pair or a word."""
 _UNSEEN = 20
 """Passages imagined beside the real ones, so that rarity means something in a base of one or three."""
 _KEY_SHARES = {"": 0.4, REPEATED: 0.2, NAMED: 0.3}
@@ -27,9 +29,11 @@ _MOST_KEYS = 64
 _NEGLIGIBLE = 0.15
 """A key that weighs less than this share of the heaviest is read only if its list is short."""
 _MEANING = 0.5
+"""An embedder's share of a fused score."""
 _FAINT = 0.15
+"""A closeness that means little."""
 _WEAK_MATCH = 0.8
-"""In units of the rarest term."""
+"""A BM25 score that means little, in units of the rarest term."""
 
 
 class Scorer:

@@ -15,8 +15,9 @@ _READS = 2000
 _CANDIDATES = 50
 _NAME_KEYS = {NAMED: 1, WHOLE: 2}
 _NAMES = 3.0
-_SEEDS = 3
-_SEED_TERMS = 15
+"""The weight of a mentioned name, where the talk's words and likeness each weigh 1."""
+_SEEDS, _SEED_TERMS = 3, 15
+"""Likeness is to so many of the best passages, by so many of their terms."""
 _ALONE = 0.8
 """What being on the subject earns a passage that has no word of the question."""
 _BOTH = 2.5
