@@ -3,6 +3,8 @@
 import json
 import shutil
 import sys
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -11,6 +13,9 @@ import pytest
 import contextmode
 from contextmode.cli import main
 from contextmode.records import Kind
+from contextmode.stores import open_backend
+from contextmode.stores.export import read_export
+from contextmode.stores.transfer import import_sessions
 
 
 @pytest.fixture
@@ -95,6 +100,17 @@ def test_a_bad_export_names_the_line_and_creates_nothing(run, old, tmp_path, bad
     (tmp_path / "bad.jsonl").write_bytes("\n".join(lines).encode())
     assert "line 5:" in run("import", tmp_path / "bad.jsonl", "--db", tmp_path / "new.db", code=2)
     assert not (tmp_path / "new.db").exists()
+
+
+@pytest.mark.parametrize("value", [None, -1, "", "\ud800", "0001-01-01T00:00+12:00", [[]], {"a": {}}])
+def test_any_value_in_any_field_of_an_export_is_stored_or_refused(run, old, value):
+    lines = [json.loads(line) for line in run("export", "--db", old).splitlines()]
+    for changed, name in [(line, name) for line in lines for name in line]:
+        file = [json.dumps({**line, name: value} if line is changed else line).encode() for line in lines]
+        with closing(open_backend()) as backend:
+            with suppress(contextmode.InvalidMessage):
+                import_sessions(backend, partial(read_export, file, "file"))
+            assert len(list(backend.sessions())) <= 1
 
 
 def test_a_conversation_becomes_a_session_and_is_shown_as_text(run, tmp_path, sqlite_url):

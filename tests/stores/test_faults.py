@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 import servers
 
-from contextmode import Store, StoreError
+from contextmode import InvalidMessage, Store, StoreError
 from contextmode.stores.failures import driver_failure
 
 FORK = multiprocessing.get_context("fork")
@@ -178,6 +178,13 @@ def test_the_file_is_read_only():
 
     with tempfile.TemporaryDirectory() as folder:
         in_children(work, folder)
+
+
+def test_too_many_messages_are_refused_whole():
+    with Store() as store:
+        with pytest.raises(InvalidMessage, match="1,000,000"):
+            store.session("chat").add([{"role": "user", "content": "hi"}] * 1_000_001)
+        assert store.sessions() == []
 
 
 def test_the_file_is_not_a_database(sqlite_url):

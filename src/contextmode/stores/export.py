@@ -20,7 +20,7 @@ from contextmode.formats import format_named
 from contextmode.passages import Passage
 from contextmode.records import ROOT, Kind, Priority, Record
 from contextmode.stores.backend import Key
-from contextmode.stores.codec import from_fields, to_fields
+from contextmode.stores.codec import from_fields, microseconds, moment_at, to_fields
 
 _MARK = "contextmode_export"
 _VERSION = 1
@@ -75,7 +75,7 @@ def read_export(lines: Iterable[bytes], name: str) -> Iterator[ExportedSession |
                 raise ValueError(f"It does not open an export of format {_VERSION}, which this version reads")
             while (fields := reader.expect("its last line")) != _END:
                 yield _document(fields) if "source" in fields else _session(fields, reader, seen)
-    except (ValueError, ContextModeError) as error:
+    except (ValueError, OverflowError, ContextModeError) as error:
         cause = str(error).rstrip(".")
         raise InvalidMessage(f"{name}, line {reader.line}: {cause}. Mend it, or export again.") from None
 
@@ -125,7 +125,10 @@ def _document(fields: dict[str, Any]) -> Document:
 
 def _session(fields: dict[str, Any], reader: _Reader, seen: set[Key]) -> ExportedSession:
     _require(fields, _SESSION, "A session")
-    key, updated_at = Key(fields["tenant"], fields["session"]), datetime.fromisoformat(fields["updated_at"])
+    key = Key(fields["tenant"], fields["session"])
+    updated_at = moment_at(
+        microseconds(datetime.fromisoformat(fields["updated_at"]))
+    )  # As it will be listed.
     if key in seen:
         raise ValueError(f"Session {key.session!r} is in the file twice")
     seen.add(key)
