@@ -24,7 +24,10 @@ BENCHMARKS = {
     "weights": ("locomo beam memdaily kdconv", ["weights.py --half"]),
     "speed": ("locomo beam kdconv", ["speed.py"]),
     "sessions": ("locomo", ["sessions.py user", "sessions.py recall"]),
-    "knowledge": ("xquad", ["knowledge.py quality", "knowledge.py speed"]),
+    "knowledge": (
+        "xquad locomo kdconv",
+        ["knowledge.py quality", "knowledge.py untitled", "knowledge.py speed"],
+    ),
     "slots": ("sgd crosswoz", ["slots.py"]),
     "entities": ("entities locomo kdconv", ["entities.py"]),
     "formats": ("tau coding", ["formats.py"]),

@@ -1,15 +1,16 @@
 """Time and memory at any length of history. Each measure runs in a process of its own."""
 
 import argparse
+import json
 import multiprocessing
 import resource
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from time import perf_counter, process_time
 from timeit import repeat
 
@@ -20,6 +21,9 @@ from readers import PIECES, READERS
 from suites import SUITES, SYSTEM, small_talk_en, small_talk_zh
 
 import contextmode
+
+TURNS = 200
+NOTED = {"role": "assistant", "content": "Noted."}
 
 
 def milliseconds(job: Callable[[], object]) -> float:
@@ -65,26 +69,34 @@ def first_fit(data: Path) -> None:
 
 
 def stored(data: Path) -> None:
-    talk = small_talk_en(data)
-    questions = [case.messages[-1]["content"] for case in islice(SUITES["locomo"].cases(data), 100)]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextmode.Store(f"{folder}/chats.db", budget=2000) as store,
-    ):
+    """A session of real talk. Each message is a copy, as it would be, and no turn repeats a recent one."""
+    talk = map(json.loads, cycle([json.dumps(message) for message in small_talk_en(data)]))
+    questions = [case.messages[-1]["content"] for case in islice(SUITES["locomo"].cases(data), TURNS)]
+    with TemporaryDirectory() as folder, contextmode.Store(f"{folder}/chats.db", budget=2000) as store:
         chat, length = store.session("long", system=SYSTEM["content"]), 0
         for target in (1000, 100_000):
             while length < target:
-                chat.add([*islice(cycle(talk), length % len(talk), length % len(talk) + 500)])
+                chat.add([*islice(talk, 500)])
                 length += 500
-            chat.add("What did I say about work?")
-            chat.prompt()
-            for name, texts in ("chat", [m["content"] for m in talk[:200:2]]), ("questions", questions):
-                times = []
-                for number, text in enumerate(texts):
-                    chat.add(talk[2 * number + 1])
-                    times.append(milliseconds(lambda text=text: (chat.add(text), chat.prompt())))
-                print(f"add and prompt at {target:,} messages, {name}: {median(times):.1f} ms")
+            turn(chat, "What did I say about work?", NOTED)
+            going_on = [turn(chat, next(talk), next(talk)) for _ in range(TURNS)]
+            asking = [turn(chat, question, NOTED) for question in questions]
+            print(
+                f"add and prompt at {target:,} messages: {median(going_on):.1f} ms as the talk goes on, "
+                f"{median(asking):.1f} ms for a question about the past"
+            )
+            if target == 1000:
+                with contextmode.Store(f"{folder}/chats.db", budget=2000) as other:
+                    first = turn(other.session("long"), next(talk), next(talk))
+                print(f"the first turn in a store that has not seen those messages: {first:.0f} ms")
         print(f"peak memory: {megabytes():.0f} MB")
+
+
+def turn(chat: contextmode.Session, asked: object, reply: object) -> float:
+    """Milliseconds to add a user's message and build its prompt."""
+    taken = milliseconds(lambda: (chat.add(asked), chat.prompt()))
+    chat.add(reply)
+    return taken
 
 
 def tool_run(_: Path) -> None:
@@ -102,10 +114,7 @@ def tool_run(_: Path) -> None:
 
 
 def many_sessions(_: Path) -> None:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextmode.Store(f"{folder}/chats.db", budget=2000) as store,
-    ):
+    with TemporaryDirectory() as folder, contextmode.Store(f"{folder}/chats.db", budget=2000) as store:
         for number in range(1, 100_001):
             chat = store.session(f"ticket-{number}")
             chat.add(f"Where is my order A-{number}?")

@@ -80,7 +80,7 @@ def test_the_arguments():
 def test_the_methods():
     for kind, names in METHODS.items():
         offered = {name for name in vars(getattr(contextmode, kind)) if name[0] != "_"}
-        assert offered - {"passages_for"} == set(names.split())  # That one serves the engine alone.
+        assert offered == set(names.split())
 
 
 def test_the_fields():

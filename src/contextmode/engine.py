@@ -10,13 +10,13 @@ from contextmode.compose.prompt import Prompt
 from contextmode.compose.request import Memory, Request
 from contextmode.compose.router import undecided
 from contextmode.compose.system import System
+from contextmode.embedding.history import similarities
 from contextmode.errors import BudgetTooSmall, ContextModeError, InvalidMessage
 from contextmode.formats.fields import plain
 from contextmode.formats.marks import marks_in
 from contextmode.formats.size import REQUEST_TOKENS, tools_tokens
 from contextmode.helpers.classifier import classify
 from contextmode.knowledge import as_knowledge
-from contextmode.knowledge.history import similarities
 from contextmode.policy import Policy
 from contextmode.records import Message
 from contextmode.state.fold import Fold

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from contextmode import ContextModeError, Knowledge
+from contextmode.knowledge import as_knowledge
 from contextmode.knowledge.files import passages_of
 
 
@@ -133,7 +134,7 @@ def test_any_text_is_read_and_searched_or_refused_with_a_cause(source, text):
     with Knowledge() as knowledge:
         with suppress(ContextModeError):
             knowledge.add_texts({source: text})
-        found = knowledge.passages_for([("user", text), ("assistant", text), ("user", text)])
+        found = as_knowledge(knowledge).passages_for([("user", text), ("assistant", text), ("user", text)])
     assert all(passage.text.strip() and 0 < passage.score <= 1 for passage in found)
 
 

@@ -6,7 +6,7 @@ import pytest
 from servers import pgvector_url  # noqa: F401
 
 from contextmode import ContextModeError, Endpoint, Knowledge, Policy, fit
-from contextmode.knowledge import history
+from contextmode.embedding import history
 
 pytest.importorskip("numpy")
 
@@ -89,7 +89,7 @@ def test_an_endpoint_may_answer_in_any_order(monkeypatch):
         assert (path, body["model"]) == ("embeddings", "remote")
         return {"data": [{"index": n, "embedding": v} for n, v in enumerate(Model()(body["input"]))][::-1]}
 
-    monkeypatch.setattr("contextmode.knowledge.embedders.post", post)
+    monkeypatch.setattr("contextmode.embedding.embedders.post", post)
     knowledge = Knowledge.from_texts(TEXTS, embedder=Endpoint("http://127.0.0.1/v1", "remote"))
     knowledge.wait()
     assert knowledge.search("delivery")[0].source == "b"

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 import contextmode
 from contextmode import ContextModeError, Knowledge, Passage
 from contextmode.cli import app
+from contextmode.knowledge import as_knowledge
 
 SHOP = {
     "kettle.md": "# Kettle\n## Price\nIt costs 30 dollars.\n## Warranty\nTwo years, against leaks.",
@@ -36,9 +37,9 @@ def after_the_toaster(question):
 
 def test_every_database_ranks_alike(shop):
     turns = after_the_toaster("And its warranty?")
-    found = shop.passages_for(turns)
+    found = as_knowledge(shop).passages_for(turns)
     assert (found[0].headings, found[0].text) == (("Toaster", "Warranty"), "One year.")
-    assert found == Knowledge.from_texts(SHOP).passages_for(turns)
+    assert found == as_knowledge(Knowledge.from_texts(SHOP)).passages_for(turns)
 
 
 def test_a_source_is_replaced_and_removed(shop):
@@ -65,7 +66,9 @@ def test_threads_write_and_search_at_once(shop):
 
 
 def test_a_new_subject_wins_over_the_old():
-    found = Knowledge.from_texts(SHOP).passages_for(after_the_toaster("When do parcels arrive in Norway?"))
+    found = as_knowledge(Knowledge.from_texts(SHOP)).passages_for(
+        after_the_toaster("When do parcels arrive in Norway?")
+    )
     assert found[0].source == "shipping.md"
 
 
@@ -73,7 +76,7 @@ def test_a_new_subject_wins_over_the_old():
     "text", ["Thanks!", "谢谢", "Who won the football match?", "It is raining today.", ""]
 )
 def test_chat_finds_nothing(text):
-    assert Knowledge.from_texts(SHOP).passages_for(after_the_toaster(text)) == []
+    assert as_knowledge(Knowledge.from_texts(SHOP)).passages_for(after_the_toaster(text)) == []
 
 
 @pytest.mark.parametrize("size", [1, 3])
@@ -117,7 +120,7 @@ def help_desk():
 )
 def test_a_complaint_or_a_reply_gets_its_entry_as_a_question_would(help_desk, said, heading):
     turns = list(zip(("user", "assistant", "user"), said, strict=False))
-    assert help_desk.passages_for(turns)[0].headings == (heading,)
+    assert as_knowledge(help_desk).passages_for(turns)[0].headings == (heading,)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +155,7 @@ def test_everyday_words_alone_find_nothing(help_desk, text):
 def test_a_short_text_without_a_title_is_about_what_it_opens_with(about, beside, talk):
     knowledge = Knowledge.from_texts({"p1": beside, "p2": about})
     turns = list(zip(("user", "assistant", "user"), talk, strict=True))
-    assert knowledge.passages_for(turns)[0].text == about
+    assert as_knowledge(knowledge).passages_for(turns)[0].text == about
 
 
 def test_an_index_of_other_terms_is_rebuilt(tmp_path, monkeypatch):

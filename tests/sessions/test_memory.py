@@ -230,3 +230,26 @@ def test_a_message_that_only_gave_a_fact_is_not_quoted_beside_it():
     april = store.session("april", user="u")
     april.add("What is my address?")
     assert str(april.prompt().messages).count("12 Juniper Lane") == 1
+
+
+def earlier_sessions(store):
+    for month, said_then in enumerate(["We rented a canoe.", "We rented a cabin.", "We rented a van."], 3):
+        message = said("user", said_then) | {"created_at": f"2025-0{month}-10T10:00:00Z"}
+        for repeat in range(5):
+            store.session(f"{month}/{repeat}", user="u").add(message)
+
+
+def test_a_question_about_a_time_searches_the_sessions_of_that_time():
+    store = Store(budget=2000)
+    earlier_sessions(store)
+    chat = store.session("now", user="u")
+    chat.add("What did we rent in March 2025?")
+    assert "canoe" in text_of(chat.prompt())
+
+
+def test_a_remark_that_only_shares_a_word_brings_nothing_from_other_sessions():
+    store = Store(budget=2000)
+    store.session("before", user="u").add([*small_talk(10), "The evening train was late again."])
+    chat = store.session("now", user="u")
+    chat.add("It is a lovely quiet evening on the farm.")
+    assert chat.prompt().messages == [said("user", "It is a lovely quiet evening on the farm.")]

@@ -2,7 +2,7 @@ import pytest
 from talks import TOPICS, small_talk
 
 from contextmode import Policy, Store
-from contextmode.knowledge import history
+from contextmode.embedding import history
 
 pytest.importorskip("numpy")
 

@@ -7,7 +7,7 @@ from operator import mul
 from typing import Literal, NamedTuple
 
 from contextmode.compose.evidence import Signs, evidence
-from contextmode.compose.matches import Matches
+from contextmode.compose.matches import Matches, by_score
 from contextmode.state.fold import Fold
 from contextmode.text import cues
 from contextmode.text.query import Query, read_query
@@ -55,7 +55,6 @@ _LIFT, _SHORT = 0.25, 55
 """Beyond a short history more is missed, so down to a quarter of the usual likelihood will do."""
 _CLOSEST = 0.75
 """The least score of the best match of the words themselves, whatever else speaks against it."""
-_HIT = 0.15
 _WITH_MEANING = 0.9
 """Words and meaning often say the same, so together each counts for less."""
 _CERTAIN = 0.9
@@ -80,9 +79,13 @@ class Ranking:
 
 def search(fold: Fold, question: str) -> list[Hit]:
     """The messages that bear on a question from outside the conversation, best first."""
-    ranking = rank(fold, read_query(question), len(fold.entries), "thorough", {})
-    hits = (Hit(position, score * ranking.match) for position, score in ranking.scores.items())
-    return sorted((hit for hit in hits if hit.score >= _HIT), key=lambda hit: -hit.score)
+    matches = Matches(fold, read_query(question), len(fold.entries), thorough=True)
+    positions, signs = evidence(matches, {}, thorough=True)
+    if not positions:
+        return []
+    # However short, it is part of a long history: all that the user has said.
+    scores, match = _likely(matches, positions, signs, _LIFT), _match(matches, signs)
+    return [Hit(position, scores[position] * match) for position in by_score(scores)]
 
 
 def rank(
@@ -98,10 +101,7 @@ def rank(
     positions, signs = evidence(matches, close, thorough=thorough)
     if not positions:
         return Ranking()
-    scores = _likely(positions, signs, at)
-    if matches.raw:
-        closest = max(matches.raw, key=matches.raw.__getitem__)
-        scores[closest] = max(scores.get(closest, 0), _CLOSEST)
+    scores = _likely(matches, positions, signs, min(1, max(_LIFT, _SHORT / at)))
     return Ranking(scores, _match(matches, signs), matches.weights, thorough)
 
 
@@ -119,11 +119,15 @@ def _goes_on(matches: Matches) -> bool:
     return matches.is_recent() and not (matches.named or is_personal or has_relative_date(asked))
 
 
-def _likely(positions: list[int], signs: Signs, at: int) -> dict[int, float]:
-    """The candidates that are about as likely as a message would be with no evidence at all, or more."""
+def _likely(matches: Matches, positions: list[int], signs: Signs, lift: float) -> dict[int, float]:
+    """The candidates that are at least `lift` times as likely as a message with no evidence at all."""
     weights = [WEIGHTS[name] * (_WITH_MEANING if "meaning" in signs else 1) for name in signs]
     logs = [sum(map(mul, weights, row)) for row in zip(*signs.values(), strict=True)]
     best = max(logs)
     odds = [exp(total - best) for total in logs]
-    least = min(1, max(_LIFT, _SHORT / at)) * sum(odds) / at
-    return {p: value ** (1 / _SPREAD) for p, value in zip(positions, odds, strict=True) if value >= least}
+    least = lift * sum(odds) / matches.at
+    scores = {p: value ** (1 / _SPREAD) for p, value in zip(positions, odds, strict=True) if value >= least}
+    if matches.raw:
+        closest = max(matches.raw, key=matches.raw.__getitem__)
+        scores[closest] = max(scores.get(closest, 0), _CLOSEST)
+    return scores

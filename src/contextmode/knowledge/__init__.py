@@ -1,4 +1,4 @@
-"""Documents: reading, splitting, keeping and searching them, and the vectors that help recall."""
+"""Documents: reading, splitting, keeping and searching them."""
 
 from contextmode.knowledge.base import Knowledge, as_knowledge
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, runtime_checkable
 
+from contextmode.embedding.embedders import Embedder, Setting, embedder_for
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.knowledge import files
-from contextmode.knowledge.embedders import Embedder, Setting, embedder_for
 from contextmode.knowledge.query import Closeness, Query, Turns, needs_no_passages
 from contextmode.knowledge.ranking import ranked
 from contextmode.knowledge.retriever import Retriever
@@ -87,11 +87,7 @@ class Knowledge:
 
     def search(self, question: str, limit: int | None = None) -> list[Passage]:
         """The passages that answer a question, best first. Without a limit, the few near the best."""
-        return self.passages_for([("user", question)], limit)
-
-    def passages_for(self, turns: Turns, limit: int | None = None) -> list[Passage]:
-        """As `search`, for the last of some (role, text) messages, with the subject of the others."""
-        return self._search(turns, limit, self._embedder)
+        return self._search([("user", question)], limit, self._embedder)
 
     def wait(self, timeout: float | None = None, *, progress: Progress | None = None) -> bool:
         """Wait until every passage has its vector. False if time ran out; a failure is raised."""
@@ -136,22 +132,25 @@ class Knowledge:
 
 @runtime_checkable
 class Searchable(Protocol):
-    def passages_for(self, turns: Turns, limit: int | None) -> list[Passage]: ...
+    def passages_for(self, turns: Turns, limit: int | None) -> list[Passage]:
+        """As `Knowledge.search`, for the last of some (role, text) messages, with the others' subject."""
 
 
 @dataclass(frozen=True)
-class _WithEmbedder:
+class _Documents:
     knowledge: Knowledge
-    embedder: Embedder
+    embedder: Embedder | None
 
-    def passages_for(self, turns: Turns, limit: int | None) -> list[Passage]:
+    def passages_for(self, turns: Turns, limit: int | None = None) -> list[Passage]:
         return self.knowledge._search(turns, limit, self.embedder)
 
 
 def as_knowledge(value: Any, embedder: Setting | None = None) -> Searchable | None:
     """What a caller passed as `knowledge=`, ready to be searched with the policy's embedder."""
-    if isinstance(value, Knowledge) and value._embedder is None and embedder is not None:
-        return _WithEmbedder(value, value._vectors_of(embedder_for(embedder)).embedder)
+    if isinstance(value, Knowledge):
+        if value._embedder is None and embedder is not None:
+            return _Documents(value, value._vectors_of(embedder_for(embedder)).embedder)
+        return _Documents(value, value._embedder)
     if value is None or isinstance(value, Searchable):
         return value
     if callable(value):

@@ -5,9 +5,9 @@ import threading
 import time
 from concurrent.futures import Future, wait
 
+from contextmode.embedding.background import ending, is_running, started
+from contextmode.embedding.embedders import BATCH, Embedder, Vectors
 from contextmode.errors import ContextModeError, StoreError
-from contextmode.knowledge.background import ending, is_running, started
-from contextmode.knowledge.embedders import BATCH, Embedder, Vectors
 from contextmode.knowledge.query import Closeness, Query
 from contextmode.knowledge.shelf import Progress, Shelf
 from contextmode.passages import Passage

@@ -1,9 +1,8 @@
 """Long-term memory: the facts and the messages of a user's other sessions that a prompt may show."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from heapq import nlargest
-from itertools import compress
 from math import log1p
 from typing import Any, NamedTuple, Self
 
@@ -20,14 +19,19 @@ from contextmode.state.slots.items import UNKEYED
 from contextmode.state.slots.marks import MARK
 from contextmode.state.slots.masks import MASK
 from contextmode.stores.backend import Listing
-from contextmode.text.intents import is_pleasantry
+from contextmode.text.intents import is_pleasantry, looks_back
 from contextmode.text.shorten import shorten
 from contextmode.text.statements import has, lowered, name_of, squashed
 from contextmode.text.terms import is_character, terms
+from contextmode.text.times import Period, periods
 
-_MOST_SEARCHED, _MOST_FACTS, _MOST_HITS = 6, 100, 24
+_MOST_FACTS, _MOST_HITS = 100, 48
+_FOR_A_QUESTION, _FOR_A_STATEMENT = (8, 0.2), (2, 0.8)
+"""How many sessions are searched, and the least score of a message. A statement asks for nothing."""
 _LONGEST_HIT, _LONGEST_QUESTION = 200, 300
-_LEAST_SCORE, _CHARACTER_WEIGHT = 0.2, 0.4
+_CHARACTER_WEIGHT, _SATURATION, _DATED = 0.4, 0.5, 4
+_TOLD_WITHIN = timedelta(7)
+"""People tell of a day a little later."""
 _DAWN = datetime.min.replace(tzinfo=UTC)
 
 
@@ -66,6 +70,8 @@ class _Source(NamedTuple):
     facts: Sequence[Item]
     length: int
     frequencies: Sequence[int]
+    times: tuple[float, float]
+    """Of its first and last messages."""
 
 
 def recollected(
@@ -74,9 +80,8 @@ def recollected(
     """What the other sessions offer: as they stand, or as they stood when they were `consulted`."""
     if scope.policy.mode not in ("auto", "layered"):
         return Recollection()
-    wanted = (
-        [] if is_pleasantry(asking.question) else [*dict.fromkeys(terms(asking.question[:_LONGEST_QUESTION]))]
-    )
+    question = "" if is_pleasantry(asking.question) else asking.question[:_LONGEST_QUESTION]
+    wanted = [*dict.fromkeys(terms(question))]
     listed = {listing.cursor.generation: listing for listing in others}
     places = [[generation] for generation in listed] if consulted is None else consulted
     read = (_source(scope, listed[name], place, wanted) for name, *place in places if name in listed)
@@ -86,9 +91,9 @@ def recollected(
     facts = [(source.listing.cursor.generation, item) for source in sources for item in source.facts]
     current, outdated = _current(facts, asking)
     readable = [item for item in current if scope.reads is None or item.key in scope.reads]
-    hits = [
-        hit for weight, source in _promising(sources, wanted) for hit in _hits(scope, source, asking, weight)
-    ]
+    count, least = _FOR_A_QUESTION if looks_back(asking.question) else _FOR_A_STATEMENT
+    promising = _promising(sources, wanted, asking, count)
+    hits = [hit for weight, source in promising for hit in _hits(scope, source, asking, weight, least)]
     shown = readable[:_MOST_FACTS]
     hits = [hit for hit in hits if not any(_only_states(hit.said, item) for item in shown)]
     memory = Memory(
@@ -106,16 +111,18 @@ def _source(scope: Scope, listing: Listing, place: Sequence[Any], wanted: Sequen
         fold = _fold(scope, log, head, known)
         facts = log.cached((head, known, scope.policy.slots, scope.policy.timezone), lambda: _facts(fold))
         index, length = fold.index, len(fold.entries)
-        return _Source(
-            listing, head, known, facts, length, [index.frequency(term, length) for term in wanted]
-        )
+        times = (fold.entries[0].time, fold.entries[-1].time) if length else (0, 0)
+        frequencies = [index.frequency(term, length) for term in wanted]
+        return _Source(listing, head, known, facts, length, frequencies, times)
 
 
 def _fold(scope: Scope, log: Log, head: str, known: int) -> Fold:
     return log.past_fold(format_named(log.format or "chat"), scope.policy, head, log.folded[known:])
 
 
-def _promising(sources: Sequence[_Source], wanted: Sequence[str]) -> list[tuple[float, _Source]]:
+def _promising(
+    sources: Sequence[_Source], wanted: Sequence[str], asking: Asking, count: int
+) -> list[tuple[float, _Source]]:
     """The few sessions worth a full search, each with a weight up to 1.
 
     Only here is it known how rare a word is in all that the user has said.
@@ -126,16 +133,30 @@ def _promising(sources: Sequence[_Source], wanted: Sequence[str]) -> list[tuple[
         log1p(messages / (count + 1)) * (_CHARACTER_WEIGHT if is_character(term) else 1)
         for term, count in zip(wanted, counts, strict=True)
     ]
-    scored = [(sum(compress(rarities, source.frequencies)), source) for source in sources]
-    best = nlargest(_MOST_SEARCHED, scored, key=lambda pair: pair[0])
+    named = periods(asking.question[:_LONGEST_QUESTION], _day(asking.time))
+    scored = [(_promise(source, rarities, named), source) for source in sources]
+    best = nlargest(count, scored, key=lambda pair: pair[0])
     return [(score / best[0][0], source) for score, source in best if score]
+
+
+def _promise(source: _Source, rarities: Sequence[float], named: Sequence[Period]) -> float:
+    """By the question's words, and by whether the session took place in a period that it names."""
+    pairs = zip(rarities, source.frequencies, strict=True)
+    words = sum(rarity * uses / (uses + _SATURATION) for rarity, uses in pairs if uses)
+    began, ended = source.times
+    then = any(when.start <= _day(ended) and _day(began) - _TOLD_WITHIN <= when.end for when in named)
+    return words + _DATED * then
+
+
+def _day(time: float) -> date:
+    return datetime.fromtimestamp(time, UTC).date()
 
 
 def _facts(fold: Fold) -> list[Item]:
     return [item for item in fold.slots.items(len(fold.entries)) if item.slot == "facts"]
 
 
-def _hits(scope: Scope, source: _Source, asking: Asking, weight: float) -> list[_Hit]:
+def _hits(scope: Scope, source: _Source, asking: Asking, weight: float, least: float) -> list[_Hit]:
     hits = []
     with visited(scope, source.listing) as log:
         if log is None:
@@ -143,12 +164,10 @@ def _hits(scope: Scope, source: _Source, asking: Asking, weight: float) -> list[
         fold = _fold(scope, log, source.head, source.known)
         quoter = Quoter(fold, len(fold.entries), scope.policy.timezone)
         for position, score in search(fold, asking.question)[:_MOST_HITS]:
+            if weight * score < least:
+                break
             record, view = fold.entries[position].record, fold.entries[position].view
-            if (
-                weight * score >= _LEAST_SCORE
-                and quoter.shows(position)
-                and not _expired(record.expires_at, asking)
-            ):
+            if quoter.shows(position) and not _expired(record.expires_at, asking):
                 words = shorten(quoter.line("recall", position).words, _LONGEST_HIT, fold.counter)
                 said = Remembered(words, view.name or view.role, record.created_at, weight * score)
                 hits.append(_Hit(log.cursor.generation, said))

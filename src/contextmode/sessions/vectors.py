@@ -2,7 +2,7 @@
 
 from base64 import b64decode, b64encode
 
-from contextmode.knowledge import history
+from contextmode.embedding import history
 from contextmode.policy import Policy
 from contextmode.records import Record
 from contextmode.sessions.log import Log

@@ -11,9 +11,9 @@ from concurrent.futures import Future
 from functools import partial
 from itertools import islice
 
+from contextmode.embedding.background import ending, is_running, started
+from contextmode.embedding.embedders import BATCH, LONGEST_TEXT, Embedder, Setting, embedder_for
 from contextmode.errors import ContextModeError
-from contextmode.knowledge.background import ending, is_running, started
-from contextmode.knowledge.embedders import BATCH, LONGEST_TEXT, Embedder, Setting, embedder_for
 
 _MOST_BYTES = 128 * 2**20
 _ENTRY_BYTES = 250

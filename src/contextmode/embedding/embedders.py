@@ -14,9 +14,9 @@ from concurrent.futures import Future
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from contextmode.embedding.background import started
 from contextmode.endpoint import post
 from contextmode.errors import ContextModeError
-from contextmode.knowledge.background import started
 from contextmode.policy import Endpoint
 from contextmode.text import cues
 
