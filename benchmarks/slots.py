@@ -112,7 +112,8 @@ def measure(name: str, dialogues: list[Dialogue], show: bool) -> None:
                 values=1, held=bool(before), wrong=wrong, overwrites=bool(case.overwritten), caught=caught
             )
             if show and (wrong or (case.overwritten and not caught)):
-                last = case.overwritten or len(texts)
+                ends = (at for at in range(len(texts)) if statuses(slots, case, at + 1) - {"active"})
+                last = next(ends) if wrong else case.overwritten or 0
                 print(
                     "WRONG" if wrong else "MISSED",
                     case.typed,

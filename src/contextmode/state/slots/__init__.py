@@ -29,6 +29,8 @@ from contextmode.text.intents import is_pleasantry
 
 __all__ = ["Change", "Forgetting", "Item", "Slots"]
 
+_NEVER_IDLE = (INSTRUCTION, "name")
+"""Every answer may need them, though no message mentions them."""
 _STATUS: dict[str, Status] = {"replaced": "stale", "finished": "expired", "forgotten": "expired"}
 
 
@@ -62,12 +64,16 @@ class Slots:
 
     def items(self, at: int) -> list[Item]:
         """The active items, in time order. Nothing that has been forgotten since is among them."""
-        events = [e for e in self._ledger.open_at(at) if e.version.events[-1].happening != "forgotten"]
+        events = [
+            each for each in self._ledger.open_at(at) if each.version.events[-1].happening != "forgotten"
+        ]
         versions = [event.version for event in events]
-        overruled = {(e.name, e.item.speaker) for e in versions if e.task is not None and not e.generic}
+        overruled = {
+            (each.name, each.item.speaker) for each in versions if each.task is not None and not each.generic
+        }
         constrained = {version.task for version in versions if version.name != GOAL}
         quoted = [version.item for version in versions if version.name in UNKEYED]
-        earlier = [e for e in versions if e.name == GOAL and e.item.by == "rules"][:-LATEST_GOALS]
+        earlier = [each for each in versions if each.name == GOAL and each.item.by == "rules"][:-LATEST_GOALS]
         now = self._talk.moment(at)
         found = []
         for event in events:
@@ -85,8 +91,8 @@ class Slots:
         now = self._talk.moment(at)
         events = [event for version in self._ledger.versions if (event := version.event_at(at))]
         return [
-            self._shown(e, now, can_idle=e.version.task is None and e.happening not in _STATUS)
-            for e in events
+            self._shown(each, now, can_idle=each.version.task is None and each.happening not in _STATUS)
+            for each in events
         ]
 
     def changes(self) -> list[Change]:
@@ -152,7 +158,7 @@ class Slots:
         value = self._value(version)
         if version.name in UNKEYED and status == "active":
             value = self.marked(value, version.item.position, now.at)
-        idle = can_idle and version.name != INSTRUCTION and self._is_idle(event.moment, now)
+        idle = can_idle and version.name not in _NEVER_IDLE and self._is_idle(event.moment, now)
         return replace(version.item, value=value, status=status, used_at=event.moment.time, idle=idle)
 
     def _is_idle(self, used: Moment, now: Moment) -> bool:

@@ -6,13 +6,12 @@ from functools import lru_cache
 
 from contextmode.state.slots import respellings
 from contextmode.text.cues import languages
-from contextmode.text.statements import Value, lowered, spellings, squashed, values
-from contextmode.text.statements.grammar import cue
+from contextmode.text.statements import EXACT_KINDS, Value, cue, has, lowered, spellings, squashed, values
 
 _LONGEST = 200
 _GAP = r"(?:[^\w\"\n]|_|\\[nt]|%[24][\da-f]){0,3}?"
-_STRONG_KINDS = ("address", "phone", "email", "id", "url")
 _SENTENCE_END = re.compile(r"[。！？；!?\n]|\.\s")
+_GROUPED = re.compile(r"\d+(?:[-/ ]\d+)+")
 _REACH = 120
 _DIALLING_CODE = r"(?:\+\d{1,3}[ -]?|\d{1,4}?)?(?:\((?=\d{2,4}\)))?"
 
@@ -28,12 +27,16 @@ class Echo:
     unit: str = ""
     shape: str = ""
     """Its pattern, if it is more than those letters. A group in it is the part that is the value."""
+    proper: bool = False
+    """Whether it is a name of one word, which in lower case may be a common noun: "an apple"."""
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         low = lowered(text)
         found = (
             match.span(match.lastindex or 0) for match in _pattern(self.letters, self.shape).finditer(low)
         )
+        if self.proper:
+            return [(start, end) for start, end in found if not _is_common_noun(text, low, start)]
         if self.unique or not self.letters.isdigit():
             return list(found)
         return [(start, end) for start, end in found if not self._counts_something_else(low, end)]
@@ -51,7 +54,7 @@ class Echo:
 def echoes(value: str, name: str = "", typed: Value | None = None) -> list[Echo]:
     """The value, and those parts of it that give it away. Longest first."""
     value = value[:_LONGEST]
-    strong = [each for each in values(value) if each.kind in _STRONG_KINDS]
+    strong = [each for each in values(value) if each.kind in EXACT_KINDS]
     found = {squashed(value): _is_unique(value) or (bool(strong) and len(squashed(value)) > 4)}
     for each in strong:
         found[squashed(each.text)] = len(squashed(each.text)) > 4
@@ -73,7 +76,9 @@ def echoes(value: str, name: str = "", typed: Value | None = None) -> list[Echo]
             found[value[1:]] = False
     unit = typed.unit if typed else ""
     ordered = sorted(found, key=len, reverse=True)
-    return [*(Echo(each, found[each], unit) for each in ordered if each), *_respelled(value, digits, typed)]
+    proper = {squashed(word) for word in value.split() if word.istitle() and word.isalpha()}
+    spelled = [Echo(each, found[each], unit, proper=each in proper) for each in ordered if each]
+    return [*spelled, *_respelled(value, digits, typed)]
 
 
 def sentence_around(text: str, start: int, end: int) -> str:
@@ -108,10 +113,16 @@ def _respelled(value: str, digits: str, typed: Value | None) -> list[Echo]:
     if digits and (day := respellings.of_day(lowered(value))) and len(squashed(value)) < 20:
         (letters, shape), dated = day
         return [Echo(letters, dated, shape=shape)]
+    if _GROUPED.fullmatch(value) and len(digits) < 7:  # A short number is not looked for across gaps.
+        return [Echo(digits, len(digits) > 4, shape=rf"(?<!\d){re.escape(value)}(?!\d)")]
     if len(digits) >= 9 and len(squashed(value)) - len(digits) <= 1:
         letters, shape = respellings.of_ending(digits)
         return [Echo(letters, True, shape=shape)]
     return []
+
+
+def _is_common_noun(text: str, low: str, start: int) -> bool:
+    return text[start].islower() and has("determiner", low[max(start - 20, 0) : start])
 
 
 def _doors(address: str) -> list[str]:

@@ -30,7 +30,7 @@ def task_messages(notebook: Notebook, at: int) -> dict[int, float]:
     holding = (event.version for event in notebook.ledger.open_at(at) if event.version.task is not None)
     anchors = {
         *talk.pulling[max(known - LATEST, 0) : known],
-        *(talk.turn_of(e.item.position) for e in holding),
+        *(talk.turn_of(each.item.position) for each in holding),
     }
 
     def is_live(number: int) -> bool:

@@ -1,26 +1,25 @@
 """Statements that give a value, or correct one."""
 
 from dataclasses import replace
+from difflib import get_close_matches
 
 from contextmode.policy import Slot
 from contextmode.state.slots import matching, tasks
 from contextmode.state.slots.declared import allowed, declared_values
 from contextmode.state.slots.hearing import LONGEST_PINNED, SHORT, Hearing
-from contextmode.state.slots.items import CONSTRAINT, GOAL, INSTRUCTION, NOTE, SlotName
-from contextmode.state.slots.ledger import Version
+from contextmode.state.slots.items import CONSTRAINT, GOAL, INSTRUCTION, NOTE, UNKEYED, SlotName
 from contextmode.text.statements import (
+    EXACT_KINDS,
     Statement,
     Value,
     fact_of,
     has,
     is_all,
+    is_locality,
     is_only,
-    is_stated,
     lowered,
     name_of,
-    numbers,
     sole_value,
-    spellings,
     statements,
     values,
 )
@@ -39,7 +38,8 @@ def fact(now: Hearing, said: Statement, *, changes: bool = False) -> bool:
         tasks.request(now, replace(said, words=found[1]))
     elif found:
         slot_name: SlotName = "task" if is_all("task_key", found[0]) else "facts"
-        version = now.notebook.version(now.notebook.item(slot_name, *found, now.utterance.position))
+        item = now.notebook.item(slot_name, *found, now.utterance.position)
+        version = now.notebook.version(replace(item, priority="high") if name == "name" else item)
         around = now.utterance.words[max(said.start - _LEAD, 0) : said.start] + said.sentence
         now.put(version, matching.by_key(now.notebook, version, around, changes=changes))
         now.taken.append(said.words)
@@ -80,7 +80,7 @@ def standing(now: Hearing, said: Statement) -> None:
     now.notebook.put(
         version, now.moment, [old for old in now.notebook.rivals(version) if old.typed and version.typed]
     )
-    now.taken.append(said.sentence)
+    now.taken += [each.text for each in values(said.sentence) if each.kind not in EXACT_KINDS]
 
 
 def confirm(now: Hearing, said: Statement) -> None:
@@ -116,6 +116,22 @@ def change_name(now: Hearing, said: Statement) -> None:
     """ "I joined Globex" is about work only if there is an employer to replace."""
     if said.value[:1].isupper() and now.ledger.current(name_of(said.key)):
         fact(now, said, changes=True)
+
+
+def move(now: Hearing, said: Statement) -> None:
+    """ "We moved to Leeds" gives a home, and "we moved to Postgres" does not."""
+    if is_locality(said.value) or has("housing", lowered(said.sentence)):
+        fact(now, said, changes=True)
+
+
+def respell(now: Hearing, said: Statement) -> None:
+    """ "It's spelled Catherine" corrects the one word of a fact that is much like it."""
+    for old in reversed(now.ledger.open()):
+        if old.name not in UNKEYED and (
+            close := get_close_matches(said.value, old.item.value.split(), 1, 0.7)
+        ):
+            now.succeed(old, old.item.value.replace(close[0], said.value), None)
+            return
 
 
 def swap(now: Hearing, said: Statement) -> None:
@@ -156,35 +172,6 @@ def ellipsis(now: Hearing, said: Statement) -> None:
         _correct(now, typed, said, explicit=False)
 
 
-def amend(now: Hearing, mentioned: list[Version]) -> None:
-    """In any grammar: a short message speaks of a change, names a held key, and then gives one such value."""
-    if now.taken or not mentioned or len(now.low) > LONGEST_PINNED:
-        return
-    if not has("changing", now.low) or has("adding", now.low):
-        return
-    pairs = [
-        (old, new)
-        for new in now.values or numbers(now.utterance.words)
-        for old in mentioned
-        if old.active and old.typed and matching.fits(new, old.typed) and new.same != old.typed.same
-        if _names(now.low[: new.start], old)
-        and new.role != "denied"
-        and is_stated(now.low, new.start, new.end)
-    ]
-    if len(pairs) == 1:
-        ((old, new),) = pairs
-        now.succeed(old, new.text, new)
-        now.taken.append(new.text)
-
-
-def _names(low: str, version: Version) -> bool:
-    """Whether the words name the version's key, and not as someone else's."""
-    if version.generic or " " in version.name or has("many", version.name):
-        return False
-    found = [low.find(word) for word in spellings(version.name) if word in low]
-    return bool(found) and not has("someone_elses", low[: min(found)])
-
-
 def _fill(now: Hearing, slot: Slot, value: str) -> None:
     item = now.notebook.item("task" if slot.task else "facts", slot.name, value, now.utterance.position)
     version = now.notebook.version(replace(item, priority="high"))
@@ -197,6 +184,9 @@ def _correct(now: Hearing, typed: Value, said: Statement, *, explicit: bool) -> 
     found = []
     if explicit or now.in_task:
         found = matching.by_role(now.notebook, typed, now.speaker, explicit=explicit)
+    if said.key and typed.kind not in EXACT_KINDS:  # "Change the font size to 14" is not about one's age.
+        reports = has("reporting", lowered(said.words))  # Nor is "the Sony dropped to 4500" a new budget.
+        found = [old for old in found if old.task is not None and (old.generic or not reports)]
     if (not found or now.gap > matching.RECENT_TURNS) and _reread(now, typed):
         found = matching.by_role(now.notebook, typed, now.speaker, explicit=False)
     for old in found:
@@ -207,10 +197,8 @@ def _correct(now: Hearing, typed: Value, said: Statement, *, explicit: bool) -> 
 
 def _reread(now: Hearing, typed: Value) -> bool:
     """Make a task of the previous message, which a correction shows to have been a request."""
-    if len(now.talk.utterances) < 2:
-        return False
-    before = now.talk.utterances[-2]
-    if before.stated or len(before.words) > LONGEST_PINNED or before.position in now.notebook.masks.whole:
+    before = now.previous
+    if not before or before.stated or len(before.words) > LONGEST_PINNED or not now.may_reread(before):
         return False
     found = [each for each in values(before.words) if each.kind in tasks.ROLE_KINDS]
     if sum(each.kind == typed.kind for each in found) != 1:

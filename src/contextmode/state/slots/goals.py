@@ -26,7 +26,9 @@ def left_behind(notebook: Notebook) -> Iterator[Version]:
     for age, task in enumerate(sorted(tasks, reverse=True)):
         held = [version for version in tasks[task] if version.name != GOAL or version.item.by != "rules"]
         overtaken = constrained >= LATEST_GOALS
-        if age >= LATEST_GOALS and all(_is_step(e) and (overtaken or _was_run(notebook, e)) for e in held):
+        if age >= LATEST_GOALS and all(
+            _is_step(each) and (overtaken or _was_run(notebook, each)) for each in held
+        ):
             yield from tasks[task]
         constrained += bool(held)
 

@@ -46,12 +46,37 @@ class Hearing:
         return own_words(view.text, 2 * SHORT) if self.utterance.position and view.role == "assistant" else ""
 
     @cached_property
-    def values(self) -> list[Value]:
+    def values(self) -> tuple[Value, ...]:
         return values(self.utterance.words)
+
+    @cached_property
+    def revises(self) -> bool:
+        return has("revising", self.low)
+
+    @property
+    def has_forgotten(self) -> bool:
+        return any(each.at == self.moment.at for each in self.notebook.masks.forgettings[-1:])
+
+    @property
+    def previous(self) -> Utterance | None:
+        return self.talk.utterances[-2] if len(self.talk.utterances) > 1 else None
 
     @property
     def goal(self) -> Version | None:
         return next((goal for goal in self.ledger.current(GOAL) if goal.task == self.talk.task), None)
+
+    def is_taken(self, value: Value) -> bool:
+        return any(value.text in words for words in self.taken)
+
+    def may_reread(self, earlier: Utterance) -> bool:
+        """Whether it is the same speaker's, and neither forgotten nor of a task that has ended."""
+        words, position = earlier.words, earlier.position
+        own = self.talk.said[position].view.name == self.speaker
+        return (
+            own
+            and earlier.task not in self.talk.ends
+            and self.notebook.masks.masked(words, position) == words
+        )
 
     def engage(self, pull: float) -> None:
         self.utterance.engaged = self.moment.turn
@@ -71,7 +96,7 @@ class Hearing:
         item = self.notebook.item(slot, key, words, self.utterance.position if position is None else position)
         self.notebook.put(self.notebook.version(item), self.moment)
 
-    def put(self, version: Version, replaced: list[Version]) -> None:
+    def put(self, version: Version, replaced: list[Version]) -> Version:
         if replaced:  # The new version takes the old one's place.
             old = replaced[-1]
             key = old.item.key if old.item.by == "application" or old.generic else version.item.key
@@ -79,13 +104,13 @@ class Hearing:
             version.task, version.name = old.task, old.name
         if version.task is not None:
             self.engage(0.8)
-        self.notebook.put(version, self.moment, replaced)
+        return self.notebook.put(version, self.moment, replaced)
 
-    def file(self, value: Value, utterance: Utterance) -> None:
+    def file(self, value: Value, utterance: Utterance) -> Version:
         """Keep a value that names no attribute under its kind and role."""
         item = self.notebook.item("task", role_key(value, utterance.words), value.text, utterance.position)
         # It says little without its goal, so it gives way first.
-        self.put(self.notebook.version(replace(item, priority="normal"), value, generic=True), [])
+        return self.put(self.notebook.version(replace(item, priority="normal"), value, generic=True), [])
 
     def succeed(self, old: Version, words: str, typed: Value | None) -> None:
         """Put a new value in an old one's place, under the same key and in the same role."""

@@ -12,6 +12,8 @@ Action = Literal["set", "replaced", "finished", "forgotten"]
 
 GOAL, CONSTRAINT, CONFIRMED, PROGRESS = "goal", "constraint", "confirmed", "progress"
 INSTRUCTION, NOTE = "instruction", "note"
+CONTACT = ("address", "phone", "email")
+"""Each is both the name of a key and a kind of value."""
 EARLIER_GOAL = "earlier goal"
 """How a goal is shown once it only says what its constraints are for."""
 UNKEYED = frozenset((GOAL, EARLIER_GOAL, CONSTRAINT, CONFIRMED, PROGRESS, INSTRUCTION, NOTE))

@@ -129,7 +129,9 @@ class Ledger:
         if self.next_expiry is None or time < self.next_expiry:
             return []
         waiting = [
-            (e.item.expires_at or time, e) for e in self._expiring if e.events[-1].happening != "forgotten"
+            (each.item.expires_at or time, each)
+            for each in self._expiring
+            if each.events[-1].happening != "forgotten"
         ]
         self.next_expiry = min((expiry for expiry, _ in waiting if expiry > time), default=None)
         return [version for expiry, version in waiting if expiry <= time]
@@ -152,13 +154,22 @@ class Ledger:
         """The active ones among the latest versions under a name, shelved or not."""
         return [version for version in self.named(name)[-MOST_OPEN:] if version.active]
 
+    def given_in(self, position: int) -> list[Version]:
+        """The versions that a recent message gave."""
+        first = bisect_right(self.versions, position, key=lambda version: version.events[0].at)
+        return [version for version in self.versions[first:] if version.item.position == position]
+
     def replaced_in(self, turn: int) -> list[Event]:
         """The replacements of values that were set, or replaced, in a turn."""
         return self._replaced_in.get(turn, [])
 
     def mentioned(self, low: str) -> list[Version]:
         found = {version for version in self._open for needle in version.needles if needle in low}
-        used = (e for e in found if e.name not in UNKEYED or all(needle in low for needle in e.needles))
+        used = (
+            each
+            for each in found
+            if each.name not in UNKEYED or all(needle in low for needle in each.needles)
+        )
         return sorted(used, key=attrgetter("serial"))
 
     def _file(self, version: Version) -> None:

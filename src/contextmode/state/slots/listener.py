@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 
-from contextmode.state.slots import facts, forgetting, tasks
+from contextmode.state.slots import amendments, answers, facts, tasks, wishes
 from contextmode.state.slots.hearing import LONGEST_PINNED, Hearing
-from contextmode.state.slots.ledger import Version
 from contextmode.state.slots.matching import RECENT_TURNS
 from contextmode.state.slots.notebook import Notebook
 from contextmode.state.slots.talk import NEVER, Utterance
-from contextmode.text.statements import Statement, has, lowered, own_words, split, statements
+from contextmode.text.statements import Statement, has, lowered, needs_met, own_words, statements
 
 MOST_STATEMENTS = 24
 
@@ -17,30 +16,14 @@ _SOON = 4
 Act = Callable[[Hearing, Statement], object]
 
 
-def _forget_held(now: Hearing, said: Statement) -> None:
-    for words in split("joining", lowered(said.key)):
-        forgetting.forget_held(now.notebook, words, now.moment)
-
-
-def _forget(now: Hearing, said: Statement) -> None:
-    named = [
-        forgetting.forget_named(now.notebook, words, now.moment)
-        for words in split("joining", lowered(said.key))
-    ]
-    if not any(named):
-        tasks.finish(now, said)  # "Forget the hotel".
-
-
 # What ends a task is done first, then what opens one, so that the rest falls into the right one.
 _ENDINGS: dict[str, Act] = {
-    "forget": _forget,
-    "forget_held": _forget_held,
-    "forget_topic": lambda now, said: forgetting.forget_topic(now.notebook, said.key, now.moment),
-    "forget_last": lambda now, _: forgetting.forget_recent(now.notebook, now.moment, several=False),
-    "forget_several": lambda now, _: forgetting.forget_recent(now.notebook, now.moment, several=True),
-    "forget_all": lambda now, _: forgetting.forget_everything(
-        now.notebook, now.moment, now.utterance.position
-    ),
+    "forget": wishes.forget,
+    "forget_held": wishes.forget_held,
+    "forget_topic": wishes.forget_topic,
+    "forget_last": wishes.forget_last,
+    "forget_several": wishes.forget_several,
+    "forget_all": wishes.forget_all,
     "restart": tasks.restart,
     "cancel": tasks.cancel,
     "finish": tasks.finish,
@@ -57,6 +40,8 @@ _ACTS: dict[str, Act] = _ENDINGS | {
     "confirm": facts.confirm,
     "change": facts.change,
     "change_name": facts.change_name,
+    "move": facts.move,
+    "respell": facts.respell,
     "swap": facts.swap,
     "switch": facts.switch,
     "ellipsis": facts.ellipsis,
@@ -74,13 +59,19 @@ def hear(notebook: Notebook, position: int, text: str) -> None:
     used = notebook.ledger.mentioned(low)
     for version in used:
         notebook.ledger.note(version, "used", now.moment)
-    if has("asking", low) and not now.chats:
+    if needs_met("asking", low) and has("asking", low) and not now.chats:
         utterance.pull = 0.4
     found = statements(words)[:MOST_STATEMENTS]
-    if notebook.masks.values and not any(each.act.startswith("forget") for each in found):
+    erases = needs_met("erasing", low) and has("erasing", low)
+    if notebook.masks.values and not erases:
         notebook.masks.lift(words, position)
-    if found or used or notebook.policy.slots or now.gap <= RECENT_TURNS:
-        _act(now, found, used)
+    if all(each.act == "confirm" for each in found):
+        answers.answer(now)
+    amends = amendments.may_amend(now, used)
+    if found or notebook.policy.slots or now.gap <= RECENT_TURNS or amends:
+        _act(now, found, amends=amends)
+    if erases:
+        wishes.forget_implied(now)
     if not utterance.pull and _gives_details(now):
         utterance.pull = 0.2
     if utterance.pull:
@@ -99,7 +90,7 @@ def _gives_details(now: Hearing) -> bool:
     return asked and not now.chats and bool(now.values)
 
 
-def _act(now: Hearing, found: list[Statement], used: list[Version]) -> None:
+def _act(now: Hearing, found: list[Statement], *, amends: bool) -> None:
     before, task = len(now.ledger.events), now.talk.task
     for each in sorted(found, key=lambda each: (each.act not in _ENDINGS, each.act != "request")):
         _ACTS[each.act](now, each)
@@ -107,7 +98,8 @@ def _act(now: Hearing, found: list[Statement], used: list[Version]) -> None:
             now.utterance.engaged = NEVER
     facts.declared(now)
     if not any(each.act in _ENDINGS for each in found) or now.gap == 0:
-        facts.amend(now, used)
+        if amends:
+            amendments.amend(now)
         tasks.file_values(now)
     now.utterance.task = now.talk.task
-    now.utterance.stated = len(now.ledger.events) > before
+    now.utterance.stated |= len(now.ledger.events) > before

@@ -6,8 +6,7 @@ from functools import cache
 from contextmode.state.slots.echoes import Echo, mentions, rewritten, sentence_around
 from contextmode.state.slots.ledger import Event, Ledger, Version, by_at
 from contextmode.state.slots.talk import Talk
-from contextmode.text.statements import has, lowered, squashed
-from contextmode.text.statements.grammar import cue
+from contextmode.text.statements import cue, has, lowered, squashed
 
 MARK = " [replaced]"
 LATEST = 100

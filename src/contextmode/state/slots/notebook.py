@@ -62,8 +62,8 @@ class Notebook:
             item.by == "application",
         )
 
-    def put(self, version: Version, moment: Moment, replaced: Iterable[Version] = ()) -> None:
-        """Set a value in place of others. Repeating one only counts as a use."""
+    def put(self, version: Version, moment: Moment, replaced: Iterable[Version] = ()) -> Version:
+        """Set a value in place of others, and give its version. Repeating one only counts as a use."""
         replaced = list(replaced)
         twin = next((other for other in (*replaced, *self.rivals(version)) if _repeats(version, other)), None)
         replaced = [other for other in replaced if other is not twin]
@@ -71,10 +71,11 @@ class Notebook:
             self._retire(other, moment)
         if twin:
             self.ledger.note(twin, "used", moment)
-            return
+            return twin
         number = max((other.item.version for other in replaced), default=0) + 1
         version.item = replace(version.item, version=number)
         self.ledger.add(version, moment)
+        return version
 
     def rivals(self, version: Version) -> list[Version]:
         """The active values under the same name, of the same speaker."""

@@ -86,6 +86,9 @@ class Talk:
     def turn_of(self, position: int) -> int:
         return self.moment(position + 1).turn
 
+    def utterance_at(self, position: int) -> Utterance:
+        return self.utterances[self.turn_of(position) - 1]
+
     def has_ended(self, task: int, at: int) -> bool:
         return self.ends.get(task, at + 1) <= at
 

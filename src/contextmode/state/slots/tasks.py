@@ -1,5 +1,8 @@
 """Statements that open a task, constrain it, confirm a step of it or end it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from contextmode.state.slots import matching
 from contextmode.state.slots.hearing import LONGEST_PINNED, SHORT, Hearing
 from contextmode.state.slots.items import CONFIRMED, CONSTRAINT, PROGRESS
@@ -35,9 +38,13 @@ def request(now: Hearing, said: Statement) -> None:
     now.engage(1.0)
     if replaces and goal and goal.item.position < now.utterance.position:
         now.notebook.finish(now.talk.task, now.moment)
-    elif goes_on or not _subject(low):
+    elif goes_on:
         return
-    now.begin(said.words, now.utterance.position)
+    if has("pointing_back", low) and said.start <= LONGEST_PINNED:  # "The test fails. Fix it."
+        words = now.utterance.words
+        said = replace(said, words=words[: said.start + len(said.words)])
+    if replaces or _subject(lowered(said.words)):
+        now.begin(said.words, now.utterance.position)
 
 
 def constraint(now: Hearing, said: Statement) -> None:
@@ -63,7 +70,11 @@ def bound(now: Hearing, said: Statement) -> None:
     """Tie "cheaper" to the value that it is measured against: the one just offered, or the last stated."""
     name = name_of(said.key)
     versions = sorted(now.ledger.open(), key=lambda version: version.task == now.talk.task)
-    stated = [e.item.value for e in versions if e.name == name or (e.generic and _dimension(e.typed) == name)]
+    stated = [
+        each.item.value
+        for each in versions
+        if each.name == name or (each.generic and _dimension(each.typed) == name)
+    ]
     if now.in_task or (stated and not now.chats):
         now.engage(0.8)
         offered = [each.text for each in values(now.reply[:SHORT]) if _dimension(each) == name]
@@ -73,6 +84,8 @@ def bound(now: Hearing, said: Statement) -> None:
 
 def accept(now: Hearing) -> None:
     """Keep what the assistant offered, now that the user has said yes to it."""
+    if not (now.in_task or has("picking", now.low)):
+        return
     last = sentences(now.reply[-2 * SHORT :])[-3:]
     asked = [each for each in last if has("offering", lowered(each))]
     picks = has("picking", now.low) and (now.in_task or (asked and len(now.low) <= _LONGEST_PICK))
@@ -130,7 +143,7 @@ def file_values(now: Hearing) -> None:
     found = [
         each
         for each in now.values
-        if each.kind in ROLE_KINDS and each.role != "denied" and not any(each.text in w for w in now.taken)
+        if each.kind in ROLE_KINDS and each.role != "denied" and not now.is_taken(each)
     ]
     # In a longer message, a date or a price outside the request is background.
     pinned = [
@@ -160,7 +173,7 @@ def _corrects(now: Hearing) -> bool:
     return retries or has("correcting", now.low) or has("retrying", now.low)
 
 
-def _stands_alone(value: Value, among: list[Value]) -> bool:
+def _stands_alone(value: Value, among: Sequence[Value]) -> bool:
     return (
         sum((each.kind, each.unit, each.role) == (value.kind, value.unit, value.role) for each in among) == 1
     )

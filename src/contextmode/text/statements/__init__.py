@@ -1,25 +1,49 @@
 """Reading one message: its writer's own words, what they state, and the values in them."""
 
 from contextmode.text.statements.facts import fact_of, role_key
-from contextmode.text.statements.grammar import has, is_all, lowered, split, without
+from contextmode.text.statements.grammar import cue, has, is_all, lowered, split, without
 from contextmode.text.statements.keys import bare_key, name_of, spellings, squashed
 from contextmode.text.statements.own_words import own_words
-from contextmode.text.statements.rules import Statement, is_stated, is_supposed, statements
-from contextmode.text.statements.values import Value, is_only, names, numbers, satisfies, sole_value, values
+from contextmode.text.statements.rules import (
+    Statement,
+    clause_around,
+    is_stated,
+    is_supposed,
+    needs_met,
+    statements,
+)
+from contextmode.text.statements.values import (
+    EXACT_KINDS,
+    Value,
+    figures,
+    is_locality,
+    is_only,
+    names,
+    numbers,
+    satisfies,
+    sole_value,
+    values,
+)
 
 __all__ = [
+    "EXACT_KINDS",
     "Statement",
     "Value",
     "bare_key",
+    "clause_around",
+    "cue",
     "fact_of",
+    "figures",
     "has",
     "is_all",
+    "is_locality",
     "is_only",
     "is_stated",
     "is_supposed",
     "lowered",
     "name_of",
     "names",
+    "needs_met",
     "numbers",
     "own_words",
     "role_key",

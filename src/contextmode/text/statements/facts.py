@@ -7,11 +7,11 @@ from contextmode.text.cues import languages
 from contextmode.text.statements.grammar import cue, has, is_all, lowered
 from contextmode.text.statements.keys import bare_key, name_of, squashed
 from contextmode.text.statements.rules import Statement
-from contextmode.text.statements.values import Value, numbers, values
+from contextmode.text.statements.values import EXACT_KINDS, Value, numbers, values
 
-_EXACT_KINDS = ("phone", "email", "id", "url")
 _NAMED = ("address", "employer", "name")
 _REACH = 200
+_UNBROKEN = re.compile(r"[!-~]{3,}[^\W_]", re.ASCII)
 _YEAR = re.compile(r", (?:19|20)\d\d\b")
 
 
@@ -21,16 +21,20 @@ def fact_of(said: Statement, text: str, *, changes: bool = False) -> tuple[str, 
     name = name_of(key)
     if not key or not squashed(low) or is_all("not_key", key) or has("former", lowered(said.key)):
         return None
+    if has("past", lowered(said.words[: said.value_start - said.start])):
+        return None
     if any(cue(language, "not_value").match(low) for language in languages(low)) and name != "goal":
         return None
     by_verb = name in _NAMED and said.key not in lowered(said.words)
     if by_verb and _is_no_name(said.value):
         return None
+    if called := cue("en", "called").match(low):
+        return f"{key}'s name", said.value[called.end() :]
     value = _whole(said, text, name)
     if name == "budget" and not (values(value) or numbers(value)):
         return None
     words = len(value.split()) if value.isascii() else len(value) // 2
-    definite = any(char.isdigit() or char.isupper() or char == "@" for char in value) or not value.isascii()
+    definite = any(char.isdigit() or char.isupper() or char in "@_" for char in value) or not value.isascii()
     if name == "goal" or (definite and is_all("known_key", key)):
         return key, value
     # "My job is a nurse" and "my favourite colour is teal" give a value. "My job is stressful" does not.
@@ -62,12 +66,18 @@ def _whole(said: Statement, text: str, name: str) -> str:
     ahead = text[said.value_start : said.value_start + _REACH].lstrip()
     if not ahead.startswith(said.value):
         return said.value
+    if has("secret", lowered(said.key)) and " " not in said.value and (secret := _UNBROKEN.match(ahead)):
+        return secret[0]
+    if name == "employer":
+        return said.value.partition(" as a")[0]
     if year := _YEAR.match(ahead, len(said.value)):
         return ahead[: year.end()] if name == "birthday" or "date" in name else said.value
     first = next(iter(values(ahead)), None)
     if first and first.start < len(said.value):
         if first.kind == "address":
             return ahead[: max(first.end, len(said.value))]
-        if first.kind in _EXACT_KINDS and first.start == 0 and not name.endswith("address"):
+        if first.kind in EXACT_KINDS and first.start == 0 and not name.endswith("address"):
             return first.text
+    if name == "budget" and (amount := cue("zh", "leading_amount").match(lowered(said.value))):
+        return said.value[: amount.end()]  # Chinese runs on without a break: "5000左右想买个笔记本".
     return said.value

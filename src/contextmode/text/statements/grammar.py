@@ -39,7 +39,8 @@ def cue(language: str, name: str) -> re.Pattern[str]:
 def has(name: str, low: str) -> bool:
     if low.isascii():
         return cue("en", name).search(low) is not None
-    return any(cue(language, name).search(low) for language in languages(low))
+    main, *other = languages(low)
+    return bool(cue(main, name).search(low) or (other and cue(other[0], name).search(low)))
 
 
 def is_all(name: str, low: str) -> bool:

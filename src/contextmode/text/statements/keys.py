@@ -28,6 +28,8 @@ def bare_key(key: str) -> str:
 def name_of(key: str) -> str:
     """One name for all ways to say a key, in either language: "my mobile number" and "电话" are "phone"."""
     low = bare_key(key).replace("'s ", " ").replace("的", "")
+    if low == "number":  # Only by itself: an account number is no phone.
+        return "phone"
     for spelling, name in _pairs("synonyms"):
         if low.endswith(spelling) and (low == spelling or _starts_word(low, len(low) - len(spelling))):
             return f"{low.removesuffix(spelling).strip()} {name}".strip()
@@ -39,7 +41,8 @@ def spellings(name: str, *, related: bool = False) -> tuple[str, ...]:
     """The words by which a text may mention a name."""
     head = name.rpartition(" ")[2]
     rows = _pairs("synonyms") + (_pairs("related") if related else [])
-    return tuple(spelling for spelling, known in rows if known in (name, head)) or (head,)
+    short = head.removesuffix("号") if len(head) > 2 else head  # 工位号 is also spoken of as 工位.
+    return tuple(spelling for spelling, known in rows if known in (name, head)) or (short,)
 
 
 def _starts_word(low: str, index: int) -> bool:

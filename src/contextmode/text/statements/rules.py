@@ -3,15 +3,19 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
+from itertools import count, groupby
+from typing import NamedTuple
 
 from contextmode.text import cues
 from contextmode.text.cues import languages
 from contextmode.text.scanning import keys_in, narrowed
 from contextmode.text.statements.grammar import cue, expanded, has, lowered
 
-_GROUP = re.compile(r"\(\?P<(key|value|old)>")
+_GROUP = re.compile(r"\(\?P<(?:key|value|old)")
+_ENDING = re.compile(r"(\{(?:tail|rest|value)\})$")
 _SENTENCE_END = re.compile(r"[。！？；!?\n]|\.(?!\S)(?<!\b(?:mr|ms|dr|st|no|rd)\.)|\Z")
+_CLAUSE_END = re.compile(r"[。！？；，;!?\n]|[.,](?!\S)| (?:and|but|so) |(?<=[^ -~]) (?=[^ -~])")
 _AROUND = " \t\r.,;:!?。，；：！？、~～…\"'“”「」"
 _LONGEST = 200
 _LONGEST_REQUEST = 120
@@ -35,14 +39,20 @@ class Statement:
     value_start: int
 
 
+class _Act(NamedTuple):
+    place: int
+    name: str
+    also: frozenset[str]
+    holds: str
+
+
 def statements(text: str, grammar: str = "rules") -> list[Statement]:
     """The statements in a writer's own words, in order. Suppositions and reports of speech hold none."""
     low = lowered(text)
-    keys = keys_in(narrowed(low))
     found = [
         _statement(text, low, match, act)
         for language in languages(low)
-        for act, match in _matches(low, keys, language, grammar)
+        for act, match in _matches(low, language, grammar)
         if grammar != "rules" or _is_meant(act, low, *match.span(), language)
     ]
     if not found:
@@ -65,21 +75,47 @@ def _run_on(request: Statement, stop: int) -> Statement:
     return replace(request, words=words) if len(request.words) < len(words) < _LONGEST_REQUEST else request
 
 
-def _matches(low: str, keys: set[str], language: str, grammar: str) -> Iterator[tuple[str, re.Match[str]]]:
-    by_key = _acts(language, grammar)
-    acts = sorted({act for key in keys if key in by_key for act in by_key[key]})
+def needs_met(name: str, low: str) -> bool:
+    """Whether the text has a word of one of the lists under `[needs]`. It is far cheaper than a pattern."""
+    return not _keys(low).isdisjoint(_needs(name))
+
+
+@cache
+def _needs(name: str) -> frozenset[str]:
+    tables = (cues.table(language, "statements") for language in cues.LANGUAGES)
+    return frozenset(word for table in tables for word in table["needs"][name].split())
+
+
+@lru_cache(maxsize=1)
+def _keys(low: str) -> set[str]:
+    return keys_in(narrowed(low))
+
+
+@lru_cache(maxsize=1)
+def _holds(low: str, language: str, part: str) -> bool:
+    return cue(language, part).search(low) is not None
+
+
+def _matches(low: str, language: str, grammar: str) -> Iterator[tuple[str, re.Match[str]]]:
+    keys, by_key = _keys(low), _acts(language, grammar)
     rules = [
-        (act, _compiled(language, grammar, act).match)
-        for _, act, also in acts
-        if not also or not also.isdisjoint(keys)
+        (act.name, _compiled(language, grammar, act.name).match)
+        for act in sorted({act for key in by_key.keys() & keys for act in by_key[key]})
+        if not (act.also and act.also.isdisjoint(keys))
+        if not act.holds or _holds(low, language, act.holds)
     ]
     done = 0
     for start in _starts(low, language) if rules else ():
-        for act, matched in rules if start >= done else ():
-            if match := matched(low, start):
-                yield act, match
-                done = max(match.end(), start + 1)
+        while start >= done:
+            for act, matched in rules:
+                if match := matched(low, start):
+                    yield act, match
+                    done = max(match.end(), start + 1)
+                    break
+            else:
                 break
+            if low.startswith(" ", done):  # The next statement may follow with no punctuation.
+                start = done + 1
 
 
 def _starts(low: str, language: str) -> Iterator[int]:
@@ -93,13 +129,14 @@ def _starts(low: str, language: str) -> Iterator[int]:
 
 
 @cache
-def _acts(language: str, grammar: str) -> dict[str, list[tuple[int, str, frozenset[str]]]]:
-    """For each word, the acts that need it: their place in the table, their name, and what they also need."""
-    by_key: dict[str, list[tuple[int, str, frozenset[str]]]] = {}
-    for place, (act, row) in enumerate(cues.table(language, "statements")[grammar].items()):
-        also = frozenset(row.get("also", "").split())
-        for key in row["needs"].split():
-            by_key.setdefault(key, []).append((place, act, also))
+def _acts(language: str, grammar: str) -> dict[str, list[_Act]]:
+    """For each word, the acts that need it."""
+    by_key: dict[str, list[_Act]] = {}
+    table = cues.table(language, "statements")
+    for place, (name, row) in enumerate(table[grammar].items()):
+        act = _Act(place, name, frozenset(row.get("also", "").split()), row.get("holds", ""))
+        for key in row["needs"].format_map(table["needs"]).split():
+            by_key.setdefault(key, []).append(act)
     return by_key
 
 
@@ -107,8 +144,13 @@ def _acts(language: str, grammar: str) -> dict[str, list[tuple[int, str, frozens
 def _compiled(language: str, grammar: str, act: str) -> re.Pattern[str]:
     """An act's rules as one pattern, with their groups numbered apart."""
     rules = cues.table(language, "statements")[grammar][act]["rules"]
-    branches = [_GROUP.sub(rf"(?P<\g<1>{n}>", expanded(language, rule)) for n, rule in enumerate(rules)]
-    return re.compile("|".join(branches), re.ASCII)
+    branches = []
+    # Compiling takes time by the character, so neighbours share their common ending.
+    for ending, group in groupby(map(_ENDING.split, rules), key=lambda pieces: "".join(pieces[1:])):
+        branches.append(f"(?:{'|'.join(pieces[0] for pieces in group)}){ending}")
+    numbers = count()
+    pattern = _GROUP.sub(lambda group: f"{group[0]}{next(numbers)}", expanded(language, "|".join(branches)))
+    return re.compile(pattern, re.ASCII)
 
 
 def _statement(text: str, low: str, match: re.Match[str], act: str) -> Statement:
@@ -138,6 +180,12 @@ def is_stated(low: str, start: int, end: int) -> bool:
     opens = _sentence_start(low, start)
     asked = has("asked_later", low[end : _sentence_end(low, end) + 1]) and not has("asking", low[opens:end])
     return not asked and not is_supposed(low, start)
+
+
+def clause_around(low: str, start: int, end: int) -> tuple[str, str]:
+    """The rest of the clause that some words stand in: before them, and after."""
+    before, after = low[max(start - _LONGEST, 0) : start], low[end : end + _LONGEST]
+    return _CLAUSE_END.split(before)[-1], _CLAUSE_END.split(after, maxsplit=1)[0]
 
 
 def is_supposed(low: str, start: int) -> bool:

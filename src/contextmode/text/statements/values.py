@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, lru_cache
 
 from contextmode.text import cues
 from contextmode.text.cues import languages
@@ -11,12 +12,18 @@ from contextmode.text.numerals import chinese_number
 from contextmode.text.statements.grammar import cue, has, is_all, lowered, without
 from contextmode.text.statements.keys import squashed
 
+EXACT_KINDS = ("address", "phone", "email", "id", "url")
+"""Values of these kinds mean one thing wherever they stand."""
+
 _PLAIN_KINDS = ("date", "time", "size", "color", "language")
 _NAME = re.compile(r"[A-Z][\w'&-]*+(?: (?:of |de |& )?[A-Z][\w'&-]*+){0,5}", re.ASCII)
 _CODE = re.compile(r"[A-Z]{5}|\w{1,40}(?:[./_(]\w|\(\))", re.ASCII)
 _ID = re.compile(r"[A-Za-z]{1,6}-?\d{3}[\w-]{0,30}", re.ASCII)
 _NUMBER = re.compile(r"\d{1,12}(?:,\d{3}){0,4}(?:\.\d{1,4})?[k千万]?|[一二两三四五六七八九十百千万]{1,12}")
+_TOKEN = re.compile(r"[a-z\d]{1,40}+(?:[-._][a-z\d]{1,40}+|,\d{3}\b){0,6}[千万]?", re.ASCII)
+_WORDS = re.compile(r"[a-z]+(?: [a-z]+){0,2}")
 _MAY_HOLD_ENTITY = re.compile(r"[\d@元块]|://").search
+_DIGIT = re.compile(r"\d").search
 _SCALES = {"k": 1000, "千": 1000, "万": 10_000}
 _REACH = 30
 
@@ -37,7 +44,8 @@ class Value:
     """If any: from, to, at, budgeted, most ("under $50"), least ("4 or more") or denied ("not Friday")."""
 
 
-def values(text: str) -> list[Value]:
+@lru_cache(maxsize=8)
+def values(text: str) -> tuple[Value, ...]:
     """The values in order. No two overlap."""
     low = lowered(text)
     spoken = languages(low)
@@ -48,7 +56,7 @@ def values(text: str) -> list[Value]:
             if kind in ("amount", "count", "time"):
                 start, end, role = _bounded(low, start, end, spoken) or (start, end, role)
             found.append(Value(kind, text[start:end], start, end, same, unit, role))
-    return found
+    return tuple(found)
 
 
 def numbers(text: str) -> list[Value]:
@@ -60,14 +68,39 @@ def numbers(text: str) -> list[Value]:
     ]
 
 
+def figures(text: str) -> list[Value]:
+    """The values that are not names, and every other number or code, in order."""
+    found = [each for each in values(text) if each.kind != "place" or is_locality(each.text)]
+    for token in _TOKEN.finditer(lowered(text)):
+        start, end = token.span()
+        if _DIGIT(token[0]) and _is_apart(start, end, found):
+            kind, same = (
+                ("number", _number(token[0])) if _NUMBER.fullmatch(token[0]) else ("id", squashed(token[0]))
+            )
+            found.append(Value(kind, text[start:end], start, end, same, role=_role(token.string, start, end)))
+    spelled = (each for each in numbers(text) if not _DIGIT(each.text) and each.same.isdigit())
+    found += [each for each in spelled if _is_apart(each.start, each.end, found)]
+    return sorted(found, key=lambda each: each.start)
+
+
+def _is_apart(start: int, end: int, others: list[Value]) -> bool:
+    return all(other.end <= start or end <= other.start for other in others)
+
+
+def is_locality(text: str) -> bool:
+    """Whether the words begin with a well-known place, or have the shape of a place's name or address."""
+    low = lowered(text)
+    return bool(_town_length(low.removeprefix("the "), 0)) or has("locality", low)
+
+
 def sole_value(text: str) -> Value | None:
     """The one value that a short phrase gives, be it only a number."""
-    found = values(text)
+    found = list(values(text))
     if not found and _ID.fullmatch(text):
         return Value("id", text, 0, len(text), squashed(text))
     # The 9 of "Pixel 9" is no value by itself.
     found = found or [number for number in numbers(text) if is_only(number, text)]
-    if not found and _NAME.fullmatch(text):
+    if not found and (_NAME.fullmatch(text) or text in _towns()):
         return Value("place", text, 0, len(text), squashed(text))
     return found[0] if len(found) == 1 else None
 
@@ -101,10 +134,26 @@ def _spans(text: str, low: str) -> Iterator[Span]:
                 yield *match.span(), "place", ""
             elif (name := _NAME.match(text, match.end())) and _may_be_place(name):
                 yield *name.span(), "place", ""
+            elif length := _town_length(low, match.end()):
+                yield match.end(), match.end() + length, "place", ""
+
+
+def _town_length(low: str, start: int) -> int:
+    """The length of the well-known place that is named at an index, or 0."""
+    found = _WORDS.match(low, start)
+    words = found[0].split() if found else []
+    names = (" ".join(words[:count]) for count in range(len(words), 0, -1))
+    return next((len(name) for name in names if name in _towns()), 0)
+
+
+@cache
+def _towns() -> frozenset[str]:
+    return frozenset(town for row in cues.table("en", "slots")["towns"] for town in row.split(", "))
 
 
 def _may_be_place(name: re.Match[str]) -> bool:
-    return not _is_common(name[0]) and not _CODE.match(name.string, name.start())
+    acronym = name[0].isupper() and not is_locality(name[0])
+    return not acronym and not _is_common(name[0]) and not _CODE.match(name.string, name.start())
 
 
 def _is_common(name: str) -> bool:
