@@ -12,7 +12,7 @@ from contextmode.state.entry import handle
 from contextmode.state.fold import Fold
 from contextmode.text.entities import entities
 from contextmode.text.intents import is_pleasantry, looks_back, stated_intent
-from contextmode.text.query import read_query, says_little
+from contextmode.text.query import read_query, vagueness
 from contextmode.text.quoting import quoted
 
 _FLOOR = 0.05
@@ -21,6 +21,9 @@ _STRONG = 0.45
 """The floor for a turn that does not look back, and for one beside tools, whose stubs need the room."""
 _STATEMENT = 4
 """A statement asks for nothing, so its match is raised to this power: only a very sure one counts."""
+_GO_AHEAD = 0.3
+"""A message as vague as this counts as a request, whatever its grammar."""
+_BY_CHANCE = 0.7
 _THRIFT = 0.17
 """How strongly a message's length counts against it: 0 packs by score, 1 by score for each token."""
 _EXCERPT, _LEAST_EXCERPT = 120, 40
@@ -68,12 +71,10 @@ class Turn:
         match, floor = self.ranking.match, _FLOOR if self.ranking.thorough else _STRONG
         sure = match**power
         scores = {p: score * sure for p, score in self.ranking.scores.items() if score * sure >= floor}
-        # A request that matches nothing in particular is about the business in hand. So is a bare go-ahead.
-        self._insists = asks or (not beside_tools and says_little(question))
-        in_hand = fold.slots.task_messages(opener + 1) if self._insists and 1 - match >= _FLOOR else {}
-        for position, weight in in_hand.items():
-            if weight * (1 - match) >= _FLOOR:
-                scores[position] = max(scores.get(position, 0), weight * (1 - match))
+        vague = 0 if beside_tools else vagueness(question, fold.entries[opener - 1].view.text)
+        self._insists = asks or vague >= _GO_AHEAD
+        if self._insists:
+            scores = self._with_task(scores, opener, vague)
         scores |= dict.fromkeys(reference.positions if reference else (), 1.0)
         self.scores = {p: score for p, score in scores.items() if p < opener and self._quoter.shows(p)}
 
@@ -125,6 +126,21 @@ class Turn:
             block.add(Line("reference", "-", self._subject, 0), limit)
         self._recall(block, limit, candidates)
         block.fill(documents, room)
+
+    def _with_task(self, scores: dict[int, float], opener: int, vague: float) -> dict[int, float]:
+        """A request that matches nothing in particular is about the business in hand.
+
+        So is a vague one, whose words match only by chance.
+        """
+        chance = _BY_CHANCE * vague
+        doubt = max(1 - self.ranking.match, chance)
+        task = self._fold.slots.task_messages(opener + 1) if doubt >= _FLOOR else {}
+        trust = 1 - chance * max(task.values(), default=0)
+        scores = {position: trust * score for position, score in scores.items()}
+        for position, weight in task.items():
+            if weight * doubt >= _FLOOR:
+                scores[position] = max(scores.get(position, 0), weight * doubt)
+        return scores
 
     def _ranked(self, opener: int, depth: Depth, least: float) -> Ranking:
         """The last rankings are kept: each step of a tool loop asks again, and so does the next trace."""

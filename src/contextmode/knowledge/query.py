@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from contextmode.knowledge.everyday import topical_terms
 from contextmode.text import cues
+from contextmode.text.everyday import topical_terms
 from contextmode.text.intents import is_pleasantry
 from contextmode.text.terms import folded, is_character, terms
 

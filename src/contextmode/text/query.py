@@ -1,17 +1,22 @@
 """A question, read for searching."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 
 from contextmode.text import cues
+from contextmode.text.everyday import topical_terms
 from contextmode.text.sentences import sentences
 from contextmode.text.terms import is_character, terms
+from contextmode.text.times import has_relative_date
 
 _ENDS = 1000
 """Of a long message only both ends are read: the question stands before or after what was pasted."""
 _MOST_ASKED = 6
 _CHARACTER, _META, _BORROWED = 0.5, 0.3, 0.35
-_SHORT, _FEW_TERMS = 60, 3
+_CLAUSE = re.compile(r"[^,.:;!?，。：；！？\n]*+[,.:;!?，。：；！？\n]*+")
+_SHORT = 60
+_A_TOPIC = 6  # Words.
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Query:
 def read_query(question: str, previous: str = "") -> Query:
     """`previous` is the turn before, which lends its terms to a short follow-up."""
     text = question if len(question) <= 2 * _ENDS else f"{question[:_ENDS]}\n{question[-_ENDS:]}"
+    text = _without_courtesies(text)
     said = [(sentence[-1] in "?？", terms(sentence)) for sentence in sentences(text)]
     weights = {term: _weight(term) for _, found in said for term in found}
     asked = [[*dict.fromkeys(found)] for is_question, found in said if is_question and found][-_MOST_ASKED:]
@@ -35,9 +41,39 @@ def read_query(question: str, previous: str = "") -> Query:
     return Query(text, weights, asked)
 
 
-def says_little(text: str) -> bool:
-    """Whether a message has hardly a topic of its own, as in "OK, go for it"."""
-    return len(text) <= _SHORT and sum(_weight(term) == 1 for term in terms(text)) <= _FEW_TERMS
+def vagueness(text: str, previous: str) -> float:
+    """From 0 to 1, how little a message has of a topic: its own, or that of the one before it.
+
+    "OK, go for it" has none.
+    """
+    if len(text) > 2 * _SHORT:
+        return 0
+    topical = topical_terms(text) - _meta_terms()
+    words = {term for term in topical if not is_character(term)}
+    # A Chinese word has about two characters.
+    size = sum(map(str.isascii, words)) + len(topical - words) / 2
+    if size >= _A_TOPIC or not words.isdisjoint(terms(previous[-_ENDS:], characters=False)):
+        return 0
+    return 1 - size / _A_TOPIC
+
+
+def _without_courtesies(text: str) -> str:
+    """The text without clauses such as "sorry to bother you", whose words would match at random."""
+    clauses = [*filter(None, _CLAUSE.findall(text))]
+    if len(clauses) < 2 or not cues.found("recall", "courtesy", text):
+        return text
+    rest = "".join(clause for clause in clauses if not _is_courtesy(clause))
+    if not topical_terms(rest):
+        return text
+    return rest.strip() + "?" * (text.rstrip()[-1] in "?？" and not rest.rstrip().endswith(("?", "？")))
+
+
+def _is_courtesy(clause: str) -> bool:
+    rest = low = clause.lower()
+    for courtesy in cues.patterns("recall", "courtesy", low):
+        rest = courtesy.sub(" ", rest)
+    topical = (term for term in topical_terms(rest) - _meta_terms() if not is_character(term))
+    return rest != low and not any(topical) and not has_relative_date(rest)
 
 
 def _weight(term: str) -> float:

@@ -1,0 +1,64 @@
+"""However a user words it, a go-ahead brings back the task, and a question finds its answer."""
+
+import pytest
+from talks import said
+
+from contextmode import fit
+from contextmode.text.query import read_query, vagueness
+
+BOOKINGS = {
+    "en": ["Can you find me a restaurant?", "Which kind?", "Something Georgian, with a terrace.", "Will do."],
+    "zh": ["帮我找一家餐馆。", "想吃什么？", "最好能做酸菜肥牛的。", "好的。"],
+}
+CHATTER = [said(("user", "assistant")[i % 2], f"The hills were green on day {i}.") for i in range(120)]
+
+
+def fates_of_booking(language, last):
+    task = [said(("user", "assistant")[i % 2], text) for i, text in enumerate(BOOKINGS[language])]
+    return [row["fate"] for row in fit([*task, *CHATTER, last], budget=500).explain(data=True)["messages"]]
+
+
+@pytest.mark.parametrize(
+    ("language", "words"),
+    [
+        ("en", "Enough chit-chat, on with the job."),
+        ("en", "Double-check my requirements."),
+        ("en", "Right, I have my credit card here, so we can complete what we started."),
+        ("zh", "核对一下所有信息。"),
+        ("zh", "我准备付款了"),
+        ("zh", "那就这样，全部落实。"),
+    ],
+)
+def test_a_go_ahead_that_is_no_request_by_its_grammar_brings_back_the_task(language, words):
+    assert fates_of_booking(language, words)[2] == "recalled"
+
+
+def test_a_short_message_on_the_present_topic_is_not_vague():
+    assert vagueness("Lock it in.", "The lighthouse is open in summer.") > 0.5
+    assert vagueness("A lighthouse, lovely.", "The lighthouse is open in summer.") == 0
+    assert vagueness("灯塔真漂亮。", "灯塔夏天开放。") == 0
+
+
+@pytest.mark.parametrize(
+    ("wrapped", "bare"),
+    [
+        ("Sorry to bother you, quick question: where is the key? Thanks a lot!", "where is the key?"),
+        ("I was wondering, where is the key, if you don't mind?", "where is the key?"),
+        ("不好意思打扰一下，钥匙在哪里？谢谢啦", "钥匙在哪里？"),
+    ],
+)
+def test_courtesies_are_not_searched_for(wrapped, bare):
+    assert read_query(wrapped).weights == read_query(bare).weights
+    assert read_query(wrapped).asked == read_query(bare).asked
+
+
+@pytest.mark.parametrize(
+    ("question", "word"),
+    [
+        ("What was my question about taxes, again?", "question"),
+        ("Why was I sorry last week, about the dog?", "sorri"),
+        ("Sorry, thanks.", "sorri"),
+    ],
+)
+def test_the_same_words_count_where_they_are_the_subject(question, word):
+    assert word in read_query(question).weights
