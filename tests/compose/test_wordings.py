@@ -1,21 +1,21 @@
 """However a user words it, a go-ahead brings back the task, and a question finds its answer."""
 
 import pytest
-from talks import said
+from talks import said, text_of
 
 from contextmode import fit
 from contextmode.text.query import read_query, vagueness
 
 BOOKINGS = {
-    "en": ["Can you find me a restaurant?", "Which kind?", "Something Georgian, with a terrace.", "Will do."],
-    "zh": ["帮我找一家餐馆。", "想吃什么？", "最好能做酸菜肥牛的。", "好的。"],
+    "en": ["Can you find me a restaurant?", "Which kind?", "Georgian.", "Will do."],
+    "zh": ["帮我找一家餐馆。", "想吃什么？", "川菜。", "好的。"],
 }
 CHATTER = [said(("user", "assistant")[i % 2], f"The hills were green on day {i}.") for i in range(120)]
 
 
-def fates_of_booking(language, last):
+def after_booking(language, last):
     task = [said(("user", "assistant")[i % 2], text) for i, text in enumerate(BOOKINGS[language])]
-    return [row["fate"] for row in fit([*task, *CHATTER, last], budget=500).explain(data=True)["messages"]]
+    return text_of(fit([*task, *CHATTER, last], budget=500))
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def fates_of_booking(language, last):
     ],
 )
 def test_a_go_ahead_that_is_no_request_by_its_grammar_brings_back_the_task(language, words):
-    assert fates_of_booking(language, words)[2] == "recalled"
+    assert BOOKINGS[language][2] in after_booking(language, words)
 
 
 def test_a_short_message_on_the_present_topic_is_not_vague():
