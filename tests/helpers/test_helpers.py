@@ -1,5 +1,6 @@
 import contextvars
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -288,3 +289,15 @@ def test_a_classifiers_tokens_are_counted_and_it_is_asked_once_a_turn(model):
     prompt = chat.prompt()
     assert (prompt.mode, chat.usage().helper_tokens) == ("summary", 120)
     assert chat.prompt(at=41) == chat.prompt() == prompt and len(model.requests) == 1
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
+def test_a_forked_worker_does_not_wait_for_its_parents_helper():
+    model = Scripted(held=True)
+    store, _ = summarised(model)
+    model.entered.wait()
+    if not (child := os.fork()):
+        os._exit(0 if store.wait(0) else 1)
+    model.released.set()
+    assert os.waitpid(child, 0)[1] == 0 and store.wait()

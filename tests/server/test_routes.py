@@ -127,3 +127,19 @@ def test_the_command_serves_and_keeps_no_key_and_logs_no_text(upstream, tmp_path
 def test_a_wrong_upstream_is_refused_at_the_start(url):
     error = CliRunner().invoke(app, ["serve", "--upstream", url]).exception
     assert isinstance(error, ContextModeError) and "base URL" in str(error) and "secret" not in str(error)
+
+
+def test_the_public_routes_and_headers_stay(proxy):
+    """What is public keeps working for good. Add to these lists; never take from them."""
+    asked = {"Session": "s", "User": "u", "History": "full", "Budget": "900", "Mode": "hybrid", "Token": "t"}
+    response = proxy.ask("Hello", headers={f"X-Context-{name}": value for name, value in asked.items()})
+    told = ("mode", "budget", "tokens-before", "tokens-after")
+    assert {f"x-context-{name}" for name in told} <= set(response.headers)
+    for method, path, content in [
+        ("POST", "/v1/fit", body("Hello")),
+        ("POST", "/context/sessions/s/facts", '{"key": "plan", "value": "Pro", "version": 0}'),
+        ("DELETE", "/context/sessions/s", None),
+        ("DELETE", "/context/users/u", None),
+        *(("GET", path, None) for path in ("/inspect/", "/health", "/health/store", "/metrics")),
+    ]:
+        assert proxy.request(method, path, content=content).status_code == 200, path

@@ -92,7 +92,7 @@ def _image_tokens(image: Media, model: str) -> int:
     tiled = 85 if image.detail == "low" else _tiled(*known or _LONG_PHOTO)
     if image.detail == "low" or model.startswith(("gpt-4", "chatgpt", "o1", "o3")):
         return tiled
-    return max(tiled, min(_patches(known or _PHOTO, 28), 1568))  # An unknown model: the dearer of two rules.
+    return max(tiled, min(_patches(known or _PHOTO, 28), 1568))  # An unknown model: the larger of two rules.
 
 
 def _patches(size: tuple[int, int], side: int) -> int:

@@ -1,7 +1,9 @@
 """A few background threads. They are daemons, unlike an executor's, so they never delay the exit."""
 
 import logging
+import os
 import threading
+import weakref
 from collections.abc import Callable, Hashable
 
 _MOST_THREADS = 8
@@ -12,6 +14,10 @@ class Workers:
     """Jobs of one name run one at a time, and a newer one takes the place of one that still waits."""
 
     def __init__(self) -> None:
+        self._reset()
+        _pools.add(self)
+
+    def _reset(self) -> None:
         self._waiting: dict[Hashable, Callable[[], None]] = {}
         self._running: set[Hashable] = set()
         self._threads = 0
@@ -55,3 +61,16 @@ class Workers:
                     return name, self._waiting.pop(name)
             self._threads -= 1
             return None
+
+
+_pools: weakref.WeakSet[Workers] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    """A child has its parent's list of running jobs, but not the threads that would end them."""
+    for workers in _pools:
+        workers._reset()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
