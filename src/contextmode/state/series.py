@@ -55,19 +55,19 @@ class Round:
 
     @cached_property
     def wants_choices(self) -> bool:
-        return bool(cues.pattern("references", "choices").search(self.asked)) and looks_back(self.asked)
+        return cues.found("references", "choices", self.asked) and looks_back(self.asked)
 
     @cached_property
     def wants_steps(self) -> bool:
-        return bool(cues.pattern("references", "steps").search(self.asked)) and not self.wants_choices
+        return cues.found("references", "steps", self.asked) and not self.wants_choices
 
     @cached_property
     def continues(self) -> bool:
-        return cues.pattern("references", "continues").search(self.asked) is not None
+        return cues.found("references", "continues", self.asked)
 
     @cached_property
     def contrasts(self) -> bool:
-        return cues.pattern("references", "contrast").search(self.asked) is not None
+        return cues.found("references", "contrast", self.asked)
 
 
 @dataclass
@@ -183,7 +183,7 @@ class Things:
 
     def _lists(self, words: Pointer) -> list[Series]:
         found = []
-        of_steps = cues.pattern("references", "steps").search(words.rest)
+        of_steps = cues.found("references", "steps", words.rest)
         for turn, each in enumerate(self._rounds):
             source, names = each.items
             things = [Thing(Name(name), source, [turn]) for name in names]

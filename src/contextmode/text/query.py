@@ -69,7 +69,7 @@ def _without_courtesies(text: str) -> str:
 
 
 def _is_courtesy(clause: str) -> bool:
-    rest = low = clause.lower()
+    rest = low = cues.simplified(clause).lower()
     for courtesy in cues.patterns("recall", "courtesy", low):
         rest = courtesy.sub(" ", rest)
     topical = (term for term in topical_terms(rest) - _meta_terms() if not is_character(term))

@@ -40,8 +40,8 @@ _REACH = 100
 
 
 def narrowed(text: str) -> str:
-    """The text with full-width forms made plain. Every character keeps its index, in lower case too."""
-    return text if text.isascii() else _WIDE.sub(lambda match: _NARROW[match[0]], text)
+    """The text without full-width or traditional forms. Each character keeps its index, in lower case too."""
+    return text if text.isascii() else cues.simplified(_WIDE.sub(lambda match: _NARROW[match[0]], text))
 
 
 class Scanned:

@@ -27,12 +27,12 @@ _stemmer_lock = threading.Lock()  # A PyStemmer object may not be shared between
 
 
 def folded(text: str) -> str:
-    """The text without differences of width or case."""
+    """The text without differences of width, case or Chinese script."""
     if text.isascii():
         return text.lower()
     # Most Chinese is normal but for these marks, and normal text takes a quick path.
     text = text.replace("，", ",").replace("？", "?").replace("！", "!").replace("：", ":")
-    return normalize("NFKC", text).casefold()
+    return cues.simplified(normalize("NFKC", text)).casefold()
 
 
 def terms(text: str, *, characters: bool = True) -> list[str]:

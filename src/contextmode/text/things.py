@@ -85,7 +85,7 @@ def _plain_terms() -> frozenset[str]:
 
 def brought_up(text: str, reply: str) -> Name | None:
     """The thing that a user's message asks about. A reply that repeats a name confirms it."""
-    if not (looks_back(text) or cues.pattern("references", "presents").search(text)) or pointers(text):
+    if not (looks_back(text) or cues.found("references", "presents", text)) or pointers(text):
         return None
     plain, echo = _without_values(text), folded(reply)
     best, name = 1.5, None
@@ -114,7 +114,7 @@ def brought_up(text: str, reply: str) -> Name | None:
 
 def recommended(reply: str) -> Name | None:
     """The one thing that a reply puts forward by name."""
-    if cue := cues.pattern("references", "recommends").search(reply, 0, _READ):
+    if cue := cues.pattern("references", "recommends").search(narrowed(reply[:_READ])):
         plain = _without_values(reply[:_READ])
         start, end = next(((start, end) for start, end in runs(plain) if start == cue.end()), (0, 0))
         if 1 < end - start <= LONGEST_NAME and (_is_proper(plain, start, end) or is_han(plain[start])):

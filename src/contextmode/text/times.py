@@ -156,9 +156,9 @@ def _tense(text: str, mention: Mention) -> int:
     before = re.split(r"[.!?。！？\n]", text[max(0, mention.start - _TENSE_REACH) : mention.start])[-1]
     after = re.split(r"[.!?。！？\n]", text[mention.end : mention.end + _TENSE_REACH])[0]
     for words in (before, after):
-        if cues.pattern("times", "future").search(words):
+        if cues.found("times", "future", words):
             return 1
-        if cues.pattern("times", "past").search(words):
+        if cues.found("times", "past", words):
             return -1
     return 0
 

@@ -19,6 +19,20 @@ def languages(low: str) -> tuple[str, ...]:
     return ("zh", "en") if _LATIN(low) else ("zh",)
 
 
+def simplified(text: str) -> str:
+    """The text with its traditional characters as the cues spell them, character for character."""
+    if text.isascii():
+        return text
+    any_of_them, forms = _traditional()
+    return text.translate(forms) if any_of_them.search(text) else text
+
+
+@cache
+def _traditional() -> tuple[re.Pattern[str], dict[int, str]]:
+    forms = {pair[0]: pair[1] for row in table("zh", "characters")["forms"] for pair in row.split()}
+    return re.compile(f"[{''.join(forms)}]"), str.maketrans(forms)
+
+
 @cache
 def table(language: str, job: str) -> dict[str, Any]:
     return tomllib.loads((files(__name__) / language / f"{job}.toml").read_text(encoding="utf-8"))
@@ -51,7 +65,7 @@ def patterns(job: str, key: str, low: str) -> list[re.Pattern[str]]:
 
 def found(job: str, key: str, text: str) -> bool:
     """Whether the text holds a cue of a list of patterns."""
-    low = text.lower()
+    low = simplified(text).lower()
     return any(each.search(low) for each in patterns(job, key, low))
 
 

@@ -18,8 +18,10 @@ _UNUSUAL = re.compile(f"[{''.join(map(chr, _NARROW))}]").search
 
 
 def lowered(text: str) -> str:
-    """The text in lower case and half width, character for character."""
-    return (text.translate(_NARROW) if not text.isascii() and _UNUSUAL(text) else text).lower()
+    """The text in lower case, half width and simplified characters, character for character."""
+    if text.isascii():
+        return text.lower()
+    return cues.simplified(text.translate(_NARROW) if _UNUSUAL(text) else text).lower()
 
 
 def expanded(language: str, pattern: str) -> str:
