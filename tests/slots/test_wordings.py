@@ -226,3 +226,30 @@ def test_only_the_latest_goals_ride_along_and_those_that_explain_a_constraint():
         "goal: Write a song",
         "goal: Write a story",
     ]
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "lines"),
+    [
+        ("Sure. What's your address?", "12 Oak Street, Salem", ["address: 12 Oak Street, Salem"]),
+        ("And your order number?", "its A-1009", ["order number: A-1009"]),
+        ("May I have your name?", "Dana Reyes", ["name: Dana Reyes"]),
+        ("May I have your name?", "Thanks", []),
+        ("What is your phone number?", "why do you need 10 digits?", []),
+        ("请提供一下您的订单号", "DD20240311", ["订单号: DD20240311"]),
+    ],
+)
+def test_a_bare_value_answers_the_assistants_question(question, answer, lines):
+    assert Heard("Hello", f"A: {question}", answer).lines == lines
+
+
+def test_a_request_takes_in_the_words_that_it_points_to():
+    assert Heard("The test fails in CI. Fix it, but don't touch the migrations").lines == [
+        "goal: The test fails in CI. Fix it",
+        "constraint: don't touch the migrations",
+    ]
+
+
+def test_the_users_name_is_the_last_fact_to_give_way():
+    name, pin = Heard("My name is Dana, my pin is 4471", *["hm"] * 12).items
+    assert [(name.idle, name.priority), (pin.idle, pin.priority)] == [(False, "high"), (True, "normal")]

@@ -6,23 +6,26 @@ A figure replaces an earlier one of its kind if the best evidence that there is 
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import islice
 from string import ascii_lowercase
 from typing import NamedTuple
 
+from contextmode.state.slots.facts import fact
 from contextmode.state.slots.hearing import LONGEST_PINNED, SHORT, Hearing
-from contextmode.state.slots.items import CONSTRAINT, CONTACT, INSTRUCTION, NOTE, UNKEYED
+from contextmode.state.slots.items import CONSTRAINT, CONTACT, GOAL, INSTRUCTION, NOTE, UNKEYED
 from contextmode.state.slots.ledger import Version
 from contextmode.state.slots.matching import RECENT_TURNS, fits
 from contextmode.state.slots.notebook import topic
 from contextmode.state.slots.talk import Utterance
 from contextmode.text.statements import (
-    EXACT_KINDS,
     Value,
     clause_around,
     figures,
     has,
+    is_all,
     is_stated,
     lowered,
+    name_of,
     needs_met,
     spellings,
     squashed,
@@ -31,6 +34,8 @@ from contextmode.text.statements import (
 )
 
 _REREAD_TURNS = 20
+_MOST_REREAD = 3
+_EXACT_LOOKING = re.compile(r"@|//|\d[-. ]?\d[-. ]?\d|\d\.\d|\d号|\d [a-z]+ [a-z]").search
 _NEXT_WORD = re.compile(r" [a-z]+|[\u4e00-\u9fff]{2}")
 
 
@@ -48,13 +53,35 @@ def may_amend(now: Hearing, mentioned: list[Version]) -> bool:
     low = now.low
     if len(low) > SHORT or not (mentioned or needs_met("amending", low)):
         return False
-    keyed = any(each.name not in UNKEYED and not each.generic for each in mentioned)
-    return (keyed or has("changing", low)) and not has("adding", low) and not now.chats
+    if any(each.name not in UNKEYED and not each.generic for each in mentioned):
+        cued = True
+    elif mentioned or _EXACT_LOOKING(low):
+        cued = has("changing", low)
+    else:
+        cued = now.revises or has("rejecting", low)
+    return cued and not has("adding", low) and not now.chats
 
 
 def amend(now: Hearing) -> None:
     _replace_figures(now)
-    _retract(now)
+    if any(not each.generic and each.name != GOAL for each in now.ledger.open()):
+        _restate(now)
+        _retract(now)
+
+
+def _restate(now: Hearing) -> None:
+    """ "Name is Michael" needs no "my" once there is a name to replace."""
+    for said in statements(now.utterance.words, "restatements") if not has("technical", now.low) else ():
+        held = now.ledger.current(name_of(said.key))
+        stated = is_stated(now.low, said.start, said.value_start) and not figures(said.value)
+        names_attribute = is_all("known_key", lowered(said.key)) or has("updating", lowered(said.words))
+        if (
+            stated
+            and names_attribute
+            and held
+            and all(_may_replace(now, each) and not each.generic for each in held)
+        ):
+            fact(now, said)
 
 
 def _retract(now: Hearing) -> None:
@@ -83,7 +110,7 @@ def _may_replace(now: Hearing, version: Version) -> bool:
 
 
 def _replace_figures(now: Hearing) -> None:
-    given = figures(now.utterance.words)
+    given = figures(now.utterance.words) if needs_met("amending", now.low) else []
     fresh = [each for each in given if not now.is_taken(each) and _is_meant(now.low, each)]
     earlier = [*_held(now), *_unfiled(now, given)] if fresh else []
     quoted = [old for old in earlier if any(each.same == old.figure.same for each in given)]
@@ -91,6 +118,7 @@ def _replace_figures(now: Hearing) -> None:
         if any(new.same == old.figure.same for old in quoted):
             continue
         like = [old for old in earlier if _is_like(new, old.figure)]
+        like = [old for old in like if old.figure.role == new.role in ("from", "to")] or like
         floor = max((each.end for each in given if each.end <= new.start), default=0)
         found = next(filter(None, _suspects(now, new, like, quoted, now.low[floor : new.start])), [])
         if len(found) == 1:
@@ -126,7 +154,7 @@ def _suspects(
 def _unnamed_suspects(
     now: Hearing, new: Value, like: list[Earlier], *, bare: bool
 ) -> Iterator[list[Earlier]]:
-    if now.revises or new.kind in EXACT_KINDS:  # "The meeting got pushed to Thursday."
+    if now.revises or new.kind == "url":  # "The meeting got pushed to Thursday."
         about = topic(without("requesting", without("changing", now.low))) | {_stem(new)}
         yield [old for old in like if about & _subject_of(old)]
     if now.revises and bare and new.kind == "language":
@@ -153,17 +181,22 @@ def _unfiled(now: Hearing, given: list[Value]) -> Iterator[Earlier]:
     """The figures of the latest turns that are in no item, or only in one that quotes their sentence."""
     about = topic(now.low) if now.revises or "//" in now.low else set()
     about |= {lowered(each.text) for each in given}
-    for age, utterance in enumerate(reversed(now.talk.utterances[-_REREAD_TURNS:-1])):
+    related = (
+        each
+        for each in reversed(now.talk.utterances[-_REREAD_TURNS:-1])
+        if each is now.previous or any(term in each.words.lower() for term in about)
+        if len(each.words) <= SHORT and needs_met("amending", each.words.lower()) and now.may_reread(each)
+    )
+    for utterance in islice(related, _MOST_REREAD):
         words, position = utterance.words, utterance.position
-        if (
-            len(words) > SHORT
-            or (age and not any(term in lowered(words) for term in about))
-            or not now.may_reread(utterance)
-        ):
-            continue
         versions = [each for each in now.ledger.given_in(position) if each.typed or each.name not in UNKEYED]
         for figure in figures(words):
-            if _is_meant(lowered(words), figure) and not any(figure.text in v.item.value for v in versions):
+            telling = figure.kind != "place" and (now.revises or not figure.text.isdigit())
+            if (
+                telling
+                and _is_meant(lowered(words), figure)
+                and not any(figure.text in v.item.value for v in versions)
+            ):
                 yield Earlier(figure, position, utterance, None)
 
 
@@ -207,17 +240,26 @@ def _names(low: str, old: Earlier) -> bool:
     version = old.version
     if not version or version.generic or has("someone_elses", f"{lowered(version.item.key)} "):
         return False
-    if has("many", version.name) and not has("mistaken", low):  # One may well have two orders.
+    if has("many", version.name.rpartition(" ")[2]) and not has(
+        "mistaken", low
+    ):  # One may well have two orders.
         return False
-    mentions = [low.partition(word) for word in spellings(version.name) if word in low]
+    mentions = [
+        low.partition(word) for word in (lowered(version.item.key), *spellings(version.name)) if word in low
+    ]
     return any(
-        not has("someone_elses", clause_around(before, len(before), 0)[0]) and not _goes_on(after)
+        not _is_qualified(clause_around(before, len(before), 0)[0]) and not _goes_on(after)
         for before, _, after in mentions
     )
 
 
 def _key_terms(old: Earlier) -> set[str]:
     return topic(f"{old.version.item.key} {' '.join(spellings(old.version.name))}") if old.version else set()
+
+
+def _is_qualified(before: str) -> bool:
+    """Whether the words before a key make it another's. In Chinese any noun does: "隔壁房租"."""
+    return has("someone_elses", before) or (not before[-2:].isascii() and _goes_on(before[-2:]))
 
 
 def _goes_on(after: str) -> bool:
@@ -233,8 +275,8 @@ def _subject(low: str, figure: Value) -> set[str]:
 
 
 def _subject_of(old: Earlier) -> set[str]:
-    if old.utterance is None:
-        return set()
+    if old.utterance is None:  # An event is known by any word of its key: "my appointment".
+        return _key_terms(old) if old.figure.kind in ("date", "time") else set()
     counted = topic(old.figure.text.lstrip("0123456789")) if old.figure.kind == "count" else set()
     clause = clause_around(lowered(old.utterance.words), old.figure.start, old.figure.end)
     return topic(" ".join(clause)) | counted | {_stem(old.figure)} - {""}

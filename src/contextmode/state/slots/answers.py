@@ -1,34 +1,30 @@
 """A bare value in answer to the assistant's "what is your …?"."""
 
+import re
 from dataclasses import replace
 
 from contextmode.state.slots.facts import fact
-from contextmode.state.slots.hearing import LONGEST_PINNED, SHORT, Hearing
+from contextmode.state.slots.hearing import LONGEST_PINNED, Hearing
 from contextmode.state.slots.items import CONTACT
 from contextmode.state.slots.notebook import topic
 from contextmode.text.intents import is_pleasantry
 from contextmode.text.statements import (
+    cue,
     figures,
     has,
     is_stated,
     lowered,
     name_of,
-    needs_met,
-    statements,
     without,
 )
 
-_LONGEST_NAME = 24
+_FIGURE = re.compile(r"[\d@]").search
 
 
 def answer(now: Hearing) -> None:
     words = now.utterance.words
-    may_answer = len(words) <= _LONGEST_NAME or (
-        len(words) <= LONGEST_PINNED and needs_met("amending", now.low)
-    )
-    if not may_answer or not has("addressing", lowered(now.reply[-SHORT:])):
-        return
-    for asked in statements(now.reply[-SHORT:], "questions"):
+    may_answer = len(words) <= LONGEST_PINNED and (_FIGURE(words) or _is_name(words))
+    for asked in now.put_to_user("questions") if may_answer else ():
         if given := _value_for(name_of(asked.key), words):
             start = words.find(given)
             fact(now, replace(asked, value=given, words=words, sentence=words, start=0, value_start=start))
@@ -36,11 +32,15 @@ def answer(now: Hearing) -> None:
             return
 
 
+def _is_name(words: str) -> bool:
+    shaped = cue("en" if words.isascii() else "zh", "bare_name").match(words)
+    return bool(shaped) and not has("not_name", lowered(words)) and not is_pleasantry(words)
+
+
 def _value_for(name: str, words: str) -> str | None:
     low = lowered(words)
     if name == "name":
-        is_name = has("bare_name", words) and not has("not_name", low) and not is_pleasantry(words)
-        return words.rstrip(".。") if is_name else None
+        return words.rstrip(".。") if _is_name(words) else None
     found = [
         each for each in figures(words) if is_stated(low, each.start, each.end) and each.role != "denied"
     ]

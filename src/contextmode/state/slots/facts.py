@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from contextmode.policy import Slot
 from contextmode.state.slots import matching, tasks
 from contextmode.state.slots.declared import allowed, declared_values
-from contextmode.state.slots.hearing import LONGEST_PINNED, SHORT, Hearing
+from contextmode.state.slots.hearing import LONGEST_PINNED, Hearing
 from contextmode.state.slots.items import CONSTRAINT, GOAL, INSTRUCTION, NOTE, UNKEYED, SlotName
 from contextmode.text.statements import (
     EXACT_KINDS,
@@ -20,7 +20,6 @@ from contextmode.text.statements import (
     lowered,
     name_of,
     sole_value,
-    statements,
     values,
 )
 
@@ -84,15 +83,9 @@ def standing(now: Hearing, said: Statement) -> None:
 
 
 def confirm(now: Hearing, said: Statement) -> None:
-    if (
-        said.start > _LEAD // 2
-        or now.utterance.offer is not None
-        or has("objecting", now.low)
-        or not now.reply
-    ):
+    if now.utterance.offer is not None or has("objecting", now.low):
         return
-    offered = statements(now.reply[-SHORT:], "offers")
-    if [offer for offer in offered if fact(now, offer)]:
+    if [offer for offer in now.put_to_user("offers") if fact(now, offer)]:
         now.utterance.offer = now.utterance.position - 1
     else:
         tasks.accept(now)
@@ -102,11 +95,15 @@ def change(now: Hearing, said: Statement) -> None:
     """ "Change X to Y", where X is an attribute, an old value, or the thing that is being arranged."""
     held = now.ledger.current(name_of(said.key))
     named = held or is_all("known_key", lowered(said.key)) or has("mine", lowered(said.words))
+    typed = sole_value(said.value)
+    named = named or (typed is not None and has("setting", lowered(said.words)))
+    if not held and typed and typed.kind == "count" and _correct(now, typed, said, explicit=True):
+        return
     if named and not any(version.generic for version in held) and fact(now, said, changes=True):
         return
     old = held[0] if len(held) == 1 and held[0].generic else matching.by_value(now.notebook, said.key)
     if old:
-        now.succeed(old, said.value, sole_value(said.value))
+        now.succeed(old, said.value, typed)
         now.taken.append(said.words)
     else:
         switch(now, said)

@@ -9,7 +9,16 @@ from contextmode.state.slots.ledger import Version
 from contextmode.state.slots.matching import RECENT_TURNS
 from contextmode.state.slots.notebook import Notebook
 from contextmode.state.slots.talk import Utterance
-from contextmode.text.statements import Value, has, is_only, own_words, role_key, values
+from contextmode.text.statements import (
+    Statement,
+    Value,
+    has,
+    is_only,
+    own_words,
+    role_key,
+    statements,
+    values,
+)
 
 LONGEST_PINNED = 200
 SHORT = 300
@@ -64,6 +73,11 @@ class Hearing:
     @property
     def goal(self) -> Version | None:
         return next((goal for goal in self.ledger.current(GOAL) if goal.task == self.talk.task), None)
+
+    def put_to_user(self, grammar: str) -> list[Statement]:
+        """The offers or the questions at the end of the assistant's reply."""
+        ending = self.talk.said[self.utterance.position - 1].view.text[-SHORT:].lower()
+        return statements(self.reply[-SHORT:], grammar) if has("yours", ending) else []
 
     def is_taken(self, value: Value) -> bool:
         return any(value.text in words for words in self.taken)

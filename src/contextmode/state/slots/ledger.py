@@ -165,6 +165,8 @@ class Ledger:
 
     def mentioned(self, low: str) -> list[Version]:
         found = {version for version in self._open for needle in version.needles if needle in low}
+        if not found:
+            return []
         used = (
             each
             for each in found

@@ -7,7 +7,7 @@ from contextmode.state.slots.hearing import LONGEST_PINNED, Hearing
 from contextmode.state.slots.matching import RECENT_TURNS
 from contextmode.state.slots.notebook import Notebook
 from contextmode.state.slots.talk import NEVER, Utterance
-from contextmode.text.statements import Statement, has, lowered, needs_met, own_words, statements
+from contextmode.text.statements import Statement, has, holds, lowered, needs_met, own_words, statements
 
 MOST_STATEMENTS = 24
 
@@ -62,7 +62,7 @@ def hear(notebook: Notebook, position: int, text: str) -> None:
     if needs_met("asking", low) and has("asking", low) and not now.chats:
         utterance.pull = 0.4
     found = statements(words)[:MOST_STATEMENTS]
-    erases = needs_met("erasing", low) and has("erasing", low)
+    erases = needs_met("erasing", low) and holds("erasing", low)
     if notebook.masks.values and not erases:
         notebook.masks.lift(words, position)
     if all(each.act == "confirm" for each in found):

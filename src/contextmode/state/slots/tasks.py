@@ -84,7 +84,7 @@ def bound(now: Hearing, said: Statement) -> None:
 
 def accept(now: Hearing) -> None:
     """Keep what the assistant offered, now that the user has said yes to it."""
-    if not (now.in_task or has("picking", now.low)):
+    if not (now.in_task or has("picking", now.low)) or not now.reply:
         return
     last = sentences(now.reply[-2 * SHORT :])[-3:]
     asked = [each for each in last if has("offering", lowered(each))]

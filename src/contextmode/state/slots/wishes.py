@@ -97,6 +97,8 @@ def _forget_meant(now: Hearing, clause: str, verb: str) -> None:
     about = cue(languages(now.low)[0], "own_topic").search(now.low)
     if not keys and about and of_memory and (bare or has("hushing", verb)):
         _forget_topic(now, about["topic"])
+    if not now.has_forgotten and has("first_person", clause) and any(has(field, clause) for field in _FIELDS):
+        _forget_topic(now, clause)
     says_no_more = len(topic(without("amendment", now.low.replace(clause, " ")))) <= 1
     points_back = regrets or has("unlearning", verb) or (says_no_more and _has_just_confided(now))
     if bare and points_back and not now.has_forgotten:

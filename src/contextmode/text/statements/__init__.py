@@ -7,6 +7,7 @@ from contextmode.text.statements.own_words import own_words
 from contextmode.text.statements.rules import (
     Statement,
     clause_around,
+    holds,
     is_stated,
     is_supposed,
     needs_met,
@@ -35,6 +36,7 @@ __all__ = [
     "fact_of",
     "figures",
     "has",
+    "holds",
     "is_all",
     "is_locality",
     "is_only",

@@ -1,10 +1,10 @@
 """Whether "my X is Y" gives a fact worth keeping, and the key and value to keep."""
 
 import re
+from difflib import get_close_matches
 
 from contextmode.text import cues
-from contextmode.text.cues import languages
-from contextmode.text.statements.grammar import cue, has, is_all, lowered
+from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered
 from contextmode.text.statements.keys import bare_key, name_of, squashed
 from contextmode.text.statements.rules import Statement
 from contextmode.text.statements.values import EXACT_KINDS, Value, numbers, values
@@ -23,7 +23,8 @@ def fact_of(said: Statement, text: str, *, changes: bool = False) -> tuple[str, 
         return None
     if has("past", lowered(said.words[: said.value_start - said.start])):
         return None
-    if any(cue(language, "not_value").match(low) for language in languages(low)) and name != "goal":
+    sure = name == "goal" or (name == "address" and any(each.kind == name for each in values(said.value)))
+    if any(cue(language, "not_value").match(low) for language in languages(low)) and not sure:
         return None
     by_verb = name in _NAMED and said.key not in lowered(said.words)
     if by_verb and _is_no_name(said.value):
@@ -31,6 +32,8 @@ def fact_of(said: Statement, text: str, *, changes: bool = False) -> tuple[str, 
     if called := cue("en", "called").match(low):
         return f"{key}'s name", said.value[called.end() :]
     value = _whole(said, text, name)
+    if "@" in value and get_close_matches(key, ["email"], cutoff=0.75):
+        key = "email"  # Misspelt.
     if name == "budget" and not (values(value) or numbers(value)):
         return None
     words = len(value.split()) if value.isascii() else len(value) // 2

@@ -5,10 +5,11 @@ against `lowered` text, which is faster than ignoring case and keeps every offse
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from contextmode.text import cues
-from contextmode.text.cues import languages
+
+languages = lru_cache(maxsize=8)(cues.languages)  # One message is put to many cues.
 
 _PART = re.compile(r"\{([a-z_]+)\}")
 # Full-width punctuation that ends a clause stays, so that "5000，300" is never read as one number.

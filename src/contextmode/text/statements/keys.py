@@ -4,8 +4,7 @@ import re
 from functools import cache, lru_cache
 
 from contextmode.text import cues
-from contextmode.text.cues import languages
-from contextmode.text.statements.grammar import cue, lowered
+from contextmode.text.statements.grammar import cue, languages, lowered
 from contextmode.text.terms import folded
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")

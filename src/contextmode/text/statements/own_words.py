@@ -2,9 +2,8 @@
 
 import re
 
-from contextmode.text.cues import languages
 from contextmode.text.quoting import without_blocks
-from contextmode.text.statements.grammar import cue, lowered
+from contextmode.text.statements.grammar import cue, languages, lowered
 
 EDGE = 1500
 """Of a long message, this many characters are read at each end. What lies between is pasted."""

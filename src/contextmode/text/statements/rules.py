@@ -8,9 +8,8 @@ from itertools import count, groupby
 from typing import NamedTuple
 
 from contextmode.text import cues
-from contextmode.text.cues import languages
-from contextmode.text.scanning import keys_in, narrowed
-from contextmode.text.statements.grammar import cue, expanded, has, lowered
+from contextmode.text.scanning import keys_in
+from contextmode.text.statements.grammar import cue, expanded, has, languages, lowered
 
 _GROUP = re.compile(r"\(\?P<(?:key|value|old)")
 _ENDING = re.compile(r"(\{(?:tail|rest|value)\})$")
@@ -19,6 +18,7 @@ _CLAUSE_END = re.compile(r"[。！？；，;!?\n]|[.,](?!\S)| (?:and|but|so) |(?
 _AROUND = " \t\r.,;:!?。，；：！？、~～…\"'“”「」"
 _LONGEST = 200
 _LONGEST_REQUEST = 120
+_ANYWHERE = 10**9
 _MOST_LEADS = 4
 # Only these may be put as a question: "could you change it to Friday?"
 _NEVER_ASKED = ("fact", "fact_name", "note", "progress", "finish", "confirm", "swap")
@@ -44,6 +44,7 @@ class _Act(NamedTuple):
     name: str
     also: frozenset[str]
     holds: str
+    within: int
 
 
 def statements(text: str, grammar: str = "rules") -> list[Statement]:
@@ -88,27 +89,30 @@ def _needs(name: str) -> frozenset[str]:
 
 @lru_cache(maxsize=1)
 def _keys(low: str) -> set[str]:
-    return keys_in(narrowed(low))
+    return keys_in(low)
 
 
 @lru_cache(maxsize=1)
-def _holds(low: str, language: str, part: str) -> bool:
-    return cue(language, part).search(low) is not None
+def holds(part: str, low: str) -> bool:
+    """`has`, for a part that is asked for several times in a row."""
+    return has(part, low)
 
 
 def _matches(low: str, language: str, grammar: str) -> Iterator[tuple[str, re.Match[str]]]:
     keys, by_key = _keys(low), _acts(language, grammar)
+    if not (needed := by_key.keys() & keys):
+        return
     rules = [
-        (act.name, _compiled(language, grammar, act.name).match)
-        for act in sorted({act for key in by_key.keys() & keys for act in by_key[key]})
+        (act.name, act.within, _compiled(language, grammar, act.name).match)
+        for act in sorted({act for key in needed for act in by_key[key]})
         if not (act.also and act.also.isdisjoint(keys))
-        if not act.holds or _holds(low, language, act.holds)
+        if not act.holds or holds(act.holds, low)
     ]
-    done = 0
-    for start in _starts(low, language) if rules else ():
+    done, last = 0, max((within for _, within, _ in rules), default=-1)
+    for start in _starts(low, language, last) if rules else ():
         while start >= done:
-            for act, matched in rules:
-                if match := matched(low, start):
+            for act, within, matched in rules:
+                if start <= within and (match := matched(low, start)):
                     yield act, match
                     done = max(match.end(), start + 1)
                     break
@@ -118,10 +122,10 @@ def _matches(low: str, language: str, grammar: str) -> Iterator[tuple[str, re.Ma
                 start = done + 1
 
 
-def _starts(low: str, language: str) -> Iterator[int]:
+def _starts(low: str, language: str, last: int) -> Iterator[int]:
     """Where a rule may begin: after all the lead-in of a clause ("oh, and please"), or else after less."""
     lead = cue(language, "lead").match
-    for boundary in cue(language, "boundary").finditer(f"\n{low}"):
+    for boundary in cue(language, "boundary").finditer(f"\n{low}", 0, last + 1):
         starts = [boundary.end() - 1]
         while len(starts) <= _MOST_LEADS and (word := lead(low, starts[-1])):
             starts.append(word.end())
@@ -134,7 +138,8 @@ def _acts(language: str, grammar: str) -> dict[str, list[_Act]]:
     by_key: dict[str, list[_Act]] = {}
     table = cues.table(language, "statements")
     for place, (name, row) in enumerate(table[grammar].items()):
-        act = _Act(place, name, frozenset(row.get("also", "").split()), row.get("holds", ""))
+        also = frozenset(row.get("also", "").split())
+        act = _Act(place, name, also, row.get("holds", ""), row.get("within", _ANYWHERE))
         for key in row["needs"].format_map(table["needs"]).split():
             by_key.setdefault(key, []).append(act)
     return by_key

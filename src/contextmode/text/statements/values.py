@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from contextmode.text import cues
-from contextmode.text.cues import languages
 from contextmode.text.entities import entities
 from contextmode.text.numerals import chinese_number
-from contextmode.text.statements.grammar import cue, has, is_all, lowered, without
+from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered, without
 from contextmode.text.statements.keys import squashed
 
 EXACT_KINDS = ("address", "phone", "email", "id", "url")
