@@ -62,3 +62,29 @@ def test_courtesies_are_not_searched_for(wrapped, bare):
 )
 def test_the_same_words_count_where_they_are_the_subject(question, word):
     assert word in read_query(question).weights
+
+
+@pytest.mark.parametrize(
+    ("told", "asked"),
+    [
+        ("We stayed at Café Zoë, near the port.", "where was cafe zoe?"),
+        ("parseInvoiceTotal drops the VAT line.", "what was wrong with invoice parsing?"),
+        ("parse_invoice_total drops the VAT line.", "what was wrong with parseInvoiceTotal?"),
+        ("JavaScript gave us trouble.", "what about javascript?"),
+        ("The colour of the sofa is ochre.", "which color did we pick?"),
+        ("The radiator is broken.", "what about the raidator?"),
+        ("The landlord wants more rent.", "what did the landlrd say?"),
+        ("Mum was in Dundee.", "where was mother?"),
+        ("我妈住在绍兴。", "我母亲在哪里？"),
+    ],
+)
+def test_a_question_finds_another_spelling_of_its_word(told, asked):
+    history = [*CHATTER, said("user", told), said("assistant", "I see."), *CHATTER, asked]
+    rows = fit(history, budget=400, mode="retrieval").explain(data=True)["messages"]
+    assert rows[len(CHATTER)]["fate"] == "recalled"
+
+
+def test_a_word_that_the_history_holds_is_not_respelled():
+    history = [said("user", "The horse was lame."), said("assistant", "I see."), *CHATTER]
+    history += [said("user", "The house was sold."), said("assistant", "I see."), *CHATTER, "And the house?"]
+    assert "horse" not in text_of(fit(history, budget=400, mode="retrieval"))

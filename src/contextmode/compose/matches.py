@@ -9,6 +9,7 @@ from itertools import islice
 from math import log
 from typing import TypeVar
 
+from contextmode.compose.spelling import respelled
 from contextmode.state.fold import STRETCH, Fold
 from contextmode.state.index import MOST_POSTINGS
 from contextmode.text.query import Query
@@ -29,8 +30,9 @@ _RECENT, _AS_GOOD = 4, 0.6
 class Matches:
     def __init__(self, fold: Fold, query: Query, at: int, *, thorough: bool) -> None:
         """Among the first `at` messages. Unless `thorough`, only the rarest terms' latest uses count."""
-        self.fold, self.query, self.at = fold, query, at
+        self.fold, self.at = fold, at
         self._index = index = fold.index
+        self.query = query = respelled(query, index, at) if thorough else query
         speakers = [name for name, first in fold.speakers.items() if first < at]
         self.among_people = len(speakers) > 1
         self.named = [name for name in speakers if without_names(query.text, [name]) != query.text]

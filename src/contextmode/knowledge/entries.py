@@ -26,7 +26,8 @@ REPEATED, NAMED, WHOLE = "+", "^", "="
 _FORMAT = "2"
 """Raise it when this module indexes differently."""
 _SAMPLE = (
-    "The children's A-1009 wasn't running at 10:30; Café ＡＢ１２ e.g. a_b x@y.z 请问退货的地址在哪里？日本語"
+    "The children's A-1009 wasn't running at 10:30; Café ＡＢ１２ e.g. a_b getId x@y.z "
+    "请问退货的地址在哪里？日本語"
 )
 """Its terms change with the way that terms are made."""
 _MOST_NAMES = 12

@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import log
 
 from contextmode.state.entry import Entry
@@ -64,6 +64,10 @@ class Index:
     def frequency(self, term: str, at: int) -> int:
         """How many of the first `at` messages hold the term."""
         return bisect_left(self._postings.get(term, ()), at << _COUNT_BITS)
+
+    def among(self, candidates: Iterable[str]) -> Iterator[str]:
+        """Those that any message holds."""
+        return filter(self._postings.__contains__, candidates)
 
     def rarity(self, term: str, at: int) -> float:
         """BM25's idf."""

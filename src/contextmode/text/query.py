@@ -32,7 +32,7 @@ def read_query(question: str, previous: str = "") -> Query:
     """`previous` is the turn before, which lends its terms to a short follow-up."""
     text = question if len(question) <= 2 * _ENDS else f"{question[:_ENDS]}\n{question[-_ENDS:]}"
     text = _without_courtesies(text)
-    said = [(sentence[-1] in "?？", terms(sentence)) for sentence in sentences(text)]
+    said = [(sentence[-1] in "?？", _with_relatives(terms(sentence))) for sentence in sentences(text)]
     weights = {term: _weight(term) for _, found in said for term in found}
     asked = [[*dict.fromkeys(found)] for is_question, found in said if is_question and found][-_MOST_ASKED:]
     if len(text) <= _SHORT and cues.found("recall", "leans", text):
@@ -55,6 +55,16 @@ def vagueness(text: str, previous: str) -> float:
     if size >= _A_TOPIC or not words.isdisjoint(terms(previous[-_ENDS:], characters=False)):
         return 0
     return 1 - size / _A_TOPIC
+
+
+def _with_relatives(found: list[str]) -> list[str]:
+    return [*found, *(other for term in found for other in _relatives().get(term, ()))]
+
+
+@cache
+def _relatives() -> dict[str, list[str]]:
+    rows = map(str.split, cues.entries("terms", "relatives"))
+    return {word: row for row in rows for word in row}
 
 
 def _without_courtesies(text: str) -> str:

@@ -20,6 +20,8 @@ _WORD = rf"[^\W_{HAN}]++"
 _TOKEN = re.compile(rf"([{HAN}]++)|({_WORD}(?:[-_./@]{_WORD})*+)")
 _IN_TOKENS = f"{ascii_lowercase}{digits}-_./@".encode()
 _SEPARATORS = bytes(code if code in _IN_TOKENS or code > 127 else ord(" ") for code in range(256))
+_HUMP = re.compile(r"[A-Z](?<=[a-z][a-z].)(?=[a-z])")  # Where "parseTotal" parts as "parse_total" does.
+_ACCENTS = dict.fromkeys(range(0x300, 0x370))
 _PART = re.compile(r"[^\W\d_]+|\d+")
 _HAN = re.compile(f"[{HAN}]")
 _stemmer = Stemmer.Stemmer("english", 0)
@@ -37,7 +39,7 @@ def folded(text: str) -> str:
 
 def terms(text: str, *, characters: bool = True) -> list[str]:
     """The text's terms in order, with repeats and no stop words. `characters` are single Chinese ones."""
-    text = folded(text)
+    text = folded(_HUMP.sub(r"_\g<0>", text))
     if text.isascii() or not _HAN.search(text):
         # A byte table splits several times faster than a pattern, and most pieces have been seen before.
         pieces = text.encode(errors="replace").translate(_SEPARATORS).split()
@@ -72,12 +74,15 @@ def _piece(piece: bytes) -> tuple[str, ...]:
 
 @lru_cache(maxsize=10_000)
 def _word(token: str) -> tuple[str, ...]:
+    if not token.isascii():
+        token = normalize("NFD", token).translate(_ACCENTS)
     parts, stop, base_forms = _PART.findall(token), cues.words("terms", "stop"), _base_forms()
     kept = [base_forms.get(part, part) for part in parts if part not in stop]
+    whole = ["".join(parts)] * (len(parts) > 1)  # "A-1009" is found as "a1009" too, and by its parts.
     with _stemmer_lock:
-        stems: list[str] = _stemmer.stemWords(kept)
-    # "A-1009" is found as "a1009" too, and by its parts.
-    return ("".join(parts), *stems) if len(parts) > 1 else tuple(stems)
+        if not any(map(str.isdigit, parts)):
+            return tuple(_stemmer.stemWords(whole + kept))
+        return (*whole, *_stemmer.stemWords(kept))
 
 
 @cache
