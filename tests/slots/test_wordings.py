@@ -154,6 +154,11 @@ def test_corrections(lines, ends):
     "lines",
     [
         ["I live in Boston", "I moved to the next step"],
+        [
+            "I submitted my essay on May 15",
+            "The editing of the conference paper has been extended through July 19, and I wonder how to "
+            "balance that with the feedback on my essay",
+        ],
         ["I work at Acme", "I joined Facebook in 2009"],
         ["I work at Acme", "I work for 8 hours a day"],
         ["My name is Dana", "call me crazy but I like it"],

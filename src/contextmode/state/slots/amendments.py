@@ -33,6 +33,8 @@ from contextmode.text.statements import (
     without,
 )
 
+_TERSE = 130
+"""In a longer message, a word of change and a figure seldom belong together."""
 _REREAD_TURNS = 20
 _MOST_REREAD = 3
 _EXACT_LOOKING = re.compile(r"@|//|\d[-. ]?\d[-. ]?\d|\d\.\d|\d号|\d [a-z]+ [a-z]").search
@@ -133,7 +135,7 @@ def _suspects(
     before = clause_around(now.low, new.start, new.end)[0]
     subject = _subject(now.low, new)
     yield [old for old in like if _names(before, old) and subject <= _key_terms(old)]  # "Budget 6500."
-    if not has("changing", now.low):
+    if len(now.low) > _TERSE or not has("changing", now.low):
         return
     # "My budget was wrong, it is 6500", but not "my budget is fine, tickets are 650 now".
     yield [old for old in like if _names(min(lead, before, key=len) if subject else lead, old)]

@@ -40,7 +40,7 @@ def request(now: Hearing, said: Statement) -> None:
         now.notebook.finish(now.talk.task, now.moment)
     elif goes_on:
         return
-    if has("pointing_back", low) and said.start <= LONGEST_PINNED:  # "The test fails. Fix it."
+    if has("pointing_back", low) and said.start <= _LONGEST_ANSWER:  # "The test fails. Fix it."
         words = now.utterance.words
         said = replace(said, words=words[: said.start + len(said.words)])
     if replaces or _subject(lowered(said.words)):
