@@ -20,6 +20,8 @@ from itertools import pairwise
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from pace import pace
+
 BUDGET, REQUESTS, TICK = 2000, 100, 0.01
 WORDS = "the a of to and in is for with on we it parcel late refund garden train price blue window letter"
 NOTED = {"role": "assistant", "content": "Noted."}
@@ -84,7 +86,7 @@ def added(name, direct, proxy, headers):
         for end in range(191, 210, 2):
             extra.append(post(proxy, messages[:end], named)[1] - post(direct, messages[:end])[1])
         cpu += cpu_ms(proxy)
-    print(f"{name}: adds {median(extra):.1f} ms (median), {cpu / len(extra):.1f} ms of CPU (mean)")
+    print(f"{name}: adds {median(extra):.1f} ms (median), {cpu / len(extra):.1f} ms of CPU (mean), {pace()}")
 
 
 def stall(proxy, port):

@@ -51,6 +51,7 @@ def proxy_app(service: Service) -> Starlette:
 def server_for(service: Service) -> uvicorn.Server:
     config = uvicorn.Config(
         proxy_app(service),
+        http="h11",  # Unlike httptools, it limits the size of headers.
         ws="none",
         log_config=None,
         access_log=False,  # A query can hold a key.
