@@ -19,8 +19,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 from statistics import median
 from tempfile import TemporaryDirectory
-
-from pace import pace
+from timeit import timeit
 
 BUDGET, REQUESTS, TICK = 2000, 100, 0.01
 WORDS = "the a of to and in is for with on we it parcel late refund garden train price blue window letter"
@@ -74,9 +73,14 @@ def cpu_ms(connection):
     return 1000 * float(found[1]) if found else float("nan")
 
 
+def pace():
+    """The milliseconds that a fixed loop takes. A shared machine can halve its speed within a minute."""
+    return 1000 * timeit(lambda: [str(number).split("1") for number in range(10_000)], number=1)
+
+
 def added(name, direct, proxy, headers):
     """Conversations that grow from 191 to 209 messages, so each request has a new turn."""
-    extra, cpu = [], 0
+    extra, paces, cpu = [], [], 0
     for seed in range(REQUESTS // 10):
         messages = talk(209, f"{name}{seed}")
         messages[189::2] = [NOTED] * 10
@@ -86,7 +90,10 @@ def added(name, direct, proxy, headers):
         for end in range(191, 210, 2):
             extra.append(post(proxy, messages[:end], named)[1] - post(direct, messages[:end])[1])
         cpu += cpu_ms(proxy)
-    print(f"{name}: adds {median(extra):.1f} ms (median), {cpu / len(extra):.1f} ms of CPU (mean), {pace()}")
+        paces.append(pace())
+    print(
+        f"{name}: adds {median(extra):.1f} ms (median), {cpu / len(extra):.1f} ms of CPU (mean), pace {median(paces):.1f}"
+    )
 
 
 def stall(proxy, port):

@@ -17,7 +17,6 @@ from timeit import repeat
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import toktok
-from pace import pace
 from readers import PIECES, READERS
 from suites import SUITES, SYSTEM, small_talk_en, small_talk_zh
 
@@ -66,7 +65,7 @@ def first_fit(data: Path) -> None:
             fitting = milliseconds(lambda messages=messages: contextmode.fit(messages, budget=4000))
             print(
                 f"first fit, {name}, {len(messages):,} messages of {tokens:,} tokens: {fitting:,.0f} ms "
-                f"(counting alone {counting:.0f} ms), {pace()}"
+                f"(counting alone {counting:.0f} ms)"
             )
 
 
@@ -85,7 +84,7 @@ def stored(data: Path) -> None:
             asking = [turn(chat, question, NOTED) for question in questions]
             print(
                 f"add and prompt at {target:,} messages: {median(going_on):.1f} ms as the talk goes on, "
-                f"{median(asking):.1f} ms for a question about the past, {pace()}"
+                f"{median(asking):.1f} ms for a question about the past"
             )
             if target == 1000:
                 with contextmode.Store(f"{folder}/chats.db", budget=2000) as other:

@@ -231,3 +231,14 @@ def test_a_server_that_refuses_to_be_asked_for_usage_is_asked_once(proxy, upstre
     upstream.script.append(error(422, "Extra inputs are not permitted: stream_options"))
     assert [proxy.ask(long_talk(), stream=True).status_code for _ in range(2)] == [200, 200]
     assert ["stream_options" in seen.json for seen in upstream.seen] == [True, False, False]
+
+
+@pytest.mark.parametrize(("bypassed", "calls"), [("", 1), ("127.0.0.1", 0)])
+def test_the_networks_own_proxy_is_used_unless_it_is_bypassed(upstream, monkeypatch, bypassed, calls):
+    monkeypatch.setenv("http_proxy", upstream.url)
+    monkeypatch.setenv("no_proxy", bypassed)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with in_thread(f"http://127.0.0.1:{closed.getsockname()[1]}/v1") as proxy:
+            httpx.get(f"{proxy.url}/v1/models", trust_env=False)
+    assert len(upstream.seen) == calls

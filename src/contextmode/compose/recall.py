@@ -44,7 +44,7 @@ WEIGHTS = {
     "question_of_match": 0.3,
     "user_asked_for": 1.8,
     "reply_asked_for": 0.8,
-    "meaning": 1.6,
+    "meaning": 2.2,
     "meaning_before": 0.7,
 }
 """What each sign adds to the log of a message's odds. `benchmarks/weights.py` fits all but meaning's."""

@@ -11,7 +11,7 @@ from contextmode.compose.request import Request
 from contextmode.state.entry import handle
 from contextmode.state.fold import Fold
 from contextmode.text.entities import entities
-from contextmode.text.intents import is_pleasantry, looks_back, stated_intent
+from contextmode.text.intents import has_question, is_pleasantry, looks_back, stated_intent
 from contextmode.text.query import read_query, vagueness
 from contextmode.text.quoting import quoted
 
@@ -168,7 +168,7 @@ class Turn:
         return bool(is_personal) or any(entity.kind == "id" for entity in entities(text[:_MOST_POINTED]))
 
     def _asks(self) -> bool:
-        return self._opener is not None and self._fold.traits(self._opener).asks
+        return self._opener is not None and has_question(self._fold.entries[self._opener].view.text)
 
     def _documents(self) -> list[Line]:
         lines = []

@@ -1,12 +1,12 @@
 """Connections to the upstream, each lent to one call at a time.
 
 A shared httpx pool looks through all its connections on every call, and under hundreds of calls at once
-it can close one that it has just handed out. So each client here holds a single connection.
+it can close one that it has just handed out. So each transport here holds a single connection.
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
-from http.cookiejar import CookieJar, DefaultCookiePolicy
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
@@ -15,30 +15,41 @@ _LIMITS = httpx.Limits(max_connections=1, keepalive_expiry=4)  # Many servers cl
 
 
 class Connections:
-    def __init__(self) -> None:
+    """They are transports and not clients, which would keep one caller's cookies for the next."""
+
+    def __init__(self, upstream: httpx.URL) -> None:
         self._tls = httpx.create_ssl_context()
-        self._idle = [self._client()]
+        self._proxy = _proxy_to(upstream)
+        self._idle = [self._transport()]
 
     async def send(self, request: httpx.Request) -> httpx.Response:
         """The connection comes back when the response is closed. A failed call has dropped its own."""
-        client = self._idle.pop() if self._idle else self._client()
-        response = await client.send(request, stream=True)
+        transport = self._idle.pop() if self._idle else self._transport()
+        response = await transport.handle_async_request(request)
         assert isinstance(response.stream, httpx.AsyncByteStream)
-        response.stream = _Lent(response.stream, lambda: self._take_back(client))
+        response.stream = _Lent(response.stream, lambda: self._take_back(transport))
         return response
 
     async def close(self) -> None:
         while self._idle:
             await self._idle.pop().aclose()
 
-    def _client(self) -> httpx.AsyncClient:
-        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))  # A cookie is its caller's alone.
-        return httpx.AsyncClient(verify=self._tls, limits=_LIMITS, cookies=no_cookies, follow_redirects=False)
+    def _transport(self) -> httpx.AsyncHTTPTransport:
+        return httpx.AsyncHTTPTransport(verify=self._tls, limits=_LIMITS, proxy=self._proxy)
 
-    async def _take_back(self, client: httpx.AsyncClient) -> None:
-        self._idle.append(client)
+    async def _take_back(self, transport: httpx.AsyncHTTPTransport) -> None:
+        self._idle.append(transport)
         if len(self._idle) > _MOST_IDLE:
             await self._idle.pop(0).aclose()
+
+
+def _proxy_to(upstream: httpx.URL) -> str | None:
+    """The network's own proxy, by `HTTPS_PROXY`, `NO_PROXY` and their like."""
+    proxies = getproxies()
+    proxy = proxies.get(upstream.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(upstream.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 import httpx
@@ -25,7 +26,7 @@ _IN_URLS = "/%:@!$&'()*+,;=?[]"
 class Upstream:
     def __init__(self, url: str) -> None:
         self._base = _base(url)
-        self._connections = Connections()
+        self._connections = Connections(self._base)
 
     async def send(
         self, request: Request, body: bytes, *, reading: bool = False, rewritten: bool = False
@@ -34,9 +35,10 @@ class Upstream:
         dropped = [b"host", b"content-length", b"expect", *(_OF_THE_OLD_BODY if rewritten else ())]
         headers = crossing(request.headers.raw, [*dropped, b"accept-encoding"] if reading else dropped)
         headers += [(b"accept-encoding", b"identity")] if reading else []
+        scope = request.scope
         sent = httpx.Request(
             request.method,
-            self._url_for(request),
+            _url_for(self._base, scope["raw_path"], scope["query_string"], speaks_anthropic(request)),
             headers=headers,
             content=body,
             extensions={"timeout": _TIMEOUT.as_dict()},
@@ -46,17 +48,27 @@ class Upstream:
     async def close(self) -> None:
         await self._connections.close()
 
-    def _url_for(self, request: Request) -> httpx.URL:
-        path: bytes = request.scope["raw_path"]
-        if not path.startswith(b"/") or _climbs(path):
-            raise ContextModeError("A path must start with a slash, and may hold no '..' segment.")
-        base = self._base.raw_path.partition(b"?")[0].rstrip(b"/")
-        # OpenAI's clients have the version in their base URL, whatever it is. Anthropic's add it themselves.
-        if base.endswith(b"/v1") or (base and not speaks_anthropic(request)):
-            path = path[3:] if path.startswith(b"/v1/") else path
-        query = b"&".join(filter(None, [self._base.query, request.scope["query_string"]]))
-        target = base + path + (b"?" + query if query else b"")
-        return self._base.copy_with(raw_path=quote_from_bytes(target, _IN_URLS).encode())
+
+def _url_for(upstream: httpx.URL, path: bytes, query: bytes, anthropic: bool) -> httpx.URL:
+    """Only a URL without a query is remembered, since a query can hold a key."""
+    url = _at_path(upstream, path, anthropic)
+    if not query:
+        return url
+    return url.copy_with(
+        query=b"&".join(filter(None, [url.query, quote_from_bytes(query, _IN_URLS).encode()]))
+    )
+
+
+@lru_cache(maxsize=64)
+def _at_path(upstream: httpx.URL, path: bytes, anthropic: bool) -> httpx.URL:
+    if not path.startswith(b"/") or _climbs(path):
+        raise ContextModeError("A path must start with a slash, and may hold no '..' segment.")
+    base, mark, query = upstream.raw_path.partition(b"?")
+    base = base.rstrip(b"/")
+    # OpenAI's clients have the version in their base URL, whatever it is. Anthropic's add it themselves.
+    if base.endswith(b"/v1") or (base and not anthropic):
+        path = path[3:] if path.startswith(b"/v1/") else path
+    return upstream.copy_with(raw_path=quote_from_bytes(base + path + mark + query, _IN_URLS).encode())
 
 
 def speaks_anthropic(request: Request) -> bool:

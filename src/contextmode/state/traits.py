@@ -6,6 +6,7 @@ from math import log
 
 from contextmode.state.entry import Entry
 from contextmode.text import cues
+from contextmode.text.intents import has_question
 from contextmode.text.scanning import Scanned
 from contextmode.text.terms import terms
 from contextmode.text.times import Period, mentions, periods
@@ -19,7 +20,7 @@ class Traits:
         self._entry = entry
         view = entry.view
         self._opening = view.text[:_READ]
-        self.asks = "?" in view.text or "？" in view.text
+        self.asks = has_question(view.text)
         low = self._opening.lower()
         selves = sum(len(each.findall(low)) for each in cues.patterns("recall", "first_person", low))
         self.personal = min(3, selves) / 3

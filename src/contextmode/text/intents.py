@@ -1,6 +1,7 @@
 """What a user's message is for, as far as its wording tells."""
 
 import re
+from functools import lru_cache
 
 from contextmode.text import cues
 from contextmode.text.scanning import Scanned, narrowed, scanner
@@ -23,6 +24,10 @@ def looks_back(text: str) -> bool:
     return any(cues.found("intents", key, low) for key in ("question", "request", "return"))
 
 
+def has_question(text: str) -> bool:
+    return "?" in text or "？" in text
+
+
 def is_pleasantry(text: str) -> bool:
     """Whether the whole message is thanks, a greeting or a bare acknowledgement."""
     if len(text) > _LONGEST_PLEASANTRY or not text.strip():
@@ -41,7 +46,12 @@ def is_pleasantry(text: str) -> bool:
 
 def stated_intent(text: str) -> str | None:
     """The intent that the wording gives away: recap, writing or followup."""
-    return next((rule.kind for rule, _ in scanner("intents").matches(Scanned(_edges(text)))), None)
+    return _intent_of(_edges(text))
+
+
+@lru_cache(maxsize=64)  # The search asks, then the router, and again for the next turns.
+def _intent_of(edges: str) -> str | None:
+    return next((rule.kind for rule, _ in scanner("intents").matches(Scanned(edges))), None)
 
 
 def _edges(text: str) -> str:
