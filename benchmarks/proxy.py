@@ -92,7 +92,8 @@ def added(name, direct, proxy, headers):
         cpu += cpu_ms(proxy)
         paces.append(pace())
     print(
-        f"{name}: adds {median(extra):.1f} ms (median), {cpu / len(extra):.1f} ms of CPU (mean), pace {median(paces):.1f}"
+        f"{name}: adds {median(extra):.1f} ms (median), {cpu / len(extra):.1f} ms of CPU (mean), "
+        f"pace {median(paces):.1f}"
     )
 
 
