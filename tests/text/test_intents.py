@@ -42,6 +42,8 @@ def test_questions_requests_and_returns_look_back(text):
         "That's what I thought.",
         "When I was young we had a dog, which was great.",
         "Nice weather, right?",
+        "That means a lot. If I need anything, I'll reach out.",
+        "Let me know if you ever need help.",
         "Good coffee is hard to find",
         "No, the blue one",
         RAMBLE,
