@@ -55,7 +55,7 @@ def stands(value, text):
     return bool(re.search(rf"{re.escape(value)}(?![^\n，]{{0,24}}\[replaced)", text))
 
 
-@pytest.mark.parametrize("scenario", scenarios())
+@pytest.mark.parametrize("scenario", [*scenarios()])
 def test_scenario(scenario):
     talk, expected = scenario.split(" ## ")
     checks = [(check[0], check[1:]) for check in re.split(" (?=[+~!=])", expected.lower())]

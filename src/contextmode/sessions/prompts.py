@@ -4,7 +4,7 @@ A prompt leaves a record with the role "prompt". What is large and seldom change
 each passage) is a record of its own, named by its content, so a log holds it once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
@@ -57,8 +57,8 @@ class Built(NamedTuple):
     prompt: Prompt
     policy: Policy
     record: Record
-    parts: Sequence[Record]
-    """The records that `record` refers to."""
+    parts: Mapping[str, tuple[str, Any]]
+    """The role and the value of each record that `record` refers to, by id."""
     spent: Sequence[dict[str, Any]]
 
 
@@ -90,7 +90,8 @@ def built(
         raise InvalidMessage(f"Session {scope.key.session!r} has no messages. Add at least the user's.")
     asked = options.applied(scope.policy)
     policy = lowered(asked, log.steps.get(asked.model or "", 0))
-    head, parts = log.head_of(branch), _Parts(scope, log.head_of(branch))
+    head = log.head_of(branch)
+    parts = _Parts()
     noted: dict[str, Any] = {
         "agent": scope.agent,
         "system": parts.keep("system prompt", system),
@@ -138,7 +139,7 @@ def built(
     noted = {name: value for name, value in noted.items() if value is not None}
     refs = tuple(filter(None, found.values()))
     record = scope.derived("retrieval", head, role="prompt", refs=refs, metadata=noted)
-    return Built(prompt, policy, record, parts.records, meter.spent)
+    return Built(prompt, policy, record, parts, meter.spent)
 
 
 def records_of(scope: Scope, log: Log, made: Built) -> list[Record]:
@@ -148,23 +149,21 @@ def records_of(scope: Scope, log: Log, made: Built) -> list[Record]:
     beside += vectors.unsaved(scope, log, made.policy)
     if last and (last.parent, last.refs, last.metadata) == (record.parent, record.refs, record.metadata):
         return beside
-    return [*(part for part in made.parts if part.id not in log.by_id), record, *beside]
+    parts = [
+        scope.derived("retrieval", record.parent, id=id, role=role, metadata={"value": value})
+        for id, (role, value) in made.parts.items()
+        if id not in log.by_id
+    ]
+    return [*parts, record, *beside]
 
 
-class _Parts:
-    def __init__(self, scope: Scope, head: str) -> None:
-        self._scope = scope
-        self._head = head
-        self.records: list[Record] = []
-
+class _Parts(dict[str, tuple[str, Any]]):
     def keep(self, role: str, value: Any) -> str | None:
         """The id of the record that holds a value. An empty value needs none."""
         if not value:
             return None
         id = record_id(role, value)
-        self.records.append(
-            self._scope.derived("retrieval", self._head, id=id, role=role, metadata={"value": value})
-        )
+        self[id] = role, value
         return id
 
 

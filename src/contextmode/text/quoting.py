@@ -25,7 +25,7 @@ HEADINGS = {
 
 LEFT_OUT = "[Earlier messages are left out.]"
 
-_TAG = re.compile(r"[<＜﹤](?=\s{0,8}[/／]?\s{0,8}context\b)", re.IGNORECASE)
+_TAG = re.compile(r"[<＜﹤](?=\s{0,8}[/／]?\s{0,8}(?i:context)\b)")
 _NOT_A_NAME = re.compile(r"[^\w.' -]+")
 _OUR_BLOCK = re.compile(
     rf"{OPEN}\n(?:{'|'.join(HEADINGS.values())})\n.*?\n{CLOSE}\s*|{re.escape(LEFT_OUT)}\s*", re.DOTALL
@@ -34,7 +34,9 @@ _OUR_BLOCK = re.compile(
 
 def quoted(text: str) -> str:
     """Text as it may follow the opening of an entry."""
-    return "\n  ".join(filter(str.strip, _TAG.sub("&lt;", text).strip().splitlines()))
+    if "<" in text or not text.isascii():
+        text = _TAG.sub("&lt;", text)
+    return text.strip() if text.isprintable() else "\n  ".join(filter(str.strip, text.strip().splitlines()))
 
 
 def label(name: str) -> str:

@@ -3,20 +3,19 @@
 A table has `parts` (pieces of pattern), `words` (alternatives, separated by `|`, each with a value) and
 `rules`. In a pattern, `{name}` stands for a part or a list of words, and `{=name}` also captures it.
 A rule's `needs` are lists of words or characters, and the text must hold one of each: put the rarest first.
-Where those are common, a `shape` is a small pattern that is part of every match. It starts with a character
-or a class, which makes it many times faster to look for than the rule.
+Where those are common, a `shape` is a small pattern that is part of every match. It sees each digit as 0, so
+that it can start with plain characters, which makes it many times faster to look for than the rule.
 In a long text a rule is tried only near its shape, or else near the words of its first need.
 Patterns see the text in lower case, unless the rule is `cased`.
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, cached_property
-from string import ascii_lowercase
+from functools import cache, cached_property, lru_cache
 from typing import Any, TypeVar
 
 from contextmode.text import cues
+from contextmode.text.gates import Gate, keys_in
 
 Found = TypeVar("Found")
 
@@ -33,8 +32,7 @@ _NARROW = {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
     "\u2011": "-",
     "\u0130": "I",  # The one letter whose lower case is longer.
 }
-_LETTERS = bytes(code if chr(code) in ascii_lowercase else ord(" ") for code in range(256))
-_NO_KEYS = f"{ascii_lowercase} ".encode()
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _REACH = 100
 """How far from a shape or a needed word a match may begin."""
 
@@ -53,12 +51,6 @@ class Scanned:
         self.cased = narrowed(text)
         self.lower = self.cased.lower()
         self.keys = keys_in(self.lower)
-
-
-def keys_in(low: str) -> set[str]:
-    """The Latin words of a text in lower case, and its other characters."""
-    data = low.encode("utf-8", "replace")  # Byte tables split several times faster than a pattern does.
-    return {*data.translate(_LETTERS).decode().split(), *data.translate(None, _NO_KEYS).decode()}
 
 
 def longest(spans: Iterable[tuple[int, int, Found]]) -> list[tuple[int, int, Found]]:
@@ -84,12 +76,12 @@ class Rule:
 
     def matches(self, text: Scanned) -> Iterable[re.Match[str]]:
         subject = text.cased if self.cased else text.lower
-        if self._shape and not self._shape.search(subject):
+        if self._shape and not self._shape.search(_with_zeros(subject)):
             return ()
         if len(subject) <= 4 * _REACH:
             return self.pattern.finditer(subject)
         if self._shape:
-            return self._near(subject, [found.start() for found in self._shape.finditer(subject)])
+            return self._near(subject, [*map(re.Match.start, self._shape.finditer(_with_zeros(subject)))])
         return self._near(subject, sorted(_places(text.lower, self.needs[0] & text.keys)))
 
     def _near(self, subject: str, places: list[int]) -> Iterator[re.Match[str]]:
@@ -136,30 +128,26 @@ class Rule:
 
 class Scanner:
     def __init__(self, job: str) -> None:
-        self._rules: list[Rule] = []
+        rules: list[Rule] = []
         for language in cues.LANGUAGES:
             table = cues.table(language, job)
             words = {name: _by_word(lists) for name, lists in table.get("words", {}).items()}
-            self._rules += [Rule(row, table | {"words": words}) for row in table["rules"]]
-        self._by_key: dict[str, list[int]] = defaultdict(list)
-        for number, rule in enumerate(self._rules):
-            for key in rule.needs[0]:
-                self._by_key[key].append(number)
+            rules += [Rule(row, table | {"words": words}) for row in table["rules"]]
+        self._gate = Gate({rule: rule.needs for rule in rules})
 
-    def matches(self, text: Scanned) -> Iterator[tuple[Rule, re.Match[str]]]:
+    def matches(self, text: Scanned) -> list[tuple[Rule, re.Match[str]]]:
         """Every match of every rule, in the table's order."""
-        if not (keys := self._by_key.keys() & text.keys):
-            return
-        for number in sorted({number for key in keys for number in self._by_key[key]}):
-            rule = self._rules[number]
-            if not any(map(text.keys.isdisjoint, rule.needs)):
-                for match in rule.matches(text):
-                    yield rule, match
+        return [(rule, match) for rule in self._gate.rules_for(text.keys) for match in rule.matches(text)]
 
 
 @cache
 def scanner(job: str) -> Scanner:
     return Scanner(job)
+
+
+@lru_cache(maxsize=2)  # Many rules ask of the same text.
+def _with_zeros(text: str) -> str:
+    return text.encode(errors="replace").translate(_ZEROS).decode()
 
 
 def _places(low: str, keys: Iterable[str]) -> Iterator[int]:

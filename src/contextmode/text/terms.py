@@ -5,7 +5,7 @@ import threading
 from functools import cache, lru_cache
 from itertools import chain, filterfalse
 from operator import add
-from string import ascii_lowercase, digits
+from string import ascii_letters, digits
 from unicodedata import normalize
 
 import Stemmer
@@ -15,10 +15,10 @@ from contextmode.text import cues
 HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 """Scripts that are searched by character: Chinese, and with it kana and hangul."""
 
-_LONGEST_WORD = 64
+_LONGEST_WORD, _MOST_PIECES = 64, 50_000
 _WORD = rf"[^\W_{HAN}]++"
 _TOKEN = re.compile(rf"([{HAN}]++)|({_WORD}(?:[-_./@]{_WORD})*+)")
-_IN_TOKENS = f"{ascii_lowercase}{digits}-_./@".encode()
+_IN_TOKENS = f"{ascii_letters}{digits}-_./@".encode()
 _SEPARATORS = bytes(code if code in _IN_TOKENS or code > 127 else ord(" ") for code in range(256))
 _HUMP = re.compile(r"[A-Z](?<=[a-z][a-z].)(?=[a-z])")  # Where "parseTotal" parts as "parse_total" does.
 _ACCENTS = dict.fromkeys(range(0x300, 0x370))
@@ -39,22 +39,13 @@ def folded(text: str) -> str:
 
 def terms(text: str, *, characters: bool = True) -> list[str]:
     """The text's terms in order, with repeats and no stop words. `characters` are single Chinese ones."""
-    text = folded(_HUMP.sub(r"_\g<0>", text))
-    if text.isascii() or not _HAN.search(text):
-        # A byte table splits several times faster than a pattern, and most pieces have been seen before.
-        pieces = text.encode(errors="replace").translate(_SEPARATORS).split()
-        if max(map(len, pieces), default=0) <= _LONGEST_WORD:
-            return [*chain.from_iterable(map(_piece, pieces))]
-    is_stop = cues.words("terms", "stop").__contains__
-    found: list[str] = []
-    for run, word in _TOKEN.findall(text):
-        if word:
-            found += _word(word[:_LONGEST_WORD])
-            continue
-        if characters:
-            found += filterfalse(is_stop, run)
-        found += filterfalse(is_stop, map(add, run, run[1:]))
-    return found
+    if not text.isascii():
+        text = folded(_parted(text))
+        if _HAN.search(text):
+            return _terms(text, characters)
+    # A byte table splits several times faster than a pattern, and most pieces have been seen before.
+    pieces = text.encode(errors="replace").translate(_SEPARATORS).split()
+    return [*chain.from_iterable(map(_pieces.__getitem__, pieces))]
 
 
 def is_character(term: str) -> bool:
@@ -66,10 +57,39 @@ def is_han(text: str, index: int = 0) -> bool:
     return _HAN.match(text, index) is not None
 
 
-@lru_cache(maxsize=50_000)
-def _piece(piece: bytes) -> tuple[str, ...]:
-    words = [piece.decode()] if piece.isalnum() else (word for _, word in _TOKEN.findall(piece.decode()))
-    return tuple(chain.from_iterable(map(_word, words)))
+def _parted(text: str) -> str:
+    return _HUMP.sub(lambda hump: f"_{hump[0]}", text)
+
+
+def _terms(low: str, characters: bool) -> list[str]:
+    is_stop = cues.words("terms", "stop").__contains__
+    found: list[str] = []
+    for run, word in _TOKEN.findall(low):
+        if word:
+            found += _word(word[:_LONGEST_WORD])
+            continue
+        singles = [*run]
+        if characters:
+            found += filterfalse(is_stop, singles)
+        found += filterfalse(is_stop, map(add, singles, singles[1:]))
+    return found
+
+
+class _Pieces(dict[bytes, tuple[str, ...]]):
+    """The terms of pieces of text without Chinese. A lookup takes a third of the time of `lru_cache`'s."""
+
+    def __missing__(self, piece: bytes) -> tuple[str, ...]:
+        text = piece.decode()
+        is_word = piece.isalnum() and (piece.islower() or piece.istitle())
+        found = _word(text[:_LONGEST_WORD].lower()) if is_word else (*_terms(_parted(text).lower(), False),)
+        if len(self) >= _MOST_PIECES:
+            self.clear()
+        if len(piece) <= _LONGEST_WORD:
+            self[piece] = found
+        return found
+
+
+_pieces = _Pieces()
 
 
 @lru_cache(maxsize=10_000)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from contextmode.state.slots.goals import left_behind
 from contextmode.state.slots.items import GOAL, SlotName
-from contextmode.state.slots.ledger import Version
+from contextmode.state.slots.ledger import MOST_OPEN, Version
 from contextmode.state.slots.matching import RECENT_TURNS
 from contextmode.state.slots.notebook import Notebook
 from contextmode.state.slots.talk import Utterance
@@ -72,7 +72,9 @@ class Hearing:
 
     @property
     def goal(self) -> Version | None:
-        return next((goal for goal in self.ledger.current(GOAL) if goal.task == self.talk.task), None)
+        task = self.talk.task
+        latest = self.ledger.named(GOAL)[-MOST_OPEN:]
+        return next((goal for goal in latest if goal.task == task and goal.active), None)
 
     def put_to_user(self, grammar: str) -> list[Statement]:
         """The offers or the questions at the end of the assistant's reply."""

@@ -136,15 +136,16 @@ def file_values(now: Hearing) -> None:
     """Keep the values of a turn that belongs to a task. After "no" or "actually", they replace their like."""
     if len(now.low) > SHORT or not now.in_task:
         return
-    corrects = _corrects(now)
-    answers = now.gap == 1 and (corrects or (now.goal and has("asked_later", now.reply.rstrip())))
-    if not (now.gap == 0 or now.utterance.pull or answers):
+    if not (now.gap == 0 or now.utterance.pull or _answers(now)):
         return
     found = [
         each
         for each in now.values
         if each.kind in ROLE_KINDS and each.role != "denied" and not now.is_taken(each)
     ]
+    if not found:
+        return
+    corrects = _corrects(now)
     # In a longer message, a date or a price outside the request is background.
     pinned = [
         version.item.value for version in now.ledger.open() if version.item.position == now.utterance.position
@@ -163,6 +164,10 @@ def _dimension(value: Value | None) -> str:
     if value and value.unit and is_all("distance", value.unit):
         return "distance"
     return {"amount": "budget", "date": "time"}.get(value.kind, value.kind) if value else ""
+
+
+def _answers(now: Hearing) -> bool:
+    return now.gap == 1 and (_corrects(now) or bool(now.goal and has("asked_later", now.reply.rstrip())))
 
 
 def _corrects(now: Hearing) -> bool:

@@ -8,12 +8,12 @@ from itertools import count, groupby
 from typing import NamedTuple
 
 from contextmode.text import cues
-from contextmode.text.scanning import keys_in
+from contextmode.text.gates import Gate, keys_in
 from contextmode.text.statements.grammar import cue, expanded, has, languages, lowered
 
 _GROUP = re.compile(r"\(\?P<(?:key|value|old)")
 _ENDING = re.compile(r"(\{(?:tail|rest|value)\})$")
-_SENTENCE_END = re.compile(r"[。！？；!?\n]|\.(?!\S)(?<!\b(?:mr|ms|dr|st|no|rd)\.)|\Z")
+_SENTENCE_END = re.compile(r"[。！？；!?\n.](?:(?<!\.)|(?!\S)(?<!\b(?:mr|ms|dr|st|no|rd)\.))")
 _CLAUSE_END = re.compile(r"[。！？；，;!?\n]|[.,](?!\S)| (?:and|but|so) |(?<=[^ -~]) (?=[^ -~])")
 _AROUND = " \t\r.,;:!?。，；：！？、~～…\"'“”「」"
 _LONGEST = 200
@@ -40,9 +40,7 @@ class Statement:
 
 
 class _Act(NamedTuple):
-    place: int
     name: str
-    also: frozenset[str]
     holds: str
     within: int
 
@@ -99,17 +97,15 @@ def holds(part: str, low: str) -> bool:
 
 
 def _matches(low: str, language: str, grammar: str) -> Iterator[tuple[str, re.Match[str]]]:
-    keys, by_key = _keys(low), _acts(language, grammar)
-    if not (needed := by_key.keys() & keys):
-        return
     rules = [
-        (act.name, act.within, _compiled(language, grammar, act.name).match)
-        for act in sorted({act for key in needed for act in by_key[key]})
-        if not (act.also and act.also.isdisjoint(keys))
-        if not act.holds or holds(act.holds, low)
+        (name, within, _compiled(language, grammar, name).match)
+        for name, part, within in _acts(language, grammar).rules_for(_keys(low))
+        if not part or holds(part, low)
     ]
-    done, last = 0, max((within for _, within, _ in rules), default=-1)
-    for start in _starts(low, language, last) if rules else ():
+    if not rules:
+        return
+    done, last = 0, max(within for _, within, _ in rules)
+    for start in _starts(low, language, last):
         while start >= done:
             for act, within, matched in rules:
                 if start <= within and (match := matched(low, start)):
@@ -133,16 +129,18 @@ def _starts(low: str, language: str, last: int) -> Iterator[int]:
 
 
 @cache
-def _acts(language: str, grammar: str) -> dict[str, list[_Act]]:
-    """For each word, the acts that need it."""
-    by_key: dict[str, list[_Act]] = {}
+def _acts(language: str, grammar: str) -> Gate[_Act]:
     table = cues.table(language, "statements")
-    for place, (name, row) in enumerate(table[grammar].items()):
-        also = frozenset(row.get("also", "").split())
-        act = _Act(place, name, also, row.get("holds", ""), row.get("within", _ANYWHERE))
-        for key in row["needs"].format_map(table["needs"]).split():
-            by_key.setdefault(key, []).append(act)
-    return by_key
+    return Gate(
+        {
+            _Act(name, row.get("holds", ""), row.get("within", _ANYWHERE)): [
+                frozenset(row[key].format_map(table["needs"]).split())
+                for key in ("needs", "also")
+                if key in row
+            ]
+            for name, row in table[grammar].items()
+        }
+    )
 
 
 @cache
