@@ -134,7 +134,7 @@ class Turn:
         """
         chance = _BY_CHANCE * vague
         doubt = max(1 - self.ranking.match, chance)
-        task = self._fold.slots.task_messages(opener + 1) if doubt >= _FLOOR else {}
+        task = self._fold.slots.task_messages(opener + 1, _FLOOR / doubt) if doubt >= _FLOOR else {}
         trust = 1 - chance * max(task.values(), default=0)
         scores = {position: trust * score for position, score in scores.items()}
         for position, weight in task.items():

@@ -146,9 +146,12 @@ class Slots:
             return "high"
         return "low" if view.text and not view.calls and is_pleasantry(view.text) else "normal"
 
-    def task_messages(self, at: int) -> dict[int, float]:
-        """The positions of the messages that make up live tasks, each with a weight from 0 to 1."""
-        return episodes.task_messages(self._notebook, at)
+    def task_messages(self, at: int, least: float = 0) -> dict[int, float]:
+        """The positions of the messages that make up live tasks, each with a weight from 0 to 1.
+
+        An episode in which no message can weigh `least` is not read.
+        """
+        return episodes.task_messages(self._notebook, at, least)
 
     def _value(self, version: Version) -> str:
         return self.masked(version.item.value, version.item.position)

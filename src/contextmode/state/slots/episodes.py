@@ -23,7 +23,7 @@ _USUAL_TURNS = 15
 _LONGEST_READ = 400
 
 
-def task_messages(notebook: Notebook, at: int) -> dict[int, float]:
+def task_messages(notebook: Notebook, at: int, least: float) -> dict[int, float]:
     talk = notebook.talk
     now = talk.moment(at).turn
     known = bisect_right(talk.pulling, now)
@@ -41,12 +41,14 @@ def task_messages(notebook: Notebook, at: int) -> dict[int, float]:
     episodes = sorted(episodes, reverse=True)[:_MOST_EPISODES]
     weights: dict[int, float] = {}
     for strength, run in episodes:
+        standing = strength * strength / episodes[0][0] if strength else 0
+        standing *= min(1, _USUAL_TURNS / len(run))  # Where every turn asks for something, none stands out.
+        if standing < least:
+            continue
         numbers = list(
             filter(is_live, range(max(run[0] - 1, 1), min(run[-1] + _AFTER, now) + 1)[-10 * _MOST_TURNS :])
         )
         numbers[_MOST_TURNS // 2 : -_MOST_TURNS // 2] = []
-        standing = strength * strength / episodes[0][0] if strength else 0
-        standing *= min(1, _USUAL_TURNS / len(run))  # Where every turn asks for something, none stands out.
         for position, weight in _weights(talk, numbers, run):
             weights[position] = round(standing * weight, 4)
     return weights
