@@ -17,6 +17,7 @@ from timeit import repeat
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import toktok
+from judge import Message
 from readers import PIECES, READERS
 from suites import SUITES, SYSTEM, small_talk_en, small_talk_zh
 
@@ -43,23 +44,16 @@ def importing(_: Path) -> None:
 
 
 def first_fit(data: Path) -> None:
-    """The tokenizer and the patterns are loaded beforehand, for the count as for the fit."""
-    histories = {
-        "wordy assistant": next(SUITES["beam"].cases(data)).messages[1:-1],
-        "English chat": small_talk_en(data),
-        "Chinese chat": small_talk_zh(data),
-    }
+    """The tokenizer and the patterns are loaded beforehand, for the count as for the fit, on other talk."""
+    wordy = {case.messages[1]["content"]: case.messages[1:-1] for case in SUITES["beam"].cases(data)}
+    histories = {f"wordy assistant {number}": chat for number, chat in enumerate(wordy.values(), 1)}
+    histories |= {"English chat": small_talk_en(data), "Chinese chat": small_talk_zh(data)}
+    for suite in ("tau", "coding", "sgd", "crosswoz"):
+        *_, case = islice(SUITES[suite].cases(data), 200)
+        contextmode.fit([*case.messages, "When did we talk about work?"], budget=4000)
     for name, history in histories.items():
-        contextmode.fit([*history[2:300], "When did we talk about work?"], budget=1000)
-        sizes = toktok.batch_count([message["content"] for message in history], "o200k_base")
         for tokens in (130_000, 1_300_000):
-            length = round(tokens * len(history) / sum(sizes))
-            messages = [
-                SYSTEM,
-                f"Hello {tokens}",
-                *islice(cycle(history), 1, length),
-                "When did I start work?",
-            ]
+            messages = [SYSTEM, f"Hello {tokens}", *repeated(history, tokens), "When did I start work?"]
             texts = [message["content"] for message in messages[2:-1]]
             counting = milliseconds(lambda texts=texts: toktok.batch_count(texts, "o200k_base", threads=1))
             fitting = milliseconds(lambda messages=messages: contextmode.fit(messages, budget=4000))
@@ -67,6 +61,12 @@ def first_fit(data: Path) -> None:
                 f"first fit, {name}, {len(messages):,} messages of {tokens:,} tokens: {fitting:,.0f} ms "
                 f"(counting alone {counting:.0f} ms)"
             )
+
+
+def repeated(history: list[Message], tokens: int) -> list[Message]:
+    """The history from its first reply on, and then again, up to about so many tokens."""
+    sizes = toktok.batch_count([message["content"] for message in history], "o200k_base")
+    return [*islice(cycle(history), 1, round(tokens * len(history) / sum(sizes)))]
 
 
 def stored(data: Path) -> None:
