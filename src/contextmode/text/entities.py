@@ -16,6 +16,7 @@ from contextmode.text.times import mentions
 _KINDS = ("url", "email", "address", "amount", "date", "time", "phone", "not", "id")
 
 Span = tuple[int, int, str]
+_Ranked = tuple[int, int, int, str]
 
 _REACH = 120
 _WORDS_BEFORE, _WORDS_AFTER, _ENOUGH_WORDS = 9, 6, 2
@@ -39,7 +40,8 @@ class Entity:
 
 def entities(text: str) -> list[Entity]:
     """The text's entities in order. No two overlap."""
-    spans = _spans(text)
+    scanned = Scanned(text)
+    spans = _spans(scanned, _by_rules(scanned))
     found = []
     floor = 0
     for index, (start, end, kind) in enumerate(spans):
@@ -49,14 +51,27 @@ def entities(text: str) -> list[Entity]:
     return found
 
 
-def _spans(text: str) -> list[Span]:
+def undated_spans(text: str) -> list[Span]:
+    """Where the entities other than dates stand. Dates are read only to settle overlaps."""
     scanned = Scanned(text)
-    ranked = [(_KINDS.index("date"), mention.start, mention.end, "date") for mention in mentions(scanned)]
-    for rule, match in scanner("entities").matches(scanned):
+    ranked = _by_rules(scanned)
+    if all(kind in ("time", "not") for *_, kind in ranked):
+        return []
+    return [span for span in _spans(scanned, ranked) if span[2] != "date"]
+
+
+def _by_rules(text: Scanned) -> list[_Ranked]:
+    ranked = []
+    for rule, match in scanner("entities").matches(text):
         # A label ("order number", "电话") says more about a value than its shape does.
         labelled = "value" in match.re.groupindex
         start, end = match.span("value" if labelled else 0)
         ranked.append((-1 if labelled else _KINDS.index(rule.kind), start, end, rule.kind))
+    return ranked
+
+
+def _spans(scanned: Scanned, ranked: list[_Ranked]) -> list[Span]:
+    ranked = ranked + [(_KINDS.index("date"), each.start, each.end, "date") for each in mentions(scanned)]
     if not ranked:
         return []
     spans: list[Span] = []

@@ -33,8 +33,6 @@ _NARROW = {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
     "\u0130": "I",  # The one letter whose lower case is longer.
 }
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
-_REACH = 100
-"""How far from a shape or a needed word a match may begin."""
 
 
 def narrowed(text: str) -> str:
@@ -65,10 +63,11 @@ def longest(spans: Iterable[tuple[int, int, Found]]) -> list[tuple[int, int, Fou
 
 
 class Rule:
-    def __init__(self, row: Mapping[str, Any], table: Mapping[str, Any]) -> None:
+    def __init__(self, row: Mapping[str, Any], table: Mapping[str, Any], reach: int) -> None:
         self.kind: str = row.get("kind", "")
         self.cased: bool = row.get("cased", False)
         self.words: dict[str, dict[str, Any]] = table["words"]
+        self._reach = reach
         self._source: str = row["pattern"]
         self._shape = re.compile(row["shape"], re.ASCII) if "shape" in row else None
         self._parts: Mapping[str, str] = table.get("parts", {})
@@ -78,7 +77,7 @@ class Rule:
         subject = text.cased if self.cased else text.lower
         if self._shape and not self._shape.search(_with_zeros(subject)):
             return ()
-        if len(subject) <= 4 * _REACH:
+        if len(subject) <= 4 * self._reach:
             return self.pattern.finditer(subject)
         if self._shape:
             return self._near(subject, [*map(re.Match.start, self._shape.finditer(_with_zeros(subject)))])
@@ -87,10 +86,10 @@ class Rule:
     def _near(self, subject: str, places: list[int]) -> Iterator[re.Match[str]]:
         stretches: list[list[int]] = []
         for place in places:
-            if stretches and place - _REACH <= stretches[-1][1]:
-                stretches[-1][1] = place + _REACH
+            if stretches and place - self._reach <= stretches[-1][1]:
+                stretches[-1][1] = place + self._reach
             else:
-                stretches.append([place - _REACH, place + _REACH])
+                stretches.append([place - self._reach, place + self._reach])
         done = 0
         for start, end in stretches:
             for found in self.pattern.finditer(subject, max(start, done), end):
@@ -127,12 +126,12 @@ class Rule:
 
 
 class Scanner:
-    def __init__(self, job: str) -> None:
+    def __init__(self, job: str, reach: int) -> None:
         rules: list[Rule] = []
         for language in cues.LANGUAGES:
             table = cues.table(language, job)
             words = {name: _by_word(lists) for name, lists in table.get("words", {}).items()}
-            rules += [Rule(row, table | {"words": words}) for row in table["rules"]]
+            rules += [Rule(row, table | {"words": words}, reach) for row in table["rules"]]
         self._gate = Gate({rule: rule.needs for rule in rules})
 
     def matches(self, text: Scanned) -> list[tuple[Rule, re.Match[str]]]:
@@ -141,8 +140,9 @@ class Scanner:
 
 
 @cache
-def scanner(job: str) -> Scanner:
-    return Scanner(job)
+def scanner(job: str, reach: int = 100) -> Scanner:
+    """`reach` is how far from a shape or a needed word a match may begin."""
+    return Scanner(job, reach)
 
 
 @lru_cache(maxsize=2)  # Many rules ask of the same text.

@@ -18,7 +18,8 @@ HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 _LONGEST_WORD, _MOST_PIECES = 64, 50_000
 _WORD = rf"[^\W_{HAN}]++"
 _TOKEN = re.compile(rf"([{HAN}]++)|({_WORD}(?:[-_./@]{_WORD})*+)")
-_IN_TOKENS = f"{ascii_letters}{digits}-_./@".encode()
+_JOINERS = b"-_./@"
+_IN_TOKENS = f"{ascii_letters}{digits}".encode() + _JOINERS
 _SEPARATORS = bytes(code if code in _IN_TOKENS or code > 127 else ord(" ") for code in range(256))
 _HUMP = re.compile(r"[A-Z](?<=[a-z][a-z].)(?=[a-z])")  # Where "parseTotal" parts as "parse_total" does.
 _ACCENTS = dict.fromkeys(range(0x300, 0x370))
@@ -61,7 +62,7 @@ def _parted(text: str) -> str:
     return _HUMP.sub(lambda hump: f"_{hump[0]}", text)
 
 
-def _terms(low: str, characters: bool) -> list[str]:
+def _terms(low: str, characters: bool = False) -> list[str]:
     is_stop = cues.words("terms", "stop").__contains__
     found: list[str] = []
     for run, word in _TOKEN.findall(low):
@@ -79,17 +80,26 @@ class _Pieces(dict[bytes, tuple[str, ...]]):
     """The terms of pieces of text without Chinese. A lookup takes a third of the time of `lru_cache`'s."""
 
     def __missing__(self, piece: bytes) -> tuple[str, ...]:
-        text = piece.decode()
-        is_word = piece.isalnum() and (piece.islower() or piece.istitle())
-        found = _word(text[:_LONGEST_WORD].lower()) if is_word else (*_terms(_parted(text).lower(), False),)
+        if len(piece) > _LONGEST_WORD:
+            return (*_terms(_parted(piece.decode()).lower()),)
         if len(self) >= _MOST_PIECES:
             self.clear()
-        if len(piece) <= _LONGEST_WORD:
-            self[piece] = found
+        word = piece.strip(_JOINERS)
+        if word.isalpha() and (word.islower() or word.istitle()):
+            found = self[piece] = _plain_word(word.decode().lower())
+        else:
+            found = self[piece] = (*_terms(_parted(word.decode()).lower()),)
         return found
 
 
 _pieces = _Pieces()
+
+
+def _plain_word(word: str) -> tuple[str, ...]:
+    if word in cues.words("terms", "stop"):
+        return ()
+    with _stemmer_lock:
+        return (_stemmer.stemWord(_base_forms().get(word, word)),)
 
 
 @lru_cache(maxsize=10_000)

@@ -21,7 +21,7 @@ Days = tuple[date, date]
 _ABSOLUTE = frozenset({"year", "decade"})
 _RELATIVE = frozenset({"unit", "days", "months", "years", "shift"})
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
-_TENSE_REACH = 80
+_REACH, _TENSE_REACH = 50, 80
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,7 @@ def has_relative_date(text: str) -> bool:
 def mentions(text: Scanned) -> list[Mention]:
     spans = [
         (*match.span("value" if "value" in match.re.groupindex else 0), (rule, match))
-        for rule, match in scanner("times").matches(text)
+        for rule, match in scanner("times", _REACH).matches(text)
     ]
     if not spans:
         return []

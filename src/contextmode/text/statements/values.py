@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from contextmode.text import cues
-from contextmode.text.entities import entities
+from contextmode.text.entities import undated_spans
 from contextmode.text.numerals import chinese_number
 from contextmode.text.statements.grammar import cue, has, is_all, languages, lowered, without
 from contextmode.text.statements.keys import squashed
+from contextmode.text.statements.rules import needs_met
 
 EXACT_KINDS = ("address", "phone", "email", "id", "url")
 """Values of these kinds mean one thing wherever they stand."""
@@ -43,7 +44,7 @@ class Value:
     """If any: from, to, at, budgeted, most ("under $50"), least ("4 or more") or denied ("not Friday")."""
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=128)  # A correction reads the latest turns again, and so does the search for the task.
 def values(text: str) -> tuple[Value, ...]:
     """The values in order. No two overlap."""
     low = lowered(text)
@@ -121,9 +122,10 @@ def names(text: str) -> list[str]:
 
 def _spans(text: str, low: str) -> Iterator[Span]:
     if _MAY_HOLD_ENTITY(low):
-        yield from ((each.start, each.end, each.kind, "") for each in entities(text) if each.kind != "date")
+        yield from ((*span, "") for span in undated_spans(text))
+    kinds = [kind for kind in _PLAIN_KINDS if needs_met(kind, low)]
     for language in languages(low):
-        for kind in _PLAIN_KINDS:
+        for kind in kinds:
             yield from ((*match.span(), kind, "") for match in cue(language, kind).finditer(low))
         for match in cue(language, "count").finditer(low):
             unit = match["unit"] or "people"
