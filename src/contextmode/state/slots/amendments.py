@@ -65,7 +65,9 @@ def may_amend(now: Hearing, mentioned: list[Version]) -> bool:
 
 
 def amend(now: Hearing) -> None:
-    _replace_figures(now)
+    named = (word in now.low for version in now.ledger.open() for word in _key_words(version))
+    if len(now.low) <= _TERSE or any(named):
+        _replace_figures(now)
     if any(not each.generic and each.name != GOAL for each in now.ledger.open()):
         _restate(now)
         _retract(now)
@@ -242,17 +244,17 @@ def _names(low: str, old: Earlier) -> bool:
     version = old.version
     if not version or version.generic or has("someone_elses", f"{lowered(version.item.key)} "):
         return False
-    if has("many", version.name.rpartition(" ")[2]) and not has(
-        "mistaken", low
-    ):  # One may well have two orders.
-        return False
-    mentions = [
-        low.partition(word) for word in (lowered(version.item.key), *spellings(version.name)) if word in low
-    ]
+    if has("many", version.name.rpartition(" ")[2]) and not has("mistaken", low):
+        return False  # One may well have two orders.
+    mentions = [low.partition(word) for word in _key_words(version) if word in low]
     return any(
         not _is_qualified(clause_around(before, len(before), 0)[0]) and not _goes_on(after)
         for before, _, after in mentions
     )
+
+
+def _key_words(version: Version) -> tuple[str, ...]:
+    return () if version.generic else (lowered(version.item.key), *spellings(version.name))
 
 
 def _key_terms(old: Earlier) -> set[str]:
