@@ -44,7 +44,7 @@ def importing(_: Path) -> None:
 
 
 def first_fit(data: Path) -> None:
-    """The tokenizer and the patterns are loaded beforehand, for the count as for the fit, on other talk."""
+    """The tokenizer and the patterns are loaded beforehand, for the count as for the fit."""
     wordy = {case.messages[1]["content"]: case.messages[1:-1] for case in SUITES["beam"].cases(data)}
     histories = {f"wordy assistant {number}": chat for number, chat in enumerate(wordy.values(), 1)}
     histories |= {"English chat": small_talk_en(data), "Chinese chat": small_talk_zh(data)}
