@@ -83,7 +83,7 @@ class Draft:
             scope.write(
                 log, lambda: self._change(log, answer) if began in ("", log.cursor.generation) else None
             )
-        if self._built and (self._built.policy.summariser or self._built.policy.extractor):
+        if self._built:
             helped = replace(scope, policy=self._built.policy)
             background.summarise_soon(helped, self._built.prompt.trace.summary_wanted)
             background.extract_soon(helped)

@@ -30,12 +30,11 @@ class Gate(Generic[Rule]):
         for need, bit in bits.items():
             for key in need:
                 self._met[key] = self._met.get(key, 0) | bit
-        self._keys = frozenset(self._met)
         self._meeting = lru_cache(maxsize=2048)(self._rules_meeting)  # Most texts meet the same few needs.
 
     def rules_for(self, keys: set[str]) -> tuple[Rule, ...]:
         """In the order in which they were given."""
-        return self._meeting(_union(map(self._met.__getitem__, self._keys & keys)))
+        return self._meeting(_union(map(self._met.__getitem__, self._met.keys() & keys)))
 
     def _rules_meeting(self, met: int) -> tuple[Rule, ...]:
         return tuple([rule for rule, wanted in self._wanted.items() if wanted & met == wanted])

@@ -34,9 +34,7 @@ _OUR_BLOCK = re.compile(
 
 def quoted(text: str) -> str:
     """Text as it may follow the opening of an entry."""
-    if "<" in text or not text.isascii():
-        text = _TAG.sub("&lt;", text)
-    return text.strip() if text.isprintable() else "\n  ".join(filter(str.strip, text.strip().splitlines()))
+    return "\n  ".join(filter(str.strip, _TAG.sub("&lt;", text).strip().splitlines()))
 
 
 def label(name: str) -> str:

@@ -134,9 +134,9 @@ class Scanner:
             rules += [Rule(row, table | {"words": words}, reach) for row in table["rules"]]
         self._gate = Gate({rule: rule.needs for rule in rules})
 
-    def matches(self, text: Scanned) -> list[tuple[Rule, re.Match[str]]]:
+    def matches(self, text: Scanned) -> Iterator[tuple[Rule, re.Match[str]]]:
         """Every match of every rule, in the table's order."""
-        return [(rule, match) for rule in self._gate.rules_for(text.keys) for match in rule.matches(text)]
+        return ((rule, match) for rule in self._gate.rules_for(text.keys) for match in rule.matches(text))
 
 
 @cache

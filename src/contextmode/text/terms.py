@@ -77,29 +77,21 @@ def _terms(low: str, characters: bool = False) -> list[str]:
 
 
 class _Pieces(dict[bytes, tuple[str, ...]]):
-    """The terms of pieces of text without Chinese. A lookup takes a third of the time of `lru_cache`'s."""
+    """The terms of pieces of text without Chinese. Unlike `lru_cache`, it can decline to keep a long one."""
 
     def __missing__(self, piece: bytes) -> tuple[str, ...]:
-        if len(piece) > _LONGEST_WORD:
-            return (*_terms(_parted(piece.decode()).lower()),)
-        if len(self) >= _MOST_PIECES:
-            self.clear()
         word = piece.strip(_JOINERS)
-        if word.isalpha() and (word.islower() or word.istitle()):
-            found = self[piece] = _plain_word(word.decode().lower())
-        else:
-            found = self[piece] = (*_terms(_parted(word.decode()).lower()),)
+        is_plain = word.isalpha() and (word.islower() or word.istitle())
+        text = word.decode()
+        found = _word(text[:_LONGEST_WORD].lower()) if is_plain else tuple(_terms(_parted(text).lower()))
+        if len(piece) <= _LONGEST_WORD:
+            if len(self) >= _MOST_PIECES:
+                self.clear()
+            self[piece] = found
         return found
 
 
 _pieces = _Pieces()
-
-
-def _plain_word(word: str) -> tuple[str, ...]:
-    if word in cues.words("terms", "stop"):
-        return ()
-    with _stemmer_lock:
-        return (_stemmer.stemWord(_base_forms().get(word, word)),)
 
 
 @lru_cache(maxsize=10_000)

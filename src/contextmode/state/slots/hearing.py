@@ -5,7 +5,7 @@ from functools import cached_property
 
 from contextmode.state.slots.goals import left_behind
 from contextmode.state.slots.items import GOAL, SlotName
-from contextmode.state.slots.ledger import MOST_OPEN, Version
+from contextmode.state.slots.ledger import Version
 from contextmode.state.slots.matching import RECENT_TURNS
 from contextmode.state.slots.notebook import Notebook
 from contextmode.state.slots.talk import Utterance
@@ -14,6 +14,7 @@ from contextmode.text.statements import (
     Value,
     has,
     is_only,
+    lowered,
     own_words,
     role_key,
     statements,
@@ -62,6 +63,14 @@ class Hearing:
     def revises(self) -> bool:
         return has("revising", self.low)
 
+    @cached_property
+    def corrects(self) -> bool:
+        if has("adding", self.low):
+            return False
+        # After a refusal, new values are a second try, unless they come with a request for something else.
+        retries = has("refusing", lowered(self.reply[:SHORT])) and not has("opening", self.low)
+        return retries or has("correcting", self.low) or has("retrying", self.low)
+
     @property
     def has_forgotten(self) -> bool:
         return any(each.at == self.moment.at for each in self.notebook.masks.forgettings[-1:])
@@ -72,9 +81,7 @@ class Hearing:
 
     @property
     def goal(self) -> Version | None:
-        task = self.talk.task
-        latest = self.ledger.named(GOAL)[-MOST_OPEN:]
-        return next((goal for goal in latest if goal.task == task and goal.active), None)
+        return next((goal for goal in self.ledger.current(GOAL) if goal.task == self.talk.task), None)
 
     def put_to_user(self, grammar: str) -> list[Statement]:
         """The offers or the questions at the end of the assistant's reply."""

@@ -143,15 +143,12 @@ def file_values(now: Hearing) -> None:
         for each in now.values
         if each.kind in ROLE_KINDS and each.role != "denied" and not now.is_taken(each)
     ]
-    if not found:
-        return
-    corrects = _corrects(now)
     # In a longer message, a date or a price outside the request is background.
     pinned = [
         version.item.value for version in now.ledger.open() if version.item.position == now.utterance.position
     ]
     for each in (each for each in found if not is_supposed(now.low, each.start)):
-        sure = corrects and _stands_alone(each, found)
+        sure = now.corrects and _stands_alone(each, found)
         old = matching.by_role(now.notebook, each, now.speaker, explicit=False) if sure else []
         # A price that is merely mentioned is no new budget.
         if old and (old[0].generic or each.kind != "amount" or each.role in ("most", "budgeted")):
@@ -167,15 +164,7 @@ def _dimension(value: Value | None) -> str:
 
 
 def _answers(now: Hearing) -> bool:
-    return now.gap == 1 and (_corrects(now) or bool(now.goal and has("asked_later", now.reply.rstrip())))
-
-
-def _corrects(now: Hearing) -> bool:
-    if has("adding", now.low):
-        return False
-    # After a refusal, new values are a second try, unless they come with a request for something else.
-    retries = has("refusing", lowered(now.reply[:SHORT])) and not has("opening", now.low)
-    return retries or has("correcting", now.low) or has("retrying", now.low)
+    return now.gap == 1 and (now.corrects or bool(now.goal and has("asked_later", now.reply.rstrip())))
 
 
 def _stands_alone(value: Value, among: Sequence[Value]) -> bool:
