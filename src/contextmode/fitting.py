@@ -11,7 +11,7 @@ from contextmode.formats import format_named
 from contextmode.formats.fields import described, own_fields, plain
 from contextmode.formats.view import Format
 from contextmode.policy import Policy
-from contextmode.records import Message
+from contextmode.records import Message, Record
 from contextmode.state.cache import FoldCache, Folded
 from contextmode.state.entry import message_record
 from contextmode.state.fold import Fold, fold_key
@@ -91,8 +91,7 @@ def folded(
     opening = [_parsed(format, raw, len(leading) + index) for index, raw in enumerate(rest[:1])]
     key = fold_key(format, counter, policy), hash(repr(opening))
     with _folds.borrow(key, rest, lambda: Fold(format, counter, policy)) as cached:
-        for index in range(len(cached.given), len(rest)):
-            _add(cached, rest[index], len(leading) + index)
+        _extend(cached, rest[len(cached.given) :], len(leading) + len(cached.given))
         yield cached.fold, [*leading, *((len(leading) + index, message) for index, message in cached.system)]
 
 
@@ -114,14 +113,19 @@ def _parsed(format: Format, raw: Any, index: int) -> list[tuple[Message, Any, An
         raise InvalidMessage(f"messages[{index}]: {error}") from None
 
 
-def _add(cached: Folded, raw: Any, index: int) -> None:
-    fold = cached.fold
-    parsed = _parsed(fold.format, raw, index)
-    for message, created_at, priority in parsed:
-        record = message_record(fold.format, message, fold.head, created_at=created_at, priority=priority)
-        if record.role == "system":
-            cached.system.append((len(fold.entries) + len(cached.system), message))
-        else:
-            fold.add(record)
-    cached.given.append(parsed[0][0] if parsed and parsed[0][0] == raw else plain(raw))
-    cached.ends.append((len(fold.entries), len(cached.system)))
+def _extend(cached: Folded, raws: list[Any], first: int) -> None:
+    """Add the caller's messages from an index on."""
+    fold, head = cached.fold, cached.fold.head
+    read = [_parsed(fold.format, raw, index) for index, raw in enumerate(raws, first)]
+    records: list[Record] = []
+    for raw, parsed in zip(raws, read, strict=True):
+        for message, created_at, priority in parsed:
+            record = message_record(fold.format, message, head, created_at=created_at, priority=priority)
+            if record.role == "system":
+                cached.system.append((len(fold.entries) + len(records) + len(cached.system), message))
+            else:
+                records.append(record)
+                head = record.id
+        cached.given.append(parsed[0][0] if parsed and parsed[0][0] == raw else plain(raw))
+        cached.ends.append((len(fold.entries) + len(records), len(cached.system)))
+    fold.extend(records)

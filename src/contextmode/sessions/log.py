@@ -191,16 +191,10 @@ class Log:
         while keep and fold.entries[keep - 1].record is not message(keep - 1):
             keep -= 1
         fold.truncate(keep)
-        for record in late:
-            if record.parent == fold.head:
-                fold.add(record)
-        for position in range(keep, length):
-            fold.add(message(position))
-            for record in self.anchored(fold.head):
-                if record.kind in _FOLDED_KINDS:
-                    fold.add(record)
-        for record in unstored:
-            fold.add(record)
+        fold.extend([record for record in late if record.parent == fold.head])
+        new = map(message, range(keep, length))
+        fold.extend(each for record in new for each in (record, *self._folded_at(record.id)))
+        fold.extend(unstored)
         if length or not unstored:
             self._folds[key] = fold, len(self.folded), length - bool(unstored)
         if len(self._folds) > _MOST_FOLDS:
@@ -216,12 +210,12 @@ class Log:
             return self.fold(format, policy, branch)
         fold = Fold(format, counter_for(policy), policy)
         for id in line:
-            if id != ROOT:
-                fold.add(self.by_id[id])
-            for record in self.anchored(id):
-                if record.kind in _FOLDED_KINDS and record.id not in hidden:
-                    fold.add(record)
+            fold.extend([] if id == ROOT else [self.by_id[id]])
+            fold.extend(record for record in self._folded_at(id) if record.id not in hidden)
         return fold
+
+    def _folded_at(self, id: str) -> list[Record]:
+        return [record for record in self.anchored(id) if record.kind in _FOLDED_KINDS]
 
     def _index(self, record: Record) -> None:
         self.records.append(record)

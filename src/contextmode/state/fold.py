@@ -6,7 +6,8 @@ truncates them. Parts that a short conversation never needs catch up when first 
 
 import threading
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
@@ -30,7 +31,7 @@ _BYTES_EMPTY, _BYTES_PER_MESSAGE, _BYTES_PER_TOKEN = 8000, 1500, 24
 STRETCH = 40
 _SITTING_GAP = 3600
 _MOST_MEMOS = 16
-_size = attrgetter("size")
+_size, _chained = attrgetter("size"), attrgetter("chained")
 
 
 def fold_key(format: Format, counter: Counter, policy: Policy) -> Hashable:
@@ -113,19 +114,16 @@ class Fold:
         return self._positions.get(record_id)
 
     def add(self, record: Record) -> None:
-        """Add the next message, or a derived record that is anchored to the head."""
-        if record.chained:
-            self._add_message(record)
-            return
-        source = self.position(record.refs[0]) if record.refs else None
-        if record.kind == "fact":
-            self.slots.apply(record, len(self.entries), source)
-            if record.metadata.get("op") == "forget":
-                self.summaries = [summary for summary in self.summaries if summary.at < len(self.entries)]
-        elif record.kind == "summary" and source is not None:
-            self.summaries.append(Summary(record.content, source + 1, len(self.entries)))
-        for memo in self._memos.values():
-            memo.pop(len(self.entries), None)
+        self.extend([record])
+
+    def extend(self, records: Iterable[Record]) -> None:
+        """Add the next messages, and derived records that are each anchored to the message before them."""
+        for chained, run in groupby(records, _chained):
+            if chained:
+                self._add_messages([*run])
+            else:
+                for record in run:
+                    self._apply(record)
 
     def truncate(self, length: int) -> None:
         """Go back to the first `length` messages and the records anchored to them."""
@@ -196,10 +194,30 @@ class Fold:
         expiry = self.entries[position].record.expires_at
         return expiry is not None and expiry.timestamp() <= self.entries[at - 1].time
 
-    def _add_message(self, record: Record) -> None:
+    def _apply(self, record: Record) -> None:
+        source = self.position(record.refs[0]) if record.refs else None
+        if record.kind == "fact":
+            self.slots.apply(record, len(self.entries), source)
+            if record.metadata.get("op") == "forget":
+                self.summaries = [summary for summary in self.summaries if summary.at < len(self.entries)]
+        elif record.kind == "summary" and source is not None:
+            self.summaries.append(Summary(record.content, source + 1, len(self.entries)))
+        for memo in self._memos.values():
+            memo.pop(len(self.entries), None)
+
+    def _add_messages(self, records: list[Record]) -> None:
+        """One job at a time for all of them, which keeps its code and tables in the processor's cache."""
+        start = len(self.entries)
+        views = [self.format.view(record.message or {}) for record in records]
+        sizes = [message_tokens(view, self.counter, self._model) for view in views]
+        for record, view, tokens in zip(records, views, sizes, strict=True):
+            self._place(record, view, tokens)
+        for position, entry in enumerate(self.entries[start:], start):
+            self.slots.observe(position, entry.record, entry.view)
+            self.references.observe(position, entry.view)
+
+    def _place(self, record: Record, view: View, tokens: int) -> None:
         assert record.message is not None
-        view = self.format.view(record.message)
-        tokens = message_tokens(view, self.counter, self._model)
         if view.role == "user" and (words := without_blocks(view.text)) not in ("", view.text):
             view = view._replace(text=words)
         position = len(self.entries)
@@ -227,8 +245,6 @@ class Fold:
         self.totals.append(self.totals[-1] + tokens)
         self._media.append(self._media[-1] + sum(map(_size, view.media)))
         self._positions[record.id] = position
-        self.slots.observe(position, record, view)
-        self.references.observe(position, view)
 
     def _joins_unit(self, view: View) -> bool:
         if not self.entries:

@@ -1,8 +1,7 @@
 """A text's key words, and the choice of the rules that are worth trying on it."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache, reduce
-from operator import or_
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from string import ascii_lowercase
 from typing import Generic, TypeVar
 
@@ -24,21 +23,21 @@ class Gate(Generic[Rule]):
     def __init__(self, needs: Mapping[Rule, Sequence[frozenset[str]]]) -> None:
         bits: dict[frozenset[str], int] = {}
         self._wanted = {
-            rule: _union(bits.setdefault(need, 1 << len(bits)) for need in own) for rule, own in needs.items()
+            rule: sum({bits.setdefault(need, 1 << len(bits)) for need in own}) for rule, own in needs.items()
         }
         self._met: dict[str, int] = {}
         for need, bit in bits.items():
             for key in need:
                 self._met[key] = self._met.get(key, 0) | bit
+        self._keys = frozenset(self._met)
         self._meeting = lru_cache(maxsize=2048)(self._rules_meeting)  # Most texts meet the same few needs.
 
     def rules_for(self, keys: set[str]) -> tuple[Rule, ...]:
         """In the order in which they were given."""
-        return self._meeting(_union(map(self._met.__getitem__, self._met.keys() & keys)))
+        met = 0
+        for key in self._keys & keys:
+            met |= self._met[key]
+        return self._meeting(met)
 
     def _rules_meeting(self, met: int) -> tuple[Rule, ...]:
         return tuple([rule for rule, wanted in self._wanted.items() if wanted & met == wanted])
-
-
-def _union(bits: Iterable[int]) -> int:
-    return reduce(or_, bits, 0)
