@@ -85,6 +85,20 @@ def test_knowledge_moves_with_the_whole_store_where_it_can_be_held(run, old, loc
     assert run("export", "--db", location).encode() == file.read_bytes()
 
 
+@pytest.mark.parametrize("place", ["sqlite_url", "postgres_url"])
+def test_a_database_with_knowledge_alone_can_be_moved(run, request, place, tmp_path):
+    url, file, new = request.getfixturevalue(place), tmp_path / "all.jsonl", tmp_path / "new.db"
+    assert "There is no store" in run("export", "--db", url, code=2)
+    with contextmode.Knowledge(url) as knowledge:
+        knowledge.add_texts(DOCUMENTS)
+        expected = knowledge.sources(), knowledge.search("运费")
+    file.write_bytes(run("export", "--db", url).encode())
+    assert "Sources imported: 2" in run("import", file, "--db", new)
+    with contextmode.Knowledge(new, create=False) as moved:
+        assert (moved.sources(), moved.search("运费")) == expected
+    assert "There is no store" in run("export", "--db", url, "ticket-42", code=2)
+
+
 @pytest.mark.parametrize("passages", [None, [1], [{"text": "a"}], [{"text": "a", "headings": [1]}]])
 def test_a_bad_document_names_its_line(run, tmp_path, sqlite_url, passages):
     lines = [{"contextmode_export": 1}, {"source": "a.md", "passages": passages}, {"end": True}]

@@ -23,7 +23,7 @@ from contextmode.formats.files import Conversation, read_conversations
 from contextmode.knowledge.transfer import can_hold_documents, export_documents, import_documents
 from contextmode.stores.backend import Key
 from contextmode.stores.export import Document, ExportedSession, export_lines, is_export, read_export
-from contextmode.stores.failures import shown
+from contextmode.stores.failures import NotCreated, shown
 from contextmode.stores.transfer import export_sessions, import_sessions
 
 app = typer.Typer(help="List, show, move and delete stored sessions.", no_args_is_help=True)
@@ -87,7 +87,13 @@ def export(
     An export of the whole store also holds its knowledge.
     """
     is_whole = not sessions and tenant is None and user is None
-    with closing(stores.open_backend(db, create=False)) as backend:
+    try:
+        backend = stores.open_backend(db, create=False)
+    except NotCreated:
+        if not (is_whole and next(export_documents(db), None)):
+            raise
+        backend = stores.open_backend()  # The database holds knowledge alone.
+    with closing(backend):
         chosen = export_sessions(backend, tenant, user, sessions or ())
         for line in export_lines(chosen, export_documents(db) if is_whole else ()):
             _print(json.dumps(line, ensure_ascii=False))
