@@ -6,6 +6,7 @@ from urllib.parse import unquote
 from contextmode.errors import StoreError
 
 _PASSWORD_OPTION = re.compile(r"(?i)password=([^&]*)")
+_ACCOUNT_OPTION = re.compile(r"(?i)(?:password|(?<=[?&])user(?:name)?)=[^&]*")  # Either may hold an "@".
 
 
 class NotCreated(StoreError):
@@ -31,13 +32,13 @@ def missing_extra(extra: str) -> StoreError:
 
 def shown(url: str) -> str:
     """A URL without its user, password and options."""
-    scheme, _, rest = _PASSWORD_OPTION.sub("", url).partition("://")
+    scheme, _, rest = _ACCOUNT_OPTION.sub("", url).partition("://")
     return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
 
 
 def driver_failure(url: str, error: Exception, remedy: str | None = None) -> str:
     """What to tell of an error from a server's driver."""
-    password = url.partition("://")[2].rpartition("@")[0].partition(":")[2]
+    password = _ACCOUNT_OPTION.sub("", url).partition("://")[2].rpartition("@")[0].partition(":")[2]
     cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
     cause = _masked(cause, [password, *_PASSWORD_OPTION.findall(url)])
     remedy = remedy or "Check the URL and the server, then try again."

@@ -32,7 +32,7 @@ _DEFAULTS = {
 }
 
 
-class _Disconnected(StoreError):
+class Disconnected(StoreError):
     """A pooled connection was dead, as all of them are after a restart of the server."""
 
 
@@ -71,17 +71,18 @@ class PostgresDatabase(Database):
                 self._discard(pool)
             hint = error.diag.message_hint if isinstance(error, psycopg.Error) else None
             # Not chained: the driver's own text may quote the password.
-            raise (_Disconnected if broken else StoreError)(driver_failure(self._url, error, hint)) from None
+            raise (Disconnected if broken else StoreError)(driver_failure(self._url, error, hint)) from None
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
+        self.query("SELECT 1")  # Finds dead connections while it is still safe to try again.
         with self.connection() as connection, connection.transaction():
             yield connection
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         try:
             return self.query_once(sql, parameters)
-        except _Disconnected:
+        except Disconnected:
             return self.query_once(sql, parameters)
 
     def query_once(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
@@ -111,6 +112,7 @@ class PostgresDatabase(Database):
         if pool := state.pool:
             return pool
         settings: dict[str, Any] = {**_DEFAULTS, **conninfo_to_dict(self._url), "autocommit": True}
+        settings["client_encoding"] = "UTF8"  # Or a database in SQL_ASCII would give bytes for text.
         # Outside the pool, which would hide the cause of a failure behind a timeout.
         with psycopg.connect(**settings) as connection:
             self._prepare(connection)

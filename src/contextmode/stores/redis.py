@@ -80,6 +80,8 @@ class RedisBackend:
         user: str | None,
         updated_at: datetime | None = None,
     ) -> Cursor | None:
+        if not after.generation:
+            self._server.note_version()
         name = digest(*key)
         cursor = after.advanced(len(records))
         scopes = [(None, None), (key.tenant, None), *([] if user is None else [(None, user)])]

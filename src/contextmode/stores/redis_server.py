@@ -1,5 +1,6 @@
 """The connection to Redis or Valkey. It finds out by itself whether the server is part of a cluster."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -20,6 +21,7 @@ Command = tuple[str | bytes | int, ...]
 _VERSION = 1
 _VERSION_KEY = "contextmode:version:sessions"
 _WAIT_SECONDS = 10
+_DECODING = re.compile(r"(?<=[?&])decode_responses=[^&]*")
 
 
 class RedisServer:
@@ -41,6 +43,10 @@ class RedisServer:
             for command in commands:
                 pipeline.execute_command(*command)
             return list(pipeline.execute())
+
+    def note_version(self) -> None:
+        """A server that restarts empty has lost it."""
+        self.run(("SET", _VERSION_KEY, _VERSION, "NX"))
 
     def close(self) -> None:
         client, self._client = self._client, None
@@ -73,10 +79,12 @@ class RedisServer:
             "socket_timeout": _WAIT_SECONDS,
             "max_connections": 10_000,  # One for each thread at work; past the limit the driver fails.
         }
-        client: Any = Redis.from_url(self._url, **options)
+        # The driver knows only its own schemes, and must give bytes whatever else shares the URL.
+        url = _DECODING.sub("", re.sub("^valkey", "redis", self._url))
+        client: Any = Redis.from_url(url, **options)
         if client.info("cluster").get("cluster_enabled"):
             client.close()
-            client = RedisCluster.from_url(self._url, **options)
+            client = RedisCluster.from_url(url, **options)
         version = int(client.get(_VERSION_KEY) or 0)
         if version > _VERSION:
             raise newer_version(shown(self._url), version, _VERSION)

@@ -22,7 +22,7 @@ _REMEDIES = {
     sqlite3.SQLITE_FULL: "Free some space and try again.",
     sqlite3.SQLITE_IOERR: "Check that the disk works and is not full, then try again.",
     sqlite3.SQLITE_NOTADB: "Give the path of a store, or of a file that does not exist yet.",
-    sqlite3.SQLITE_READONLY: "Make the file and its folder writable.",
+    sqlite3.SQLITE_READONLY: "Make the file, its -wal and -shm files and its folder writable.",
 }
 
 
