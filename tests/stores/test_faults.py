@@ -11,13 +11,14 @@ import sqlite3
 import tempfile
 import time
 import traceback
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 import servers
 
-from contextmode import InvalidMessage, Store, StoreError
+from contextmode import InvalidMessage, Knowledge, Store, StoreError
+from contextmode.stores import open_backend
 from contextmode.stores.failures import driver_failure
 
 FORK = multiprocessing.get_context("fork")
@@ -106,6 +107,56 @@ def test_the_server_restarts(request, kind):
         assert servers.PASSWORD not in str(error.value)
         chat.add("after")
         assert texts(chat) == ["before", "after"]
+
+
+def test_knowledge_can_be_changed_at_once_after_a_restart(postgres_url):
+    with Knowledge(postgres_url) as knowledge:
+        knowledge.add_texts({"a.md": "Returns take 30 days."})
+        servers.postgres().stop()
+        servers.postgres().start()
+        knowledge.remove("a.md")
+        assert not knowledge.sources()
+
+
+def test_redis_restarts_empty(redis_url):
+    with Store(redis_url) as store:
+        store.session("chat").add("lost")
+        servers.redis().run("FLUSHALL")
+        store.session("chat").add("kept")
+    with closing(open_backend(redis_url, create=False)) as backend:
+        assert [listing.key.session for listing in backend.sessions()] == ["chat"]
+
+
+@contextmanager
+def losing_writes(path):
+    with closing(sqlite3.connect(path)) as live, closing(sqlite3.connect(":memory:")) as backup:
+        live.backup(backup)
+        yield
+        backup.backup(live)
+
+
+@pytest.mark.parametrize("others", range(4))
+def test_a_retry_stores_what_a_failover_lost(sqlite_url, others):
+    with Store(sqlite_url) as store, Store(sqlite_url) as other:
+        chat = store.session("chat")
+        chat.add("one")
+        with losing_writes(sqlite_url):
+            chat.add("two", key="k")
+        meanwhile = [other.session("chat").add(f"other {number}").content for number in range(others)]
+        chat.add("two", key="k")
+        assert texts(chat) == texts(other.session("chat")) == ["one", *meanwhile, "two"]
+
+
+@pytest.mark.parametrize("others", range(3))
+def test_workers_agree_on_the_facts_after_a_failover(sqlite_url, others):
+    with Store(sqlite_url) as store, Store(sqlite_url) as other:
+        chat = store.session("chat")
+        chat.add("one")
+        with losing_writes(sqlite_url):
+            chat.remember("plan", "Pro")
+        for number in range(others):
+            other.session("chat").remember(f"key{number}", "kept")
+        assert [item.value for item in chat.slots()] == ["kept"] * others
 
 
 def test_the_disk_is_full(sqlite_url):
@@ -229,6 +280,55 @@ def test_no_error_shows_a_password(request, kind, password):
 def test_the_pieces_of_an_unescaped_password_are_masked(url):
     told = driver_failure(url, OSError("unknown host 'hunter2'"))
     assert told.startswith("The store x://db/chats failed: unknown host '***'.")
+
+
+def test_a_user_name_with_an_at_sign_leaves_the_error_whole():
+    told = driver_failure("x://db:5432/chats?user=me@corp&password=hunter2", OSError("port 5432 refused"))
+    assert told.startswith("The store x://db:5432/chats failed: port 5432 refused.")
+
+
+@pytest.mark.parametrize("opened", [Store, Knowledge])
+@pytest.mark.parametrize(
+    "place",
+    [
+        "host=db port=5432 user=me password=hunter2",
+        "Server=db;Password=hunter2",
+        '"postgresql://me:hunter2@db/chats"',
+        "jdbc:postgresql://db/chats?password=hunter2",
+        Path("postgresql://me:hunter2@db/chats"),
+        "me:hunter2@db/chats",
+        "localhost:6379",
+        "10.0.0.7:5432/chats",
+        "sqlite:chats.db",
+        "file:chats.db?mode=ro",
+    ],
+)
+def test_a_mistyped_url_does_not_become_a_file(opened, place, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(StoreError, match="not a URL") as error:
+        opened(place)
+    assert "hunter2" not in str(error.value)
+    assert not [*tmp_path.iterdir()]
+
+
+@pytest.mark.parametrize("name", ["./db:5432", "chats 12:30.db", "2026-05-20T09:30:00.db", "me@corp.db"])
+def test_an_odd_name_is_still_a_file(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Store(name).close()
+    assert Path(name).is_file()
+
+
+def test_other_usual_set_ups_of_a_server(redis_url):
+    servers.postgres().run("CREATE DATABASE unencoded ENCODING 'SQL_ASCII' TEMPLATE template0")
+    urls = [
+        f"{servers.postgres().url}/unencoded",
+        f"{redis_url}/0?decode_responses=True&socket_timeout=5",
+        redis_url.replace("redis", "valkey", 1),
+    ]
+    for number, url in enumerate(urls):
+        with Store(url) as store, Store(url) as other:
+            store.session(f"chat-{number}").add("你好")
+            assert texts(other.session(f"chat-{number}")) == ["你好"]
 
 
 def test_erased_text_is_gone_from_the_file_and_its_wal(tmp_path):

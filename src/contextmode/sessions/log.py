@@ -7,6 +7,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from sys import getsizeof
 from typing import Any, NamedTuple, TypeVar, cast
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from contextmode.errors import StoreError
 from contextmode.formats.view import Format
 from contextmode.policy import Policy
-from contextmode.records import ROOT, Record
+from contextmode.records import ROOT, Record, record_id
 from contextmode.state.fold import Fold, fold_key
 from contextmode.stores.backend import Backend, Cursor, Key, Tail
 from contextmode.text.counting import counter_for
@@ -89,11 +90,21 @@ class Log:
         return self.chain[-1].id if self.chain else ROOT
 
     @property
+    def identity(self) -> str:
+        """Tells it from an erased session of the same name. Unlike the generation, it outlasts a move."""
+        return record_id(self.key.session, [*map(_stamp, self.records[:1])])
+
+    @property
     def bytes(self) -> int:
         return self._bytes + sum(fold.bytes for fold, _, _ in self._folds.values())
 
     def refresh(self, backend: Backend) -> None:
-        self.take(backend.read(self.key, self.cursor))
+        tail = backend.read(self.key, self.cursor)
+        has_moved = tail.cursor != self.cursor and tail.cursor.generation == self.cursor.generation
+        if has_moved and self.records and not self._is_stored(backend):
+            self._clear()
+            tail = backend.read(self.key, self.cursor)
+        self.take(tail)
 
     def take(self, tail: Tail) -> None:
         if tail.cursor.generation != self.cursor.generation:
@@ -214,6 +225,11 @@ class Log:
             fold.extend(record for record in self._folded_at(id) if record.id not in hidden)
         return fold
 
+    def _is_stored(self, backend: Backend) -> bool:
+        """Whether the store still has the last record: a failover or a restore may have taken it back."""
+        stored = backend.read(self.key, replace(self.cursor, length=self.cursor.length - 1)).records
+        return bool(stored) and _stamp(stored[0]) == _stamp(self.records[-1])
+
     def _folded_at(self, id: str) -> list[Record]:
         return [record for record in self.anchored(id) if record.kind in _FOLDED_KINDS]
 
@@ -242,3 +258,8 @@ class Log:
         elif record.kind == "usage" and "steps" in noted:
             model = noted["calibrates"]
             self.steps[model] = max(self.steps.get(model, 0), noted["steps"])
+
+
+def _stamp(record: Record) -> tuple[str, float | None]:
+    """A message's id alone is the same whenever it is added."""
+    return record.id, record.created_at.timestamp() if record.created_at else None

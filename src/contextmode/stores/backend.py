@@ -1,5 +1,6 @@
 """What a database must do to keep logs. Everything else about a session is derived from its log."""
 
+import secrets
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,11 +23,13 @@ class Cursor:
     """Made at a session's first write, and never used again once the session is erased."""
     length: int = 0
     writes: int = 0
-    """Counts appends, so that one which only moves the head also makes other writers look again."""
+    """Grows with each append, so that one which only moves the head also makes other writers look again."""
 
     def advanced(self, records: int) -> "Cursor":
         """Where a session stands after one more append."""
-        return Cursor(self.generation or uuid.uuid4().hex, self.length + records, self.writes + 1)
+        # A random step, so that a store that has lost writes does not come to the same cursor by others.
+        writes = self.writes + 1 + secrets.randbits(20)
+        return Cursor(self.generation or uuid.uuid4().hex, self.length + records, writes)
 
 
 @dataclass(frozen=True, slots=True)
