@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sqlite3
 import sys
 from contextlib import closing, suppress
 from functools import partial
@@ -13,7 +14,7 @@ import pytest
 import contextmode
 from contextmode.cli import main
 from contextmode.records import Kind
-from contextmode.stores import open_backend
+from contextmode.stores import open_backend, prune
 from contextmode.stores.export import read_export
 from contextmode.stores.transfer import import_sessions
 
@@ -61,6 +62,69 @@ def test_export_and_import_move_everything_and_can_be_repeated(run, old, locatio
     file.write_bytes(run("export", "--db", old).encode())
     run("import", file, "--db", location)
     assert "One more thing." in run("show", "ticket-42", "--db", location)
+
+
+def move(run, source, target, file):
+    file.write_bytes(run("export", "--db", source).encode())
+    return run("import", file, "--db", target)
+
+
+def test_a_replay_keeps_the_users_memory_after_a_move(run, location, tmp_path):
+    with contextmode.Store(tmp_path / "old.db", budget=500) as store:
+        store.session("march", user="u").add("My address is 12 Juniper Lane, Springfield.")
+        april = store.session("april", user="u")
+        april.add("Please send the replacement to my home.")
+        sent = april.prompt().messages
+    move(run, tmp_path / "old.db", location, tmp_path / "all.jsonl")
+    with contextmode.Store(location, budget=500) as store:
+        assert "Juniper" in str(sent)
+        assert store.session("april").prompt(at=1).messages == sent
+
+
+def test_a_later_export_brings_a_rewind_and_an_earlier_does_not_undo_it(run, location, tmp_path):
+    with contextmode.Store(tmp_path / "old.db") as source, contextmode.Store(location) as target:
+        question = source.session("chat").add("Hello")
+        source.session("chat").add({"role": "assistant", "content": "Hi"})
+        move(run, tmp_path / "old.db", location, tmp_path / "first.jsonl")
+        source.session("chat").rewind(question.id)
+        assert "imported: 1" in move(run, tmp_path / "old.db", location, tmp_path / "second.jsonl")
+        assert "Already there: 1" in run("import", tmp_path / "first.jsonl", "--db", location)
+        assert [record.content for record in target.session("chat").records()] == ["Hello"]
+
+
+def test_newer_knowledge_stops_an_import_before_any_session_is_written(run, old, sqlite_url, tmp_path):
+    for place in (old, sqlite_url):
+        with contextmode.Knowledge(place) as knowledge:
+            knowledge.add_texts(DOCUMENTS)
+    with closing(sqlite3.connect(sqlite_url)) as connection, connection:
+        connection.execute("UPDATE contextmode_versions SET version = 99")
+    before = Path(sqlite_url).read_bytes()
+    (tmp_path / "all.jsonl").write_bytes(run("export", "--db", old).encode())
+    assert "newer" in run("import", tmp_path / "all.jsonl", "--db", sqlite_url, code=2)
+    assert Path(sqlite_url).read_bytes() == before
+
+
+@pytest.mark.parametrize("by_proxy", [False, True])
+@pytest.mark.parametrize("wish", ["Forget my address.", "忘掉我的地址"])
+def test_a_request_to_forget_outlasts_its_pruned_session(sqlite_url, wish, by_proxy):
+    with contextmode.Store(sqlite_url, budget=500) as store:
+        march, april = store.session("march", user="u"), store.session("april", user="u")
+        march.add("My address is 12 Juniper Lane, Springfield.")
+        if by_proxy:
+            april._draft([wish], whole=True).commit()
+        else:
+            april.add(wish)
+        march.add({"role": "assistant", "content": "Anything else?"})
+        with closing(open_backend(sqlite_url)) as backend:
+            assert prune(backend, store.sessions()[0].updated_at) == 1
+        may = store.session("may", user="u")
+        may.add("Please send the replacement to my address.")
+        assert "Juniper" not in str(may.prompt().messages)
+
+
+@pytest.mark.parametrize("age", ["52560000m", "99999999w"])
+def test_a_long_age_is_understood(run, old, age):
+    assert "erased: 0" in run("prune", "--older-than", age, "--db", old)
 
 
 DOCUMENTS = {"help/a.md": "# Returns\n\nWithin 30 days.\n\n# 运费\n\n包邮 \0\ud800", "empty.md": ""}

@@ -20,7 +20,12 @@ from contextmode import stores
 from contextmode.cli.terminal import escaped
 from contextmode.errors import ContextModeError
 from contextmode.formats.files import Conversation, read_conversations
-from contextmode.knowledge.transfer import can_hold_documents, export_documents, import_documents
+from contextmode.knowledge.transfer import (
+    can_hold_documents,
+    export_documents,
+    has_documents,
+    import_documents,
+)
 from contextmode.stores.backend import Key
 from contextmode.stores.export import Document, ExportedSession, export_lines, is_export, read_export
 from contextmode.stores.failures import NotCreated, shown
@@ -33,7 +38,8 @@ Tenant = Annotated[str, typer.Option(help="The tenant, if the store has tenants.
 OnlyTenant = Annotated[str | None, typer.Option(help="Only this tenant's sessions.")]
 OnlyUser = Annotated[str | None, typer.Option(help="Only this user's sessions.")]
 
-_AGE = re.compile(r"([0-9]{1,4})([mhdw])")
+_AGE = re.compile(r"([0-9]{1,8})([mhdw])")
+_OLDEST = timedelta(days=500_000)  # The calendar goes back little further.
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
@@ -90,7 +96,7 @@ def export(
     try:
         backend = stores.open_backend(db, create=False)
     except NotCreated:
-        if not (is_whole and next(export_documents(db), None)):
+        if not (is_whole and has_documents(db)):
             raise
         backend = stores.open_backend()  # The database holds knowledge alone.
     with closing(backend):
@@ -151,7 +157,7 @@ def prune(
     """Delete the sessions that have not been written for so long: every tenant's, unless one is given."""
     if not (age := _AGE.fullmatch(older_than)):
         raise ContextModeError(f"--older-than takes an age such as 90m, 12h, 30d or 8w, not {older_than!r}.")
-    before = datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
+    before = datetime.now(UTC) - min(_OLDEST, timedelta(**{_UNITS[age[2]]: int(age[1])}))
     with closing(stores.open_backend(db, create=False)) as backend:
         _print(f"Sessions erased: {stores.prune(backend, before, tenant):,}.")
 
@@ -209,6 +215,8 @@ def _import_export(db: str, data: IO[bytes], name: str) -> None:
 
     # This reads the whole file, so a bad one does not even create the store.
     documents = [item for item in items() if isinstance(item, Document)]
+    if documents:
+        has_documents(db)  # A refusal must come before the sessions are written.
     _import_sessions(db, lambda: (item for item in items() if isinstance(item, ExportedSession)))
     if documents and can_hold_documents(db):
         import_documents(db, documents)

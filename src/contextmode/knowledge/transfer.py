@@ -24,6 +24,11 @@ def export_documents(location: str) -> Iterator[Document]:
         yield from (Document(source, shelf.passages(source)) for source in shelf.sources())
 
 
+def has_documents(location: str) -> bool:
+    """Knowledge of a newer version is an error."""
+    return next(export_documents(location), None) is not None
+
+
 def import_documents(location: str, documents: Iterable[Document]) -> None:
     with closing(open_shelf(location, create=True)) as shelf:
         shelf.put(dict(documents))

@@ -22,7 +22,7 @@ from contextmode.sessions.memory import Asking, Recollection, recollected
 from contextmode.sessions.prompts import Built, Options, built, records_of
 from contextmode.sessions.replies import usage_records
 from contextmode.sessions.scope import Scope
-from contextmode.sessions.user import share_forgetting
+from contextmode.sessions.user import share_forgetting, share_if_asked
 from contextmode.stores.backend import Cursor
 
 
@@ -83,6 +83,8 @@ class Draft:
             scope.write(
                 log, lambda: self._change(log, answer) if began in ("", log.cursor.generation) else None
             )
+            of_user = self._plan.branch.rest if log.user and self._plan else ()
+        share_if_asked(scope, of_user)
         if self._built:
             helped = replace(scope, policy=self._built.policy)
             background.summarise_soon(helped, self._built.prompt.trace.summary_wanted)

@@ -1,6 +1,6 @@
 """Long-term memory: the facts and the messages of a user's other sessions that a prompt may show."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from heapq import nlargest
 from math import log1p
@@ -10,6 +10,7 @@ from contextmode.compose.blocks import Quoter
 from contextmode.compose.recall import search
 from contextmode.compose.request import Memory, Remembered
 from contextmode.formats import format_named
+from contextmode.records import ROOT
 from contextmode.sessions.log import Log
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.user import visited
@@ -65,6 +66,7 @@ class _Source(NamedTuple):
     """Another session at some point, with how many of its messages hold each of the question's terms."""
 
     listing: Listing
+    identity: str
     head: str
     known: int
     facts: Sequence[Item]
@@ -82,10 +84,10 @@ def recollected(
         return Recollection()
     question = "" if is_pleasantry(asking.question) else asking.question[:_LONGEST_QUESTION]
     wanted = [*dict.fromkeys(terms(question))]
-    listed = {listing.cursor.generation: listing for listing in others}
-    places = [[generation] for generation in listed] if consulted is None else consulted
-    read = (_source(scope, listed[name], place, wanted) for name, *place in places if name in listed)
-    sources = [source for source in read if source]
+    places = None if consulted is None else {name: place for name, *place in consulted}
+    sources = [source for listing in others if (source := _source(scope, listing, places, wanted))]
+    if places:
+        sources.sort(key=lambda source: [*places].index(source.identity))
     if not sources:
         return Recollection()
     facts = [(source.listing.cursor.generation, item) for source in sources for item in source.facts]
@@ -100,20 +102,25 @@ def recollected(
         [Remembered(item.line, created_at=item.created_at) for item in shown],
         [_corrected(hit, outdated) for hit in nlargest(_MOST_HITS, hits, key=lambda hit: hit.said.score)],
     )
-    return Recollection(memory, [[each.listing.cursor.generation, each.head, each.known] for each in sources])
+    return Recollection(memory, [[each.identity, each.head, each.known] for each in sources])
 
 
-def _source(scope: Scope, listing: Listing, place: Sequence[Any], wanted: Sequence[str]) -> _Source | None:
+def _source(
+    scope: Scope, listing: Listing, places: Mapping[str, Sequence[Any]] | None, wanted: Sequence[str]
+) -> _Source | None:
     with visited(scope, listing) as log:
         if log is None:
             return None
-        head, known = place or (log.head, len(log.folded))
+        identity = log.identity
+        head, known = (log.head, len(log.folded)) if places is None else places.get(identity, (None, 0))
+        if head != ROOT and head not in log.by_id:
+            return None
         fold = _fold(scope, log, head, known)
         facts = log.cached((head, known, scope.policy.slots, scope.policy.timezone), lambda: _facts(fold))
         index, length = fold.index, len(fold.entries)
         times = (fold.entries[0].time, fold.entries[-1].time) if length else (0, 0)
         frequencies = [index.frequency(term, length) for term in wanted]
-        return _Source(listing, head, known, facts, length, frequencies, times)
+        return _Source(listing, identity, head, known, facts, length, frequencies, times)
 
 
 def _fold(scope: Scope, log: Log, head: str, known: int) -> Fold:

@@ -6,11 +6,12 @@ asked for. A copy names only values that its own log holds: erasing the origin l
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
+from contextmode.errors import ContextModeError
 from contextmode.formats import format_named
 from contextmode.records import ROOT, Record, record_id
 from contextmode.sessions.log import Log, Write
@@ -18,7 +19,7 @@ from contextmode.sessions.scope import Scope
 from contextmode.state.fold import Fold
 from contextmode.state.slots.echoes import echoes
 from contextmode.stores.backend import Listing
-from contextmode.text.statements import name_of, sole_value, squashed
+from contextmode.text.statements import has, lowered, name_of, needs_met, own_words, sole_value, squashed
 
 MOST_SESSIONS, MOST_RECORDS = 200, 30_000
 """How far back a user's memory reaches."""
@@ -41,7 +42,7 @@ def sessions_of(scope: Scope, user: str) -> list[Listing]:
 def visited(scope: Scope, listing: Listing) -> Iterator[Log | None]:
     """Another session's log, or None if its id has since gone to a new session."""
     with scope.resources.registry.locked(listing.key) as log:
-        if log.cursor.generation != listing.cursor.generation or log.cursor.writes < listing.cursor.writes:
+        if log.cursor != listing.cursor:
             log.refresh(scope.resources.open_backend())
         yield log if log.cursor.generation == listing.cursor.generation else None
 
@@ -73,6 +74,14 @@ def share_forgetting(scope: Scope) -> list[Listing]:
         if log.cursor.generation:
             log.agreed = state
     return others
+
+
+def share_if_asked(scope: Scope, stored: Sequence[Record]) -> None:
+    """Pass a request to forget on as soon as it is stored: its session may be pruned before any prompt."""
+    said = (lowered(own_words(record.content)) for record in stored if record.role == "user")
+    if any(needs_met("erasing", low) and has("erasing", low) for low in said):
+        with suppress(ContextModeError):  # The message is stored, and the next prompt tries again.
+            share_forgetting(scope)
 
 
 def _gathered(scope: Scope, others: Sequence[Listing]) -> _Wishes:

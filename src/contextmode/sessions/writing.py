@@ -13,6 +13,7 @@ from contextmode.sessions.log import RETRY_KEY, Branch, Log, Write
 from contextmode.sessions.prompts import prompt_at
 from contextmode.sessions.replies import usage_records
 from contextmode.sessions.scope import Scope
+from contextmode.sessions.user import share_if_asked
 
 
 def begun(scope: Scope, system: Any) -> Scope:
@@ -44,6 +45,8 @@ def add(scope: Scope, given: Any, fields: dict[str, Any]) -> Record:
         scope.write(log, lambda: None if incoming.key in log.keyed else _added(scope, log, incoming))
         added = log.chain[-1] if incoming.messages and not incoming.key else log.keyed.get(incoming.key or "")
         record = added or log.systems[scope.agent]
+        of_user = log.chain[-len(incoming.messages) :] if log.user and incoming.messages else []
+    share_if_asked(scope, of_user)
     if incoming.messages:
         background.extract_soon(scope)
     return record

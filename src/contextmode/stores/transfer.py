@@ -57,11 +57,14 @@ def _resume_at(backend: Backend, session: ExportedSession) -> Cursor | None:
     ahead = len(stored.records) - len(session.records)
     owners = {stored.user, session.user} - {None}
     same_start = all(map(_same, stored.records, session.records))
-    if not same_start or len(owners) > 1 or (not ahead and stored.head != session.head):
+    if not same_start or len(owners) > 1:
         raise StoreError(
             f"The store has a different session named {session.key.session!r}. "
             "Erase that one first, or import into another store."
         )
+    if not ahead and stored.head != session.head:  # One of the two was rewound: the later holds.
+        older = backend.sessions(session.key.tenant, stored.user, before=session.updated_at)
+        return stored.cursor if any(listing.key == session.key for listing in older) else None
     return stored.cursor if ahead < 0 else None
 
 
