@@ -82,20 +82,31 @@ def stored(data: Path) -> None:
             turn(chat, "What did I say about work?", NOTED)
             going_on = [turn(chat, next(talk), next(talk)) for _ in range(TURNS)]
             asking = [turn(chat, question, NOTED) for question in questions]
+            trimming = [turn(chat, next(talk), next(talk), "window") for _ in range(TURNS)]
             print(
                 f"add and prompt at {target:,} messages: {median(going_on):.1f} ms as the talk goes on, "
-                f"{median(asking):.1f} ms for a question about the past"
+                f"{median(asking):.1f} ms for a question about the past, "
+                f"{median(trimming):.1f} ms in mode window"
             )
-            if target == 1000:
-                with contextmode.Store(f"{folder}/chats.db", budget=2000) as other:
-                    first = turn(other.session("long"), next(talk), next(talk))
-                print(f"the first turn in a store that has not seen those messages: {first:.0f} ms")
         print(f"peak memory: {megabytes():.0f} MB")
 
 
-def turn(chat: contextmode.Session, asked: object, reply: object) -> float:
+def new_worker(data: Path) -> None:
+    """The process has built prompts, but for another session."""
+    talk = small_talk_en(data)
+    contextmode.fit([*talk[-1000:], "What did I say about work?"], budget=2000)
+    for length in (1000, 100_000):
+        with TemporaryDirectory() as folder:
+            with contextmode.Store(f"{folder}/chats.db") as store:
+                store.session("long").add([*islice(cycle(talk), length)])
+            with contextmode.Store(f"{folder}/chats.db", budget=2000) as store:
+                first = turn(store.session("long"), "What did I say about work?", NOTED)
+        print(f"the first turn in a store that has not seen its {length:,} messages: {first:,.0f} ms")
+
+
+def turn(chat: contextmode.Session, asked: object, reply: object, mode: str = "auto") -> float:
     """Milliseconds to add a user's message and build its prompt."""
-    taken = milliseconds(lambda: (chat.add(asked), chat.prompt()))
+    taken = milliseconds(lambda: (chat.add(asked), chat.prompt(mode=mode)))
     chat.add(reply)
     return taken
 
@@ -143,7 +154,9 @@ def reading(read: Callable[[str], object], piece: str, size: int) -> float:
     return 1000 * min(repeat(lambda: read(next(texts)), timer=process_time, number=1, repeat=2))
 
 
-MEASURES = {job.__name__: job for job in (importing, first_fit, stored, tool_run, many_sessions, hostile)}
+MEASURES = {
+    job.__name__: job for job in (importing, first_fit, stored, new_worker, tool_run, many_sessions, hostile)
+}
 
 
 def main() -> None:
