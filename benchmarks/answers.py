@@ -19,7 +19,7 @@ from judge import Message, size, text_of
 from suites import SUITES, Case, user
 
 from contextmode import ContextModeError, Endpoint
-from contextmode.endpoint import post
+from contextmode.models.endpoint import post
 
 SYSTEM = {
     "role": "system",

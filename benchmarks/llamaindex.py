@@ -16,7 +16,7 @@ from llama_index.core.memory import Memory, VectorMemoryBlock
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.vector_stores.types import BasePydanticVectorStore, VectorStoreQueryResult
 
-from contextmode.embedding.embedders import Embedder
+from contextmode.models.embedders import Embedder
 
 WRAPPER_TOKENS = 20  # The <memory> and <RetrievedMessages> tags.
 

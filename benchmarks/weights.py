@@ -12,12 +12,12 @@ import numpy as np
 from scipy.optimize import minimize
 from suites import SUITES
 
-from contextmode.compose.evidence import evidence
-from contextmode.compose.matches import Matches
-from contextmode.fitting import folded
+from contextmode.fitting import fold_of
 from contextmode.formats import format_named
 from contextmode.policy import Policy
-from contextmode.text.query import read_query
+from contextmode.search.matches import Matches
+from contextmode.search.query import read_query
+from contextmode.search.signs import candidates
 
 EMPHASIS = {"locomo": 1.0, "beam": 0.7, "memdaily": 0.5, "locomo nameless": 0.15}
 """Without its speakers' names, locomo is a chat in which the assistant's words matter as much."""
@@ -39,10 +39,10 @@ def questions(suite: str, data: Path) -> list[Question]:
     for case in SUITES[suite.split()[0]].cases(data):
         dropped = "name" if suite.endswith("nameless") else ""
         messages = [{key: value for key, value in m.items() if key != dropped} for m in case.messages]
-        with folded(messages, format_named("chat"), Policy()) as (fold, _):
+        with fold_of(messages, format_named("chat"), Policy()) as (fold, _):
             at = len(fold.entries) - 1
-            matches = Matches(fold, read_query(fold.entries[at].text), at, thorough=True)
-            positions, signs = evidence(matches, {}, thorough=True)
+            matches = Matches(fold.history, read_query(fold.entries[at].text), at, thorough=True)
+            positions, signs = candidates(matches, {}, thorough=True)
             entries = [fold.entries[position] for position in positions]
             conversation = conversations.setdefault(fold.entries[at - 1].record.id, len(conversations))
         texts = [entry.text for entry in entries]

@@ -3,11 +3,11 @@
 from datetime import date
 
 from contextmode import Policy, fit
+from contextmode.search import query
 from contextmode.text import (
     entities,
     intents,
     lists,
-    query,
     quoting,
     sentences,
     statements,

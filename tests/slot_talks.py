@@ -6,8 +6,8 @@ from talks import said
 
 from contextmode import Policy
 from contextmode.formats import format_named
+from contextmode.memory import Slots
 from contextmode.records import Record
-from contextmode.state.slots import Slots
 
 START = datetime(2026, 3, 2, 20, tzinfo=UTC)
 

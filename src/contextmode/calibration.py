@@ -2,8 +2,8 @@
 
 from math import ceil, log
 
+from contextmode.models.catalogue import context_window
 from contextmode.policy import Policy
-from contextmode.text.models import context_window
 
 STEP = 0.9
 """What is left of a budget after one step of calibration."""
@@ -20,7 +20,7 @@ def steps_down(counted: int, actual: int, budget: int) -> int:
     return min(_MOST_STEPS, ceil(log(counted / actual, STEP)))
 
 
-def lowered(policy: Policy, steps: int) -> Policy:
+def reduced(policy: Policy, steps: int) -> Policy:
     """The policy with whichever setting gives its budget lowered by so many steps."""
     if not steps:
         return policy

@@ -3,30 +3,33 @@
 from collections.abc import Collection, Sequence
 from statistics import fmean
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from contextmode.compose.builder import build
-from contextmode.compose.matches import without_names
+from contextmode.compose.cache import BuildCache
 from contextmode.compose.prompt import Prompt
 from contextmode.compose.request import Memory, Request
 from contextmode.compose.router import undecided
 from contextmode.compose.system import System
-from contextmode.embedding.history import similarities
 from contextmode.errors import BudgetTooSmall, ContextModeError, InvalidMessage
 from contextmode.formats.fields import plain
 from contextmode.formats.marks import marks_in
 from contextmode.formats.size import REQUEST_TOKENS, tools_tokens
-from contextmode.helpers.classifier import classify
 from contextmode.knowledge import as_knowledge
+from contextmode.models.catalogue import context_window
+from contextmode.models.classifier import classify
+from contextmode.models.message_vectors import similarities
 from contextmode.policy import Policy
 from contextmode.records import Message
+from contextmode.search.matches import without_names
 from contextmode.state.fold import Fold
-from contextmode.text.models import context_window
 
 _USABLE = 0.85
 """Of a model's window. The rest is margin for what a provider adds and we cannot count."""
 _STRICT_WINDOW = 8192
 _QUERY_MESSAGES = 20
 _LEAST_VECTORS, _DEVIATIONS = 4, 4
+_caches: WeakKeyDictionary[Fold, BuildCache] = WeakKeyDictionary()
 
 
 def prompt_for(
@@ -64,6 +67,7 @@ def prompt_for(
         budget=budget,
         fixed=fixed,
         system=prompt,
+        cache=_caches.setdefault(fold, BuildCache()),
         tools=schemas,
         context=context,
         passages=source.passages_for(_latest(fold), policy.passages) if source and retrieves else (),
@@ -124,7 +128,7 @@ def _close(fold: Fold, policy: Policy) -> dict[int, float]:
     said = enumerate(fold.entries[:opener])
     texts = [(entry.record.id, fold.slots.masked(entry.text, position)) for position, entry in said]
     # A speaker's name would draw the question towards every greeting that holds it.
-    question = without_names(fold.entries[opener].view.text, fold.speakers)
+    question = without_names(fold.entries[opener].view.text, fold.history.speakers)
     cosines = similarities(policy.embedder, texts, question) or {}
     if len(cosines) < _LEAST_VECTORS:
         return {}

@@ -6,14 +6,14 @@ from typing import Any
 
 from contextmode.compose.prompt import Prompt
 from contextmode.engine import prompt_for
+from contextmode.entries import message_record
 from contextmode.errors import ContextModeError, InvalidMessage
 from contextmode.formats import format_named
 from contextmode.formats.fields import described, own_fields, plain
 from contextmode.formats.view import Format
 from contextmode.policy import Policy
 from contextmode.records import Message, Record
-from contextmode.state.cache import FoldCache, Folded
-from contextmode.state.entry import message_record
+from contextmode.state.cache import CachedFold, FoldCache
 from contextmode.state.fold import Fold, fold_key
 from contextmode.text.counting import counter_for
 
@@ -45,7 +45,7 @@ def fit(
     policy = checked_policy(policy).replace(budget=budget, model=model, mode=mode, turns=turns)
     shape = format_named(format)
     apart = system_messages(shape, system)
-    with folded(messages, shape, policy) as (fold, inline):
+    with fold_of(messages, shape, policy) as (fold, inline):
         return prompt_for(
             fold, policy, system=apart, inline=inline, tools=tools, context=context, knowledge=knowledge
         )
@@ -75,7 +75,7 @@ def system_messages(format: Format, system: Any) -> list[Message]:
 
 
 @contextmanager
-def folded(
+def fold_of(
     messages: Iterable[Any], format: Format, policy: Policy
 ) -> Iterator[tuple[Fold, list[tuple[int, Message]]]]:
     """The fold of the messages, and the system messages among them with their indexes."""
@@ -113,7 +113,7 @@ def _parsed(format: Format, raw: Any, index: int) -> list[tuple[Message, Any, An
         raise InvalidMessage(f"messages[{index}]: {error}") from None
 
 
-def _extend(cached: Folded, raws: list[Any], first: int) -> None:
+def _extend(cached: CachedFold, raws: list[Any], first: int) -> None:
     """Add the caller's messages from an index on."""
     fold, head = cached.fold, cached.fold.head
     read = [_parsed(fold.format, raw, index) for index, raw in enumerate(raws, first)]

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from contextmode.compose import modes
+from contextmode.compose.sections import SHARED
 from contextmode.errors import ContextModeError
 
-MODES = ("auto", "full", "window", "summary", "retrieval", "structured", "hybrid", "layered")
-SECTIONS = ("task", "facts", "pinned", "entities", "calls", "summary", "memory", "recall", "window")
+MODES = ("auto", "full", *modes.MODES)
 ALLOCATIONS = ("flexible", "strict", "slots")
 ROUTES = {"followup": "retrieval", "recap": "summary", "chat": "window", "writing": "full", "other": "hybrid"}
 PRICES = ("input", "output", "cache_read", "cache_write")
@@ -220,7 +221,7 @@ class Policy:
         _check_range("high_mark", self.high_mark, 0.1, 1)
         _check_range("helper_timeout", self.helper_timeout, 0.001, 3600)
         _check_range("classifier_timeout", self.classifier_timeout, 0.001, 3600)
-        _check_keys("section", self.shares, SECTIONS)
+        _check_keys("section", self.shares, SHARED)
         for section, share in self.shares.items():
             _check_range(f"shares.{section}", share, 0, 1)
         _check_range("The sum of shares", round(sum(self.shares.values()), 6), 0, 1)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from contextmode.compose.lookup import TOOL_NAME, lookup
-from contextmode.fitting import checked_policy, folded
+from contextmode.compose.recall_tool import TOOL_NAME, lookup
+from contextmode.fitting import checked_policy, fold_of
 from contextmode.formats import format_named
 from contextmode.policy import Policy
 
@@ -38,5 +38,5 @@ def recall(
 ) -> str:
     """Answer a call of the recall tool from the whole history, as it is given to `fit`."""
     policy = checked_policy(policy)
-    with folded(messages, format_named(format), policy) as (fold, _):
+    with fold_of(messages, format_named(format), policy) as (fold, _):
         return lookup(fold, query, page, policy)

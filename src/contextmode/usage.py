@@ -8,33 +8,13 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, NamedTuple, get_args
 
 from contextmode.errors import ContextModeError
+from contextmode.formats.usage import Tokens, count_in
+from contextmode.models.catalogue import Prices, prices
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Record
 from contextmode.stores.backend import Backend, Cursor, Listing
-from contextmode.text.models import Prices, prices
 
 By = Literal["turn", "session", "model"]
-
-_SMALLEST_CACHED = 1024
-
-
-class Tokens(NamedTuple):
-    input: int
-    """All of the input, the cached and written parts included."""
-    output: int
-    cached: int = 0
-    written: int = 0
-
-    @classmethod
-    def warm(cls, input: int, output: int, shared: int) -> "Tokens":
-        """A call whose first `shared` tokens opened an earlier one too, with a cache that never expires."""
-        cached = min(input, shared) if shared >= _SMALLEST_CACHED else 0
-        return cls(input, output, cached, input - cached if input >= _SMALLEST_CACHED else 0)
-
-    def cost(self, price: Prices) -> float:
-        fresh = max(0, self.input - self.cached - self.written)
-        cache = self.cached * price.cache_read + self.written * price.cache_write
-        return (fresh * price.input + cache + self.output * price.output) / 1e6
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,20 +58,10 @@ class Call(NamedTuple):
     usage: Usage
 
 
-def reported(usage: Any) -> Tokens | None:
-    """A provider's usage object, as JSON, in any of the three formats. None if it says nothing."""
-    if not isinstance(usage, Mapping):
-        return None
-    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
-    # Anthropic's input leaves out what its cache read and wrote. The others' includes it.
-    read, created = _count(usage, "cache_read_input_tokens"), _count(usage, "cache_creation_input_tokens")
-    tokens = Tokens(
-        input=_count(usage, "prompt_tokens") or _count(usage, "input_tokens") + read + created,
-        output=_count(usage, "completion_tokens") or _count(usage, "output_tokens"),
-        cached=read or _count(details, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens"),
-        written=created or _count(details, "cache_write_tokens"),
-    )
-    return tokens if tokens.input or tokens.output else None
+def cost(tokens: Tokens, price: Prices) -> float:
+    fresh = max(0, tokens.input - tokens.cached - tokens.written)
+    cache = tokens.cached * price.cache_read + tokens.written * price.cache_write
+    return (fresh * price.input + cache + tokens.output * price.output) / 1e6
 
 
 def calls(session: str, records: Iterable[Record], policy: Policy) -> Iterator[Call]:
@@ -140,8 +110,8 @@ def _helper_usage(noted: Mapping[str, Any], policy: Policy) -> Usage:
     """A policy's own prices are for its main model, and a function has no name to look up."""
     tokens, model = _tokens(noted), noted.get("model")
     price = prices(policy if model == policy.model else Policy(model=model)) if model else None
-    cost = tokens.cost(price) if price else 0.0
-    return Usage(helper_tokens=tokens.input + tokens.output, cost=cost, unpriced=int(price is None))
+    dollars = cost(tokens, price) if price else 0.0
+    return Usage(helper_tokens=tokens.input + tokens.output, cost=dollars, unpriced=int(price is None))
 
 
 def _reply_usage(noted: Mapping[str, Any], price: Prices | None, previous_full: int) -> Usage:
@@ -157,7 +127,7 @@ def _reply_usage(noted: Mapping[str, Any], price: Prices | None, previous_full: 
         unreported=int(noted.get("unreported", False)),
         unpriced=int(price is None),
     )
-    return replace(usage, cost=tokens.cost(price), full_cost=full.cost(price)) if price else usage
+    return replace(usage, cost=cost(tokens, price), full_cost=cost(full, price)) if price else usage
 
 
 def _whole_history(tokens: Tokens, noted: Mapping[str, Any], previous_full: int) -> Tokens:
@@ -170,10 +140,4 @@ def _whole_history(tokens: Tokens, noted: Mapping[str, Any], previous_full: int)
 
 
 def _tokens(noted: Mapping[str, Any]) -> Tokens:
-    return Tokens(*(_count(noted, name) for name in Tokens._fields))
-
-
-def _count(holder: Any, name: str) -> int:
-    """A count from a provider's reply, which may hold anything. What is no count is 0."""
-    value = holder.get(name) if isinstance(holder, Mapping) else None
-    return value if type(value) is int and 0 < value < 10**12 else 0
+    return Tokens(*(count_in(noted, name) for name in Tokens._fields))

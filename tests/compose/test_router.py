@@ -4,9 +4,9 @@ import pytest
 
 import contextmode
 from contextmode.compose.router import Signals, route, undecided
+from contextmode.entries import message_record
 from contextmode.formats import format_named
 from contextmode.policy import Policy
-from contextmode.state.entry import message_record
 from contextmode.state.fold import Fold
 from contextmode.text.counting import counter_for
 

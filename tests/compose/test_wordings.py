@@ -4,7 +4,7 @@ import pytest
 from talks import said, text_of
 
 from contextmode import fit
-from contextmode.text.query import read_query, vagueness
+from contextmode.search.query import read_query, vagueness
 
 BOOKINGS = {
     "en": ["Can you find me a restaurant?", "Which kind?", "Georgian.", "Will do."],

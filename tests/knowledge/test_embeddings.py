@@ -6,7 +6,7 @@ import pytest
 from servers import pgvector_url  # noqa: F401
 
 from contextmode import ContextModeError, Endpoint, Knowledge, Policy, fit
-from contextmode.embedding import history
+from contextmode.models import message_vectors
 
 pytest.importorskip("numpy")
 
@@ -89,7 +89,7 @@ def test_an_endpoint_may_answer_in_any_order(monkeypatch):
         assert (path, body["model"]) == ("embeddings", "remote")
         return {"data": [{"index": n, "embedding": v} for n, v in enumerate(Model()(body["input"]))][::-1]}
 
-    monkeypatch.setattr("contextmode.embedding.embedders.post", post)
+    monkeypatch.setattr("contextmode.models.embedders.post", post)
     knowledge = Knowledge.from_texts(TEXTS, embedder=Endpoint("http://127.0.0.1/v1", "remote"))
     knowledge.wait()
     assert knowledge.search("delivery")[0].source == "b"
@@ -97,10 +97,10 @@ def test_an_endpoint_may_answer_in_any_order(monkeypatch):
 
 def test_the_vectors_of_history_are_saved_loaded_and_forgotten():
     first, second, texts = Model(), Model(), list(TEXTS.items())
-    cosines = history.similarities(first, texts, "money back", wait=True)
+    cosines = message_vectors.similarities(first, texts, "money back", wait=True)
     assert cosines == pytest.approx({"a": 1, "b": 0}, abs=0.02)
-    history.load(second, history.saved(first, TEXTS))
-    assert history.similarities(second, texts, "money back", wait=True) == cosines
+    message_vectors.load(second, message_vectors.saved(first, TEXTS))
+    assert message_vectors.similarities(second, texts, "money back", wait=True) == cosines
     assert TEXTS["a"] not in second.seen
-    history.forget(["a"])
-    assert list(history.saved(first, TEXTS)) == ["b"]
+    message_vectors.forget(["a"])
+    assert list(message_vectors.saved(first, TEXTS)) == ["b"]

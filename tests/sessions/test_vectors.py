@@ -2,7 +2,7 @@ import pytest
 from talks import TOPICS, small_talk
 
 from contextmode import Policy, Store
-from contextmode.embedding import history
+from contextmode.models import message_vectors
 
 pytest.importorskip("numpy")
 
@@ -18,15 +18,15 @@ def test_vectors_are_kept_with_the_session_and_go_with_it(tmp_path):
     chat = Store(tmp_path / "chats.db", policy=policy).session("a")
     chat.add([*small_talk(20), "What did you say about chess?"])
     texts = {record.id: record.content for record in chat.records()}
-    history.similarities(embed, list(texts.items()), "chess", wait=True)
+    message_vectors.similarities(embed, list(texts.items()), "chess", wait=True)
     chat.prompt()
 
-    history.forget(texts)  # As in a new process.
+    message_vectors.forget(texts)  # As in a new process.
     embedded.clear()
     store = Store(tmp_path / "chats.db", policy=policy)
     store.session("a").prompt()
-    assert len(history.saved(embed, texts)) == len(texts)
+    assert len(message_vectors.saved(embed, texts)) == len(texts)
     assert not any("enjoyed" in text for text in embedded)
 
     store.erase("a")
-    assert history.saved(embed, texts) == {}
+    assert message_vectors.saved(embed, texts) == {}

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from contextmode.text.statements import values
+from contextmode.memory.statements import values
 from contextmode.text.times import periods
 
 FORMS = {

@@ -7,14 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from readers import COUNTER, PIECES, READERS
 
-from contextmode.text import cues
+from contextmode.text.languages import LANGUAGES
 from contextmode.text.quoting import CLOSE, OPEN, quoted
 from contextmode.text.sentences import sentences
 from contextmode.text.shorten import shorten_arguments
 from contextmode.text.terms import terms
 
 # Random characters would get past no rule's key words, so texts are also made of the rules' own words.
-TABLES = [path for language in cues.LANGUAGES for path in (files(cues) / language).iterdir()]
+TABLES = [
+    path for language in LANGUAGES for path in (files("contextmode.text.languages") / language).iterdir()
+]
 WORDS = {
     word for path in TABLES for word in re.findall("[a-z]{2,}|[一-鿿]+", path.read_text(encoding="utf-8"))
 }

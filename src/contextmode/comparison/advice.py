@@ -11,8 +11,8 @@ import tomli_w
 from contextmode.comparison.tables import percent_change, percent_held
 from contextmode.comparison.tally import Tally
 from contextmode.errors import ContextModeError
+from contextmode.models.catalogue import context_window
 from contextmode.policy import Policy
-from contextmode.text.models import context_window
 
 _CANDIDATES = ("auto", "hybrid", "summary", "structured", "retrieval", "window")
 _ENOUGH = {"reused": 20, "questions": 1}

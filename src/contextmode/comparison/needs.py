@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from contextmode.compose.prompt import Prompt
+from contextmode.entries import text_of
 from contextmode.formats.view import Format, View
-from contextmode.state.entry import text_of
+from contextmode.memory.items import UNKEYED
 from contextmode.state.fold import Fold
-from contextmode.state.slots.items import UNKEYED
 from contextmode.text.entities import entities
 from contextmode.text.shorten.ids import loaded
 from contextmode.text.terms import folded, terms
@@ -69,7 +69,7 @@ def _strings(value: Any) -> Iterator[str]:
 
 def _was_said(fold: Fold, value: str) -> bool:
     """Reads only messages that hold the value's rarest term, so the cost does not grow with the history."""
-    at, index, wanted = len(fold.entries), fold.index, squashed(value)
+    at, index, wanted = len(fold.entries), fold.history.index, squashed(value)
     known = [(count, term) for term in terms(value[:_LONGEST_READ]) if (count := index.frequency(term, at))]
     holders = sorted(index.matches(min(known)[1], at))[-_MOST_CHECKED:] if known else []
     return any(wanted in squashed(fold.slots.masked(fold.entries[p].text, p)) for p in reversed(holders))

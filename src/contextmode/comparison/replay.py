@@ -11,13 +11,13 @@ from contextmode.comparison.questions import Question
 from contextmode.comparison.tally import Tally
 from contextmode.comparison.transcripts import Player, Transcript, calls_in
 from contextmode.compose.prompt import Prompt
+from contextmode.entries import message_record
 from contextmode.errors import BudgetTooSmall
 from contextmode.formats.size import REQUEST_TOKENS, message_tokens
 from contextmode.formats.view import Format
+from contextmode.models.catalogue import Prices
 from contextmode.policy import MODES, Policy
-from contextmode.state.entry import message_record
 from contextmode.text.counting import counter_for
-from contextmode.text.models import Prices
 
 BUILT = tuple(mode for mode in MODES if mode != "full")
 """The full history needs no building: it is the baseline, and is sent even where it is over the budget."""

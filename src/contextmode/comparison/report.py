@@ -11,8 +11,8 @@ from contextmode.comparison.replay import BUILT, Replay
 from contextmode.comparison.tally import Tally
 from contextmode.comparison.transcripts import Transcript, calls_in
 from contextmode.errors import ContextModeError
+from contextmode.models.catalogue import Prices, prices
 from contextmode.policy import HELPERS, Policy
-from contextmode.text.models import Prices, prices
 
 _IN_TOKENS = Prices(input=1e6, output=0, cache_read=0.1e6, cache_write=1.25e6)
 """Where no price is known: one for each token, and the cache at the usual multiples of that."""

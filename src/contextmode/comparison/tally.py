@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
-from contextmode.text.models import Prices
-from contextmode.usage import Tokens
+from contextmode.formats.usage import Tokens
+from contextmode.models.catalogue import Prices
+from contextmode.usage import cost
 
 MEASURES = ("reused", "stated", "questions")
 """The kinds of text that a prompt is searched for."""
@@ -28,8 +29,8 @@ class Tally:
         """Add a call whose first `shared` tokens opened the call before it too."""
         self.calls += weight
         self.tokens += weight * tokens
-        self.cost_warm += weight * Tokens.warm(tokens, 0, shared).cost(price)
-        self.cost_cold += weight * Tokens(tokens, 0).cost(price)
+        self.cost_warm += weight * cost(Tokens.warm(tokens, 0, shared), price)
+        self.cost_cold += weight * cost(Tokens(tokens, 0), price)
 
     def count(self, measure: str, held: int, needed: int) -> None:
         self.held[measure] += held

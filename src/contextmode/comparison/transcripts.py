@@ -7,6 +7,7 @@ from typing import Any
 from contextmode.compose.prompt import Prompt
 from contextmode.compose.system import System
 from contextmode.engine import prompt_for
+from contextmode.entries import message_record
 from contextmode.formats import format_named
 from contextmode.formats.fields import own_fields
 from contextmode.formats.files import Conversation, read_conversations
@@ -14,7 +15,6 @@ from contextmode.formats.size import REQUEST_TOKENS, tools_tokens
 from contextmode.formats.view import Format
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Message, Record
-from contextmode.state.entry import message_record
 from contextmode.state.fold import Fold
 from contextmode.text.counting import counter_for
 

@@ -7,9 +7,10 @@ from itertools import groupby
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from contextmode.compose.sections import SECTIONS
 from contextmode.state.fold import Fold
 from contextmode.text.counting import Counter
-from contextmode.text.quoting import CLOSE, HEADINGS, OPEN, label, quoted
+from contextmode.text.quoting import CLOSE, OPEN, label, quoted
 
 _MOST_MISSES, _LEAST_LINE = 10, 4
 _ROLES = ("system", "developer", "user", "assistant", "tool")
@@ -21,7 +22,7 @@ _Frame = str | tuple[str, date]
 
 class Line(NamedTuple):
     part: str
-    """One of `HEADINGS`."""
+    """One of `SECTIONS`."""
     opening: str
     """Ours: a speaker, a source or a dash."""
     words: str
@@ -88,10 +89,10 @@ class Block:
 
 def rendered(lines: Iterable[Line]) -> str:
     """One block of the lines, or nothing if there are none."""
-    parts = list(HEADINGS)
+    parts = list(SECTIONS)
     texts = []
     for part, group in groupby(sorted(lines, key=lambda x: (parts.index(x.part), x.order)), lambda x: x.part):
-        texts.append(f"{HEADINGS[part]}\n")
+        texts.append(f"{SECTIONS[part].heading}\n")
         day = None
         for line in group:
             if line.day and line.day != day:
@@ -148,4 +149,4 @@ def _dateline(day: date) -> str:
 def _frame_tokens(counter: Counter, frame: _Frame) -> int:
     if isinstance(frame, tuple):
         return counter.count(_dateline(frame[1]))
-    return counter.count(f"{HEADINGS[frame]}\n" if frame else f"{OPEN}\n{CLOSE}\n\n")
+    return counter.count(f"{SECTIONS[frame].heading}\n" if frame else f"{OPEN}\n{CLOSE}\n\n")

@@ -3,12 +3,13 @@
 from bisect import bisect_right
 from collections import Counter as Tally
 
-from contextmode.compose.afresh import bare
 from contextmode.compose.layout import laid_out
-from contextmode.compose.plan import Frame, Plan
+from contextmode.compose.plan import Limits, Plan
 from contextmode.compose.planner import Choice, choose, displaces
 from contextmode.compose.prompt import Prompt
+from contextmode.compose.rebuild_plan import bare
 from contextmode.compose.request import Request
+from contextmode.compose.sections import SECTIONS
 from contextmode.compose.trace import Trace
 from contextmode.compose.window import Piece, total
 from contextmode.errors import BudgetTooSmall, InvalidMessage
@@ -18,11 +19,10 @@ from contextmode.records import Message
 from contextmode.state.fold import Fold
 
 _TRIES = 5
-_SECTION_OF = {"remembered": "memory", "reference": "recall"}
 
 
 def build(fold: Fold, request: Request) -> Prompt:
-    frame, choice, pieces = _fitting(fold, request)
+    limits, choice, pieces = _fitting(fold, request)
     plan = choice.plan
     system, tokens = request.system, request.fixed + total(pieces)
     listed = [(None if p.position is None else system.index(p.position), p.message) for p in pieces]
@@ -48,7 +48,7 @@ def build(fold: Fold, request: Request) -> Prompt:
         full_tokens=request.fixed + fold.totals[-1],
         sources=[request.passages[order] for order in sorted(int(line.order) for line in shown)],
         origins=[index for index, _ in listed],
-        trace=_trace(frame, choice, tokens),
+        trace=_trace(limits, choice, tokens),
     )
 
 
@@ -56,25 +56,25 @@ def _copy(message: Message) -> Message:
     return {key: value if type(value) is str else plain(value) for key, value in message.items()}
 
 
-def _fitting(fold: Fold, request: Request) -> tuple[Frame, Choice, list[Piece]]:
+def _fitting(fold: Fold, request: Request) -> tuple[Limits, Choice, list[Piece]]:
     """Plans add up their parts' counts, and a tokenizer may count the joined text higher: so check."""
     at, room, slack = len(fold.entries), request.room, 0
     for _ in range(_TRIES):
-        frame = Frame(fold, request, at, slack)
-        choice = choose(frame)
-        pieces = laid_out(choice.plan, fold, frame.window)
+        limits = Limits(fold, request, at, slack)
+        choice = choose(limits)
+        pieces = laid_out(choice.plan, fold, limits.window)
         if total(pieces) <= room:
-            return frame, choice, pieces
+            return limits, choice, pieces
         slack += total(pieces) - room + slack + 4
     least = total(pieces)
     if request.policy.mode == "full" or not at:
         remedy = "Raise the budget, or use a mode that may leave messages out, such as auto."
         raise BudgetTooSmall(request.fixed + least, request.budget, remedy)
-    frame, reason = Frame(fold, request, at), "the budget has room for the latest messages alone"
-    for plan in bare(frame, choice.turn):
-        pieces = laid_out(plan, fold, frame.window)
+    limits, reason = Limits(fold, request, at), "the budget has room for the latest messages alone"
+    for plan in bare(limits, choice.turn):
+        pieces = laid_out(plan, fold, limits.window)
         if total(pieces) <= room:
-            return frame, choice._replace(plan=plan, reason=reason), pieces
+            return limits, choice._replace(plan=plan, reason=reason), pieces
         least = min(least, total(pieces))
     raise BudgetTooSmall(request.fixed + least, request.budget, _remedy(fold, request))
 
@@ -122,13 +122,13 @@ def _finished(
     return [(index, message) for (index, _), message in zip(listed, messages, strict=True)], saved
 
 
-def _trace(frame: Frame, choice: Choice, tokens: int) -> Trace:
-    fold, request, plan = frame.fold, frame.request, choice.plan
+def _trace(limits: Limits, choice: Choice, tokens: int) -> Trace:
+    fold, request, plan = limits.fold, limits.request, choice.plan
     at, lines = len(fold.entries), [*plan.front, *plan.turn]
     opener = fold.opener(at)
     sections = Tally({"system": request.system.tokens, "tools": request.tools})
     for line, count in (*plan.front.items(), *plan.turn.items()):
-        sections[_SECTION_OF.get(line.part, line.part)] += count
+        sections[SECTIONS[line.part].counted_as or line.part] += count
     for piece in plan.pieces:
         is_current = opener is not None and (piece.position or 0) >= opener
         sections["current" if is_current else "window"] += piece.tokens
@@ -140,12 +140,12 @@ def _trace(frame: Frame, choice: Choice, tokens: int) -> Trace:
         reason=choice.reason,
         sections=+sections,
         shown={piece.position: piece.shortened for piece in plan.pieces if piece.position is not None},
-        notes=frame.window.notes,
+        notes=limits.window.notes,
         lines=lines,
         scores=choice.turn.scores,
         searched=bool(choice.turn.ranking.weights),
         summarised=max((line.covers for line in lines), default=0),
-        summary_wanted=plan.step.start if "summary" in frame.shares else 0,
+        summary_wanted=plan.compaction.start if "summary" in limits.shares else 0,
         cache_break=_cache_break(fold, request, plan),
     )
 
@@ -167,8 +167,8 @@ def _cache_break(fold: Fold, request: Request, plan: Plan) -> str | None:
         return f"a change of {request.changed}"
     if plan.whole:
         return None
-    if plan.step.at > previous or fold.totals[previous] <= request.room:
+    if plan.compaction.at > previous or fold.totals[previous] <= request.room:
         return "compaction"
     if plan.anchor <= previous:  # A further step of the same tool loop.
         return None
-    return "displacement" if plan.displaced or displaces(Frame(fold, request, previous)) else None
+    return "displacement" if plan.displaced or displaces(Limits(fold, request, previous)) else None

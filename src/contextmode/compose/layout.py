@@ -8,7 +8,7 @@ from contextmode.text.quoting import LEFT_OUT
 
 
 def laid_out(plan: Plan, fold: Fold, window: Window) -> list[Piece]:
-    """The standing block opens the first user message, and this turn's block opens the current one."""
+    """The front block opens the first user message, and this turn's block opens the current one."""
     format, opener = fold.format, fold.opener(len(fold.entries))
     pieces = _without_new_runs(plan.pieces, fold, window)
     front, turn = rendered(plan.front), rendered(plan.turn)

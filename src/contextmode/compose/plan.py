@@ -1,15 +1,16 @@
-"""A plan says what goes into a prompt. A frame holds the limits within which plans are made."""
+"""A plan says what goes into a prompt. `Limits` holds the sizes within which plans are made."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from contextmode.compose.blocks import Line
-from contextmode.compose.modes import MODES, allotted
+from contextmode.compose.compaction import Compaction, last_compaction, load, opener_before, within_turns
+from contextmode.compose.modes import MODES
 from contextmode.compose.request import Request
-from contextmode.compose.steps import Step, last_step, load, opener_before, within_turns
+from contextmode.compose.shares import allotted
 from contextmode.compose.window import BRIEF, Piece, Window
 from contextmode.state.fold import Fold
-from contextmode.text.models import binds_thinking
+from contextmode.text.model_names import binds_thinking
 
 OPENING, EMPTY_MESSAGE = 12, 4
 _LEAST_QUOTED = 700
@@ -23,14 +24,14 @@ class Plan:
     front: Mapping[Line, int] = field(default_factory=dict)
     turn: Mapping[Line, int] = field(default_factory=dict)
     """The two blocks' lines, with their tokens."""
-    step: Step
+    compaction: Compaction
     anchor: int
     """The model wrote the messages from here on after seeing what is now in front of them."""
     whole: bool = False
     displaced: bool = False
 
 
-class Frame:
+class Limits:
     def __init__(self, fold: Fold, request: Request, at: int, slack: int = 0) -> None:
         """For the first `at` messages, leaving `slack` tokens unused."""
         self.fold, self.request, self.at = fold, request, at
@@ -50,26 +51,30 @@ class Frame:
         self.opener = fold.opener(at)
         self.window = Window(fold, at, policy.model)
 
-    def step(self) -> Step:
+    def compaction(self) -> Compaction:
         high = int(self.policy.high_mark * self.shares["window"])
         room = self.request.room
         stretches = self.borrows and "window" not in self.policy.shares
-        step = last_step(
-            self.fold, high, min(room - _LEAST_QUOTED, 4 * room // 5) if stretches else high, self.at
+        compaction = last_compaction(
+            self.fold,
+            self.request.cache,
+            high,
+            min(room - _LEAST_QUOTED, 4 * room // 5) if stretches else high,
+            self.at,
         )
-        return within_turns(self.fold, step, self.turns, self.at)
+        return within_turns(self.fold, compaction, self.turns, self.at)
 
-    def anchor(self, step: Step) -> int:
+    def anchor(self, compaction: Compaction) -> int:
         """The length as of which this turn's block is built, so that it stays the same in a tool loop."""
-        anchor = max(step.at, 1 if self.opener is None else self.opener + 1)
+        anchor = max(compaction.at, 1 if self.opener is None else self.opener + 1)
         return min(self.at, self.fold.unit(anchor - 1).stop) if self.at else 0
 
-    def growth(self, step: Step) -> int:
+    def growth(self, compaction: Compaction) -> int:
         """What a tool loop may add between the anchor and the next compaction."""
-        anchor = self.anchor(step)
+        anchor = self.anchor(compaction)
         expected = self.request.tools or self.fold.calls_before(anchor)
-        limit = max(step.high if expected else 0, load(self.fold, step, self.at))
-        return limit - load(self.fold, step, anchor)
+        limit = max(compaction.high if expected else 0, load(self.fold, compaction, self.at))
+        return limit - load(self.fold, compaction, anchor)
 
     def most_recall(self) -> int | None:
         if not self.borrows:
@@ -78,14 +83,19 @@ class Frame:
             return None
         return min(_MOST_RECALL, self.room // (16 if self.fold.calls_before(self.opener or 0) else 3))
 
-    def pinned(self, step: Step) -> list[Piece]:
+    def pinned(self, compaction: Compaction) -> list[Piece]:
         """What stays of a turn that the cut has entered: its user message, and thinking that must open it."""
-        opener = opener_before(self.fold, step)
+        opener = opener_before(self.fold, compaction)
         if opener is None:
             return []
         pieces, reply = self.window.between(opener, opener + 1), self.fold.unit(opener + 1)
         view = self.fold.entries[reply.start].view
-        if view.opens and view.calls and reply.stop <= step.start and not binds_thinking(self.policy.model):
+        if (
+            view.opens
+            and view.calls
+            and reply.stop <= compaction.start
+            and not binds_thinking(self.policy.model)
+        ):
             pieces += self.window.brief(reply)
         return pieces
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from contextmode.compose.cache import BuildCache
 from contextmode.compose.system import System
 from contextmode.passages import Passage
 from contextmode.policy import Policy
@@ -34,6 +35,7 @@ class Request:
     fixed: int
     """What the system prompt, the tools and the request itself take of the budget."""
     system: System
+    cache: BuildCache
     tools: int = 0
     """What the tool schemas take."""
     context: str | None = None

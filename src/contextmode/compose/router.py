@@ -7,8 +7,8 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 from contextmode.policy import ROUTES, Policy
+from contextmode.search.references import Reference
 from contextmode.state.fold import Fold
-from contextmode.state.references import Reference
 from contextmode.text.intents import is_pleasantry, stated_intent
 from contextmode.text.things import pointers
 
@@ -118,7 +118,7 @@ def _earlier_intent(fold: Fold, turn: int) -> str:
 
 
 def _reference(fold: Fold, turn: int) -> Reference | None:
-    return fold.references.resolve(_text(fold, turn), fold.turns[turn - 1]) if turn else None
+    return fold.history.references.resolve(_text(fold, turn), fold.turns[turn - 1]) if turn else None
 
 
 def _text(fold: Fold, turn: int) -> str:

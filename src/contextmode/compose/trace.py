@@ -5,18 +5,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from contextmode.compose.blocks import Line
-from contextmode.state.entry import Entry
+from contextmode.compose.sections import SECTIONS
+from contextmode.entries import Entry
 
 _PREVIEW = 48
-_QUOTED = {
-    "recall": ("recalled", "it bears on the current message"),
-    "pinned": ("recalled", "it has high priority"),
-    "calls": ("summarised", "its call is listed with its key values"),
-    "summary": ("summarised", "a sentence of it is in the summary"),
-    "entities": ("summarised", "a detail of it is listed"),
-    "task": ("summarised", "it is a source of the task"),
-    "facts": ("summarised", "it is the source of a fact"),
-}
 
 
 class Fate(NamedTuple):
@@ -54,9 +46,9 @@ class Trace:
     cache_break: str | None = None
 
     def fates(self) -> Iterator[Fate]:
-        parts = list(_QUOTED)
-        lines = [line for line in self.lines if line.position is not None and line.part in _QUOTED]
-        quoted = {line.position: line.part for line in sorted(lines, key=lambda x: -parts.index(x.part))}
+        # Of a message's several lines, one that quotes it whole says most.
+        lines = sorted(self.lines, key=lambda line: SECTIONS[line.part].fate == "recalled")
+        quoted = {line.position: line.part for line in lines}
         position = 0
         for index in range(self.length + len(self.inline)):
             if index in self.inline:
@@ -85,7 +77,7 @@ class Trace:
             in_turn = self.entries[position].turn == self.entries[self.length - 1].turn
             return "kept", "it is in the current turn" if in_turn else "it is in the window"
         if part:
-            return _QUOTED[part]
+            return SECTIONS[part].fate, SECTIONS[part].reason
         if position < self.summarised:
             return "summarised", "the model's summary covers it"
         if position in self.notes:

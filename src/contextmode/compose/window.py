@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from contextmode.entries import handle
 from contextmode.formats.repair import repaired
 from contextmode.formats.size import message_tokens
 from contextmode.formats.view import Part, View
 from contextmode.records import Message
-from contextmode.state.entry import handle
 from contextmode.state.fold import Fold
 from contextmode.text.shorten import shorten, shorten_arguments
 

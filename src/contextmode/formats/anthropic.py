@@ -11,7 +11,7 @@ from contextmode.formats.fields import described
 from contextmode.formats.view import ROLES, Call, Edit, Result, View
 from contextmode.policy import Policy
 from contextmode.records import Message
-from contextmode.text.models import binds_thinking
+from contextmode.text.model_names import binds_thinking
 
 _HOLDERS = {"tool_use": "assistant", "tool_result": "user"}
 _PLAIN = content.UNCOUNTED | {"role", "content"}

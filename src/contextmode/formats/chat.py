@@ -10,7 +10,7 @@ from contextmode.formats.fields import described
 from contextmode.formats.view import ROLES, Call, Edit, Result, Role, View
 from contextmode.policy import Policy
 from contextmode.records import Message
-from contextmode.text.models import bare_name, binds_thinking
+from contextmode.text.model_names import bare_name, binds_thinking
 
 _ROLES: dict[str, Role] = {**ROLES, "tool": "tool", "function": "tool"}
 _KNOWN = frozenset({"role", "content", "name", "tool_calls", "tool_call_id", "function_call", "refusal"})

@@ -6,7 +6,7 @@ from typing import Any
 
 from contextmode.formats.content import MARKS, THINKING, Block, blocks_of
 from contextmode.records import Message
-from contextmode.text.models import bare_name
+from contextmode.text.model_names import bare_name
 
 _MOST = 3
 """Providers take four. One is left for the request's own automatic mark, which we cannot see."""

@@ -7,7 +7,7 @@ from math import ceil
 from typing import Any
 
 from contextmode.formats.view import Media
-from contextmode.text.models import bare_name
+from contextmode.text.model_names import bare_name
 
 _KINDS = {
     **dict.fromkeys(("image", "image_url", "input_image", "computer_screenshot"), "image"),

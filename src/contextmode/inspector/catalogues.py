@@ -9,11 +9,11 @@ from contextmode.comparison.transcripts import Player, Transcript
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import ContextModeError
 from contextmode.formats.view import Format
+from contextmode.memory import Item
 from contextmode.policy import Policy
 from contextmode.records import Record
 from contextmode.sessions import Store
 from contextmode.sessions.reading import StoreReader
-from contextmode.state.slots import Item
 from contextmode.stores.backend import Listing
 
 _MOST_OPEN = 4

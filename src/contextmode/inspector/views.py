@@ -10,10 +10,10 @@ from contextmode.comparison.transcripts import calls_in
 from contextmode.compose.blocks import Line
 from contextmode.compose.prompt import Prompt
 from contextmode.compose.trace import Fate
+from contextmode.entries import text_of
 from contextmode.errors import BudgetTooSmall
 from contextmode.inspector.catalogues import Inspected
 from contextmode.policy import MODES
-from contextmode.state.entry import text_of
 from contextmode.text.quoting import CLOSE, OPEN
 
 Json = dict[str, Any]

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, runtime_checkable
 
-from contextmode.embedding.embedders import Embedder, Setting, embedder_for
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.knowledge import files
 from contextmode.knowledge.query import Closeness, Query, Turns, needs_no_passages
@@ -16,6 +15,7 @@ from contextmode.knowledge.retriever import Retriever
 from contextmode.knowledge.shelf import Progress, Shelf
 from contextmode.knowledge.sqlite import SQLiteShelf
 from contextmode.knowledge.vectors import ShelfVectors
+from contextmode.models.embedders import Embedder, Setting, embedder_for
 from contextmode.passages import Passage
 from contextmode.stores.urls import POSTGRES, scheme_of
 

@@ -10,7 +10,7 @@ from contextmode.stores.database import Schema
 from contextmode.stores.postgres_database import PostgresDatabase
 
 if TYPE_CHECKING:
-    from contextmode.embedding.embedders import Vectors
+    from contextmode.models.embedders import Vectors
 
 _VERSION_1 = (
     """CREATE TABLE contextmode_index (

@@ -17,7 +17,7 @@ from contextmode.stores.codec import digest, to_bytes, to_text
 from contextmode.stores.database import Database
 
 if TYPE_CHECKING:
-    from contextmode.embedding.embedders import Vectors
+    from contextmode.models.embedders import Vectors
 
 Documents = Mapping[str, Sequence[Passage]]
 Progress = Callable[[int, int], object]

@@ -5,11 +5,11 @@ import threading
 import time
 from concurrent.futures import Future, wait
 
-from contextmode.embedding.background import ending, is_running, started
-from contextmode.embedding.embedders import BATCH, Embedder, Vectors
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.knowledge.query import Closeness, Query
 from contextmode.knowledge.shelf import Progress, Shelf
+from contextmode.models.background import ending, is_running, started
+from contextmode.models.embedders import BATCH, Embedder, Vectors
 from contextmode.passages import Passage
 
 _NEAREST = 40

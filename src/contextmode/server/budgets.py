@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable
 from math import ceil, log
 
-from contextmode.calibration import STEP, lowered, steps_down
+from contextmode.calibration import STEP, reduced, steps_down
 from contextmode.compose.prompt import Prompt
 from contextmode.policy import Policy
 from contextmode.server.asking import Ask
@@ -54,7 +54,7 @@ class Budgets:
         if ceiling := self._ceilings.get(_kind(ask)):
             return ask.policy.replace(budget=ceiling)
         # A session has its calibration in its log, where every worker finds it.
-        return lowered(ask.policy, self._steps.get(_kind(ask)) or 0) if ask.session is None else ask.policy
+        return reduced(ask.policy, self._steps.get(_kind(ask)) or 0) if ask.session is None else ask.policy
 
     def fitted(self, ask: Ask, budget: int) -> None:
         """This budget was accepted after a larger one overflowed."""

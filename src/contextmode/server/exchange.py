@@ -10,6 +10,7 @@ from anyio import CancelScope
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import BudgetTooSmall, InvalidMessage
 from contextmode.formats.streams import StreamedReply
+from contextmode.formats.usage import reported
 from contextmode.policy import Policy
 from contextmode.server.asking import Ask, Json, asked, is_held_upstream, tenant_of
 from contextmode.server.bodies import written
@@ -19,7 +20,6 @@ from contextmode.server.events import events_in, json_object
 from contextmode.server.forwarding import Call, closing, pass_through
 from contextmode.server.refusals import Refusal
 from contextmode.server.upstream import RawHeaders, crossing
-from contextmode.usage import reported
 
 _BAD_REQUEST = (400, 413, 422)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from contextmode.compose.prompt import Prompt
-from contextmode.usage import Tokens
+from contextmode.formats.usage import Tokens
 
 logger = logging.getLogger("contextmode.server")
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from functools import partial
 
 from contextmode.errors import ContextModeError
-from contextmode.helpers.calls import metered, model_of, warn
-from contextmode.helpers.extractor import extract, next_batch
-from contextmode.helpers.summariser import next_chunk, summarise
+from contextmode.models.calls import metered, model_of, warn
+from contextmode.models.extractor import extract, next_batch
+from contextmode.models.summariser import next_chunk, summarise
 from contextmode.records import Record
 from contextmode.sessions.log import Log, Write
 from contextmode.sessions.scope import Scope

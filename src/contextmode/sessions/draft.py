@@ -10,8 +10,8 @@ from contextmode.records import Message, Record
 from contextmode.sessions import background
 from contextmode.sessions.incoming import (
     Incoming,
-    carried,
     extended_system,
+    forgettings_to_keep,
     linked,
     system_records,
     unstored,
@@ -32,7 +32,7 @@ class _Plan(NamedTuple):
     shown: Branch
     """The same messages, with the request's cache marks."""
     system: list[Message]
-    carried: Sequence[Record]
+    forgettings: Sequence[Record]
     overtaken: bool
     """It is a retry that came after the conversation had moved on."""
 
@@ -96,7 +96,7 @@ class Draft:
             return Recollection()
         with scope.opened() as log:
             plan = self._planned(log)
-            fold = log.fold(scope.shape(log), scope.policy, plan.shown, plan.carried)
+            fold = log.fold(scope.shape(log), scope.policy, plan.shown, plan.forgettings)
             if fold.slots.forgotten_at > plan.branch.shared:
                 return Recollection()  # The other sessions learn of it only once it is stored.
             asking = Asking.of(fold)
@@ -110,7 +110,7 @@ class Draft:
             options,
             plan.shown,
             system=plan.system,
-            unstored=plan.carried,
+            unstored=plan.forgettings,
             recollection=recollection,
         )
         return self._built.prompt
@@ -136,7 +136,9 @@ class Draft:
             )
         system = incoming.system if self._whole or incoming.system else extended_system(scope, log, incoming)
         shown = branch if first else with_marks(log, branch, incoming)
-        self._plan = _Plan(log.cursor, branch, shown, system, carried(scope, log, branch), overtaken)
+        self._plan = _Plan(
+            log.cursor, branch, shown, system, forgettings_to_keep(scope, log, branch), overtaken
+        )
         return self._plan
 
     def _change(self, log: Log, answer: Incoming) -> Write:
@@ -145,7 +147,7 @@ class Draft:
         records = [
             *system_records(scope, log, plan.system, log.head),
             *unstored(log, plan.branch),
-            *plan.carried,
+            *plan.forgettings,
         ]
         prompt = self._built.record if self._built else None
         if self._built and (self._built.record.parent == asked or self._built.record.parent in log.by_id):

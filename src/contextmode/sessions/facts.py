@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.formats.fields import described
+from contextmode.memory import Change, Item
+from contextmode.memory.statements import name_of
 from contextmode.sessions.log import Log, Write
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.user import fold_of, share_forgetting
-from contextmode.state import slots
-from contextmode.text.statements import name_of
 
-Keyed = TypeVar("Keyed", slots.Item, slots.Change)
+Keyed = TypeVar("Keyed", Item, Change)
 _LONGEST_VALUE = 10_000
 
 
@@ -60,11 +60,11 @@ def end(scope: Scope, op: str, key: str | None) -> None:
         share_forgetting(scope)
 
 
-def _current(scope: Scope, log: Log, slot: str, key: str) -> slots.Item | None:
+def _current(scope: Scope, log: Log, slot: str, key: str) -> Item | None:
     fold, name = fold_of(scope, log), name_of(key)
     at = len(fold.entries)
 
-    def latest(items: list[slots.Item]) -> slots.Item | None:
+    def latest(items: list[Item]) -> Item | None:
         active = (item for item in reversed(items) if item.status == "active" and item.slot == slot)
         return next((item for item in active if name_of(item.key) == name), None)
 

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from contextmode.entries import message_record
 from contextmode.errors import InvalidMessage
 from contextmode.fitting import MOST_MESSAGES
 from contextmode.formats.content import MARKS
 from contextmode.formats.fields import own_fields, plain
 from contextmode.formats.marks import marks_in
 from contextmode.formats.streams import StreamedReply
+from contextmode.formats.usage import Tokens, reported
 from contextmode.formats.view import Format
 from contextmode.records import Message, Priority, Record, record_id
 from contextmode.sessions.log import RETRY_KEY, Branch, Log
 from contextmode.sessions.scope import Scope, now
-from contextmode.state.entry import message_record
-from contextmode.usage import Tokens, reported
 
 
 class Parsed(NamedTuple):
@@ -142,7 +142,7 @@ def unstored(log: Log, branch: Branch) -> list[Record]:
     return [record for record in branch.rest if record.id not in log.by_id]
 
 
-def carried(scope: Scope, log: Log, branch: Branch) -> list[Record]:
+def forgettings_to_keep(scope: Scope, log: Log, branch: Branch) -> list[Record]:
     """The application's requests to forget that a fork would leave behind, anchored anew."""
     head = log.head_of(branch)
     left = (record for message in log.chain[branch.shared :] for record in log.anchored(message.id))

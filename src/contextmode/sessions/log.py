@@ -25,7 +25,7 @@ T = TypeVar("T")
 RETRY_KEY = "idempotency_key"
 """Where in a record's metadata the key of `add` is kept."""
 
-_FOLDED_KINDS = ("fact", "summary")
+_APPLIED_KINDS = ("fact", "summary")
 _MOST_FOLDS = 4
 _PATIENCE = 60.0
 _BYTES_PER_RECORD = 900
@@ -61,7 +61,7 @@ class Log:
         """The messages from the first to the head."""
         self.by_id: dict[str, Record] = {}
         self.keyed: dict[str, Record] = {}
-        self.folded: list[Record] = []
+        self.applied: list[Record] = []
         """The derived records that change a fold, in order of arrival."""
         self.steps: dict[str, int] = {}
         """For each model, by how many steps its reported usage has lowered the budget."""
@@ -82,7 +82,7 @@ class Log:
         self._depths = {ROOT: 0}
         self._anchored: dict[str, list[Record]] = {}
         self._folds: dict[Hashable, tuple[Fold, int, int]] = {}
-        """Each with how many of `folded` it has seen, and how many of its messages can be built on."""
+        """Each with how many of `applied` it has seen, and how many of its messages can be built on."""
         self._bytes = 0
 
     @property
@@ -197,17 +197,17 @@ class Log:
         def message(position: int) -> Record:
             return self.chain[position] if position < shared else rest[position - shared]
 
-        length, late = shared + len(rest), self.folded[seen:]
+        length, late = shared + len(rest), self.applied[seen:]
         keep = min(sound, length, *(self._depths[record.parent] for record in late))
         while keep and fold.entries[keep - 1].record is not message(keep - 1):
             keep -= 1
         fold.truncate(keep)
         fold.extend([record for record in late if record.parent == fold.head])
         new = map(message, range(keep, length))
-        fold.extend(each for record in new for each in (record, *self._folded_at(record.id)))
+        fold.extend(each for record in new for each in (record, *self._applied_at(record.id)))
         fold.extend(unstored)
         if length or not unstored:
-            self._folds[key] = fold, len(self.folded), length - bool(unstored)
+            self._folds[key] = fold, len(self.applied), length - bool(unstored)
         if len(self._folds) > _MOST_FOLDS:
             del self._folds[next(iter(self._folds))]
         return fold
@@ -222,7 +222,7 @@ class Log:
         fold = Fold(format, counter_for(policy), policy)
         for id in line:
             fold.extend([] if id == ROOT else [self.by_id[id]])
-            fold.extend(record for record in self._folded_at(id) if record.id not in hidden)
+            fold.extend(record for record in self._applied_at(id) if record.id not in hidden)
         return fold
 
     def _is_stored(self, backend: Backend) -> bool:
@@ -230,8 +230,8 @@ class Log:
         stored = backend.read(self.key, replace(self.cursor, length=self.cursor.length - 1)).records
         return bool(stored) and _stamp(stored[0]) == _stamp(self.records[-1])
 
-    def _folded_at(self, id: str) -> list[Record]:
-        return [record for record in self.anchored(id) if record.kind in _FOLDED_KINDS]
+    def _applied_at(self, id: str) -> list[Record]:
+        return [record for record in self.anchored(id) if record.kind in _APPLIED_KINDS]
 
     def _index(self, record: Record) -> None:
         self.records.append(record)
@@ -245,8 +245,8 @@ class Log:
             self.format = self.format or record.format
             return
         self._anchored.setdefault(record.parent, []).append(record)
-        if record.kind in _FOLDED_KINDS:
-            self.folded.append(record)
+        if record.kind in _APPLIED_KINDS:
+            self.applied.append(record)
         elif record.kind == "system":
             self.systems[noted.get("agent", "")] = record
         elif record.role == "prompt":

@@ -7,22 +7,22 @@ from math import log1p
 from typing import Any, NamedTuple, Self
 
 from contextmode.compose.blocks import Quoter
-from contextmode.compose.recall import search
 from contextmode.compose.request import Memory, Remembered
 from contextmode.formats import format_named
+from contextmode.memory import Item
+from contextmode.memory.items import UNKEYED
+from contextmode.memory.marks import MARK
+from contextmode.memory.masks import MASK
+from contextmode.memory.statements import has, lowered, name_of, squashed
 from contextmode.records import ROOT
+from contextmode.search.ranking import search
 from contextmode.sessions.log import Log
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.user import visited
 from contextmode.state.fold import Fold
-from contextmode.state.slots import Item
-from contextmode.state.slots.items import UNKEYED
-from contextmode.state.slots.marks import MARK
-from contextmode.state.slots.masks import MASK
 from contextmode.stores.backend import Listing
 from contextmode.text.intents import is_pleasantry, looks_back
 from contextmode.text.shorten import shorten
-from contextmode.text.statements import has, lowered, name_of, squashed
 from contextmode.text.terms import is_character, terms
 from contextmode.text.times import Period, periods
 
@@ -112,19 +112,19 @@ def _source(
         if log is None:
             return None
         identity = log.identity
-        head, known = (log.head, len(log.folded)) if places is None else places.get(identity, (None, 0))
+        head, known = (log.head, len(log.applied)) if places is None else places.get(identity, (None, 0))
         if head != ROOT and head not in log.by_id:
             return None
         fold = _fold(scope, log, head, known)
         facts = log.cached((head, known, scope.policy.slots, scope.policy.timezone), lambda: _facts(fold))
-        index, length = fold.index, len(fold.entries)
+        index, length = fold.history.index, len(fold.entries)
         times = (fold.entries[0].time, fold.entries[-1].time) if length else (0, 0)
         frequencies = [index.frequency(term, length) for term in wanted]
         return _Source(listing, identity, head, known, facts, length, frequencies, times)
 
 
 def _fold(scope: Scope, log: Log, head: str, known: int) -> Fold:
-    return log.past_fold(format_named(log.format or "chat"), scope.policy, head, log.folded[known:])
+    return log.past_fold(format_named(log.format or "chat"), scope.policy, head, log.applied[known:])
 
 
 def _promising(
@@ -170,7 +170,7 @@ def _hits(scope: Scope, source: _Source, asking: Asking, weight: float, least: f
             return []
         fold = _fold(scope, log, source.head, source.known)
         quoter = Quoter(fold, len(fold.entries), scope.policy.timezone)
-        for position, score in search(fold, asking.question)[:_MOST_HITS]:
+        for position, score in search(fold.history, asking.question)[:_MOST_HITS]:
             if weight * score < least:
                 break
             record, view = fold.entries[position].record, fold.entries[position].view

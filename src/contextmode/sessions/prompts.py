@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
-from contextmode.calibration import lowered
+from contextmode.calibration import reduced
 from contextmode.compose.prompt import Prompt
 from contextmode.engine import prompt_for, tool_schemas
 from contextmode.errors import InvalidMessage
 from contextmode.fitting import checked_policy
 from contextmode.formats.fields import plain
-from contextmode.helpers.calls import metered
 from contextmode.knowledge import as_knowledge
+from contextmode.models.calls import metered
 from contextmode.passages import Passage
 from contextmode.policy import Policy
 from contextmode.records import Message, Record, record_id
@@ -89,7 +89,7 @@ def built(
     if not (branch.shared or branch.rest):
         raise InvalidMessage(f"Session {scope.key.session!r} has no messages. Add at least the user's.")
     asked = options.applied(scope.policy)
-    policy = lowered(asked, log.steps.get(asked.model or "", 0))
+    policy = reduced(asked, log.steps.get(asked.model or "", 0))
     head = log.head_of(branch)
     parts = _Parts()
     noted: dict[str, Any] = {
@@ -132,7 +132,7 @@ def built(
         "readable": None if scope.reads is None else sorted(scope.reads),
         "intent": meter.intent,
         "changed": changed,
-        "known": len(log.folded),
+        "known": len(log.applied),
         "also_known": [record.id for record in unstored] or None,
         "searched": search.found is not None or None,
     }

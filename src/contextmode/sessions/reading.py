@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import ContextModeError
+from contextmode.memory import Item
 from contextmode.records import Record
 from contextmode.sessions.log import Log
 from contextmode.sessions.prompts import Options
@@ -16,7 +17,6 @@ from contextmode.sessions.registry import Registry
 from contextmode.sessions.replay import past_slots, replayed
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.store import Store
-from contextmode.state.slots import Item
 from contextmode.stores.backend import Cursor, Listing
 
 _APART_BYTES = 128 * 2**20

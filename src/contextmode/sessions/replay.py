@@ -7,6 +7,7 @@ from contextmode.compose.prompt import Prompt
 from contextmode.engine import prompt_for
 from contextmode.errors import ContextModeError
 from contextmode.formats.fields import described
+from contextmode.memory import Item
 from contextmode.passages import Passage
 from contextmode.policy import Policy
 from contextmode.records import Message, Record
@@ -18,7 +19,6 @@ from contextmode.sessions.prompts import KeptSearch, Options, prompt_at
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.user import sessions_of
 from contextmode.state.fold import Fold
-from contextmode.state.slots import Item
 
 
 def replayed(scope: Scope, at: int, options: Options) -> Prompt:
@@ -73,7 +73,7 @@ class _PastTurn:
         }
 
     def fold(self, log: Log) -> Fold:
-        later = log.folded[self._noted.get("known", len(log.folded)) :]
+        later = log.applied[self._noted.get("known", len(log.applied)) :]
         unknown = [record for record in later if record.id not in self._noted.get("also_known", ())]
         return log.past_fold(self.scope.shape(log), self.scope.policy, self._head, unknown)
 

@@ -7,11 +7,11 @@ from typing import Any, Generic, Self, TypeVar
 from contextmode.calibration import steps_down
 from contextmode.formats.size import message_tokens
 from contextmode.formats.streams import StreamedReply
+from contextmode.formats.usage import Tokens
 from contextmode.records import Record
 from contextmode.sessions.incoming import Incoming, Report
 from contextmode.sessions.scope import Scope
 from contextmode.text.counting import counter_for
-from contextmode.usage import Tokens
 
 T = TypeVar("T")
 

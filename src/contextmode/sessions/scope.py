@@ -10,7 +10,7 @@ from typing import Any
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.formats import format_named
 from contextmode.formats.view import Format
-from contextmode.helpers.workers import Workers
+from contextmode.models.runner import Workers
 from contextmode.policy import Policy
 from contextmode.records import Kind, Message, Record
 from contextmode.sessions.log import Log, Write

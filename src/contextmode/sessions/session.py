@@ -5,11 +5,12 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, TypeVar, overload
 
-from contextmode.compose.lookup import lookup
 from contextmode.compose.prompt import Prompt
+from contextmode.compose.recall_tool import lookup
 from contextmode.errors import ContextModeError
 from contextmode.formats.fields import described, plain
 from contextmode.formats.streams import StreamedReply
+from contextmode.memory import Change, Item
 from contextmode.policy import Policy
 from contextmode.records import Message, Priority, Record
 from contextmode.sessions import arguments, facts, writing
@@ -20,7 +21,6 @@ from contextmode.sessions.replay import replayed
 from contextmode.sessions.replies import AsyncRelay, relayed
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.user import fold_of, share_forgetting
-from contextmode.state.slots import Change, Item
 from contextmode.usage import By, Usage, calls, total, totals
 
 T = TypeVar("T")

@@ -10,8 +10,8 @@ from typing import Any, Self, overload
 from contextmode import stores
 from contextmode.errors import ContextModeError
 from contextmode.formats.fields import described
-from contextmode.helpers.workers import Workers
 from contextmode.knowledge import as_knowledge
+from contextmode.models.runner import Workers
 from contextmode.policy import Policy
 from contextmode.sessions import arguments, vectors, writing
 from contextmode.sessions.prompts import Options

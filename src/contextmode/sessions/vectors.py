@@ -2,7 +2,7 @@
 
 from base64 import b64decode, b64encode
 
-from contextmode.embedding import history
+from contextmode.models import message_vectors
 from contextmode.policy import Policy
 from contextmode.records import Record
 from contextmode.sessions.log import Log
@@ -16,11 +16,11 @@ def load(log: Log, policy: Policy) -> None:
     """Hand the embedder's cache what the log has for its model."""
     if policy.embedder is None:
         return
-    model = history.model_name(policy.embedder)
+    model = message_vectors.model_name(policy.embedder)
     for record in log.vectors:
         if record.metadata["model"] == model and (record.id, policy.embedder) not in log.loaded:
             stored = zip(record.refs, record.metadata["vectors"], strict=True)
-            history.load(policy.embedder, {id: b64decode(vector) for id, vector in stored})
+            message_vectors.load(policy.embedder, {id: b64decode(vector) for id, vector in stored})
             log.loaded.add((record.id, policy.embedder))
 
 
@@ -28,9 +28,9 @@ def unsaved(scope: Scope, log: Log, policy: Policy) -> list[Record]:
     """A record of vectors that have been made since, once there are enough to be worth one."""
     if policy.embedder is None:
         return []
-    model = history.model_name(policy.embedder)
+    model = message_vectors.model_name(policy.embedder)
     kept = {id for record in log.vectors if record.metadata["model"] == model for id in record.refs}
-    made = history.saved(policy.embedder, (each.id for each in log.chain if each.id not in kept))
+    made = message_vectors.saved(policy.embedder, (each.id for each in log.chain if each.id not in kept))
     ids = tuple(made)[-_MOST:]
     if len(ids) < _FEWEST:
         return []
@@ -40,6 +40,6 @@ def unsaved(scope: Scope, log: Log, policy: Policy) -> list[Record]:
 
 def forget(scope: Scope) -> None:
     """Drop this worker's vectors of a session that is about to be erased."""
-    if history.in_use():  # A single prompt may have named an embedder that the store's policy lacks.
+    if message_vectors.in_use():  # A single prompt may have named an embedder that the store's policy lacks.
         with scope.opened() as log:
-            history.forget(log.by_id)
+            message_vectors.forget(log.by_id)

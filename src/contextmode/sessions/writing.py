@@ -8,7 +8,13 @@ from contextmode.fitting import system_messages
 from contextmode.formats.fields import described
 from contextmode.records import ROOT, Record
 from contextmode.sessions import background
-from contextmode.sessions.incoming import Incoming, carried, extended_system, linked, system_records
+from contextmode.sessions.incoming import (
+    Incoming,
+    extended_system,
+    forgettings_to_keep,
+    linked,
+    system_records,
+)
 from contextmode.sessions.log import RETRY_KEY, Branch, Log, Write
 from contextmode.sessions.prompts import prompt_at
 from contextmode.sessions.replies import usage_records
@@ -70,7 +76,7 @@ def rewind(scope: Scope, id: str) -> None:
                     f"Session {scope.key.session!r} has no message with the id {described(id)}. "
                     "Give the id or the parent of one of its records()."
                 )
-            return Write(carried(scope, log, log.branch(id)), id)
+            return Write(forgettings_to_keep(scope, log, log.branch(id)), id)
 
         scope.write(log, change)
 

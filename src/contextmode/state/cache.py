@@ -21,7 +21,7 @@ _MOST_ALIKE = 8
 
 
 @dataclass(eq=False)
-class Folded:
+class CachedFold:
     """A fold, with the caller's messages as they came."""
 
     fold: Fold
@@ -56,39 +56,39 @@ class FoldCache:
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes = most_bytes
         self._bytes = 0
-        self._sizes: OrderedDict[Folded, int] = OrderedDict()
-        self._alike: dict[Hashable, list[Folded]] = {}
+        self._sizes: OrderedDict[CachedFold, int] = OrderedDict()
+        self._alike: dict[Hashable, list[CachedFold]] = {}
         self._lock = threading.Lock()
 
     @contextmanager
-    def borrow(self, key: Hashable, messages: Sequence[Any], new: Callable[[], Fold]) -> Iterator[Folded]:
+    def borrow(self, key: Hashable, messages: Sequence[Any], new: Callable[[], Fold]) -> Iterator[CachedFold]:
         """The fold that shares most with the messages, cut back to what it shares. No one else has it."""
         with self._lock:
-            found = ((folded.shared(messages), folded) for folded in self._alike.get(key, ()))
+            found = ((cached.shared(messages), cached) for cached in self._alike.get(key, ()))
             # A fold that would lose most of itself is another conversation's.
             usable = (pair for pair in found if 2 * pair[0] >= len(pair[1].given))
-            shared, folded = max(usable, key=lambda pair: pair[0], default=(0, None))
-            if folded:
-                self._remove(folded)
+            shared, cached = max(usable, key=lambda pair: pair[0], default=(0, None))
+            if cached:
+                self._remove(cached)
             else:
-                folded = Folded(new(), key)
-        folded.truncate(shared)
-        yield folded  # After an error the fold may be half built, so it does not go back.
+                cached = CachedFold(new(), key)
+        cached.truncate(shared)
+        yield cached  # After an error the fold may be half built, so it does not go back.
         with self._lock:
-            self._insert(folded)
+            self._insert(cached)
 
-    def _insert(self, folded: Folded) -> None:
-        alike = self._alike.setdefault(folded.key, [])
-        alike.append(folded)
-        self._sizes[folded] = folded.fold.bytes
-        self._bytes += folded.fold.bytes
+    def _insert(self, cached: CachedFold) -> None:
+        alike = self._alike.setdefault(cached.key, [])
+        alike.append(cached)
+        self._sizes[cached] = cached.fold.bytes
+        self._bytes += cached.fold.bytes
         if len(alike) > _MOST_ALIKE:
             self._remove(alike[0])
         while self._bytes > self._most_bytes:
             self._remove(next(iter(self._sizes)))
 
-    def _remove(self, folded: Folded) -> None:
-        self._bytes -= self._sizes.pop(folded)
-        self._alike[folded.key].remove(folded)
-        if not self._alike[folded.key]:
-            del self._alike[folded.key]
+    def _remove(self, cached: CachedFold) -> None:
+        self._bytes -= self._sizes.pop(cached)
+        self._alike[cached.key].remove(cached)
+        if not self._alike[cached.key]:
+            del self._alike[cached.key]

@@ -7,30 +7,25 @@ truncates them. Parts that a short conversation never needs catch up when first 
 import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import groupby
+from itertools import count, groupby
 from operator import attrgetter
-from typing import Any
 
+from contextmode.entries import Entry
 from contextmode.formats.repair import is_sound
 from contextmode.formats.size import message_tokens
 from contextmode.formats.view import Format, View
+from contextmode.memory import Slots
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Record
-from contextmode.state.calls import Exchange, exchange
-from contextmode.state.entry import Entry
-from contextmode.state.index import Index
+from contextmode.search.history import History
 from contextmode.state.mentions import Mentions
-from contextmode.state.references import References
-from contextmode.state.slots import Slots
 from contextmode.state.summary import KeySentences, Summary
-from contextmode.state.traits import Traits
 from contextmode.text.counting import Counter
 from contextmode.text.quoting import without_blocks
+from contextmode.workspace.calls import Exchange, exchange
 
 _BYTES_EMPTY, _BYTES_PER_MESSAGE, _BYTES_PER_TOKEN = 8000, 1500, 24
-STRETCH = 40
-_SITTING_GAP = 3600
-_MOST_MEMOS = 16
+_revisions = count()
 _size, _chained = attrgetter("size"), attrgetter("chained")
 
 
@@ -48,10 +43,10 @@ class Fold:
         self.entries: list[Entry] = []
         self.totals = [0]
         """Tokens in the messages before each position."""
-        self.stretches: list[int] = []
-        """For each message, where its stretch begins: a sitting, or a part of a long one."""
+        self.revisions = [next(_revisions)]
+        """For each length, a number that is new whenever what was known at that length changes."""
         self.slots = Slots(policy)
-        self.references = References()
+        self.history = History()
         self.key_sentences = KeySentences()
         self.summaries: list[Summary] = []
 
@@ -61,18 +56,12 @@ class Fold:
         self.calls: list[int] = []
         self.pinned: list[int] = []
         self.expiring: list[int] = []
-        self.speakers: dict[str, int] = {}
-        """Each name, with where it first spoke."""
-
         self._model = policy.model
         self._broken: set[int] = set()  # Where a unit began whose predecessor needs repair.
         self._positions: dict[str, int] = {}
         self._media = [0]
-        self._index = Index()
         self._mentions = Mentions()
         self._exchanges: dict[int, list[Exchange]] = {}
-        self._traits: dict[int, Traits] = {}
-        self._memos: dict[Hashable, dict[int, Any]] = {}
 
     @property
     def head(self) -> str:
@@ -85,19 +74,9 @@ class Fold:
         return _BYTES_EMPTY + text + self._media[-1]
 
     @property
-    def index(self) -> Index:
-        self._index.extend(self.entries)
-        return self._index
-
-    @property
     def mentions(self) -> Mentions:
         self._mentions.extend(self.entries)
         return self._mentions
-
-    def traits(self, position: int) -> Traits:
-        if (traits := self._traits.get(position)) is None:
-            traits = self._traits[position] = Traits(self.entries[position])
-        return traits
 
     def exchanges(self, position: int) -> list[Exchange]:
         """The calls of the message at a position, with their results."""
@@ -129,38 +108,18 @@ class Fold:
         """Go back to the first `length` messages and the records anchored to them."""
         if length >= len(self.entries):
             return
-        self._index.truncate(length, self.entries)
         for position in range(self.unit(max(0, length - 1)).start, len(self.entries)):
             self._exchanges.pop(position, None)
-        for part in (self.slots, self.references, self.key_sentences, self._mentions):
+        for part in (self.slots, self.history, self.key_sentences, self._mentions):
             part.truncate(length)
         for positions in (self.turns, self.units, self.calls, self.pinned, self.expiring):
             del positions[bisect_left(positions, length) :]
         for position, entry in enumerate(self.entries[length:], length):
             del self._positions[entry.record.id]
-            self._traits.pop(position, None)
             self._broken.discard(position)
-        for memo in self._memos.values():
-            for at in [at for at in memo if at > length]:
-                del memo[at]
-        self.speakers = {name: first for name, first in self.speakers.items() if first < length}
         self.summaries = [summary for summary in self.summaries if summary.at <= length]
-        del self.totals[length + 1 :], self._media[length + 1 :], self.stretches[length:]
+        del self.totals[length + 1 :], self._media[length + 1 :], self.revisions[length + 1 :]
         self.entries = self.entries[:length]  # A new list: earlier prompts explain themselves from the old.
-
-    def memo(self, key: Hashable) -> dict[int, Any]:
-        """A place for results by the length that they were worked out at. A fork drops the later ones."""
-        memo = self._memos[key] = self._memos.pop(key, {})
-        if len(self._memos) > _MOST_MEMOS:
-            del self._memos[next(iter(self._memos))]
-        return memo
-
-    def note(self, key: Hashable, at: int, result: object) -> None:
-        """Put a result in a memo that needs only it and the one before."""
-        memo = self.memo(key)
-        for older in [*memo][:-1]:
-            del memo[older]
-        memo[at] = result
 
     def unit(self, position: int) -> range:
         """The positions of the unit that holds a position."""
@@ -202,8 +161,7 @@ class Fold:
                 self.summaries = [summary for summary in self.summaries if summary.at < len(self.entries)]
         elif record.kind == "summary" and source is not None:
             self.summaries.append(Summary(record.content, source + 1, len(self.entries)))
-        for memo in self._memos.values():
-            memo.pop(len(self.entries), None)
+        self.revisions[-1] = next(_revisions)
 
     def _add_messages(self, records: list[Record]) -> None:
         """One job at a time for all of them, which keeps its code and tables in the processor's cache."""
@@ -214,7 +172,7 @@ class Fold:
             self._place(record, view, tokens)
         for position, entry in enumerate(self.entries[start:], start):
             self.slots.observe(position, entry.record, entry.view)
-            self.references.observe(position, entry.view)
+            self.history.append(entry)
 
     def _place(self, record: Record, view: View, tokens: int) -> None:
         assert record.message is not None
@@ -236,13 +194,9 @@ class Fold:
             self.pinned.append(position)
         if record.expires_at:
             self.expiring.append(position)
-        if view.name and view.role != "tool":
-            self.speakers.setdefault(view.name, position)
-
-        goes_on = position and time - before <= _SITTING_GAP and position - self.stretches[-1] < STRETCH
-        self.stretches.append(self.stretches[-1] if goes_on else position)
         self.entries.append(Entry(record, record.message, view, tokens, len(self.turns), time))
         self.totals.append(self.totals[-1] + tokens)
+        self.revisions.append(next(_revisions))
         self._media.append(self._media[-1] + sum(map(_size, view.media)))
         self._positions[record.id] = position
 

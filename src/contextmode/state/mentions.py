@@ -7,8 +7,8 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
+from contextmode.entries import Entry
 from contextmode.formats.view import View
-from contextmode.state.entry import Entry
 from contextmode.text.entities import Entity, entities
 from contextmode.text.terms import folded
 from contextmode.text.times import periods

@@ -11,7 +11,7 @@ from itertools import chain
 from math import sqrt
 from typing import NamedTuple
 
-from contextmode.state.entry import Entry
+from contextmode.entries import Entry
 from contextmode.text.sentences import sentences
 from contextmode.text.terms import terms
 

@@ -13,7 +13,7 @@ import toktok
 
 from contextmode.errors import ContextModeError
 from contextmode.policy import Policy
-from contextmode.text.models import bare_name
+from contextmode.text.model_names import bare_name
 
 ENCODINGS = ("o200k_base", "cl100k_base")
 ESTIMATE = "estimate"

@@ -6,30 +6,16 @@ Quoted text never reaches the margin, and never spells the tag.
 
 import re
 
+from contextmode.compose.sections import SECTIONS
+
 OPEN, CLOSE = "<context>", "</context>"
-HEADINGS = {
-    "task": "# Task",
-    "facts": "# Facts from the user",
-    "memory": "# Facts from past conversations",
-    "pinned": "# Pinned messages",
-    "entities": "# Details given earlier",
-    "summary": "# Summary of earlier messages",
-    "calls": "# Tool calls already made",
-    "remembered": "# From past conversations",
-    "recall": "# Earlier messages",
-    "reference": "# The next message refers to",
-    "knowledge": "# Documents",
-    "context": "# From the application",
-}
-"""Each part of a block, in the order shown."""
 
 LEFT_OUT = "[Earlier messages are left out.]"
 
 _TAG = re.compile(r"[<＜﹤](?=\s{0,8}[/／]?\s{0,8}(?i:context)\b)")
 _NOT_A_NAME = re.compile(r"[^\w.' -]+")
-_OUR_BLOCK = re.compile(
-    rf"{OPEN}\n(?:{'|'.join(HEADINGS.values())})\n.*?\n{CLOSE}\s*|{re.escape(LEFT_OUT)}\s*", re.DOTALL
-)
+_HEADING = "|".join(re.escape(section.heading) for section in SECTIONS.values())
+_OUR_BLOCK = re.compile(rf"{OPEN}\n(?:{_HEADING})\n.*?\n{CLOSE}\s*|{re.escape(LEFT_OUT)}\s*", re.DOTALL)
 
 
 def quoted(text: str) -> str:

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 from contextmode.text import cues
 from contextmode.text.gates import Gate, keys_in
+from contextmode.text.languages import LANGUAGES
 
 Found = TypeVar("Found")
 
@@ -128,10 +129,10 @@ class Rule:
 class Scanner:
     def __init__(self, job: str, reach: int) -> None:
         rules: list[Rule] = []
-        for language in cues.LANGUAGES:
+        for language in LANGUAGES:
             table = cues.table(language, job)
             words = {name: _by_word(lists) for name, lists in table.get("words", {}).items()}
-            rules += [Rule(row, table | {"words": words}, reach) for row in table["rules"]]
+            rules += [Rule(row, table | {"words": words}, reach) for row in table.get("rules", [])]
         self._gate = Gate({rule: rule.needs for rule in rules})
 
     def matches(self, text: Scanned) -> Iterator[tuple[Rule, re.Match[str]]]:

@@ -11,6 +11,7 @@ from unicodedata import normalize
 import Stemmer
 
 from contextmode.text import cues
+from contextmode.text.languages import DEFAULT, LANGUAGES
 
 HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 """Scripts that are searched by character: Chinese, and with it kana and hangul."""
@@ -25,7 +26,7 @@ _HUMP = re.compile(r"[A-Z](?<=[a-z][a-z].)(?=[a-z])")  # Where "parseTotal" part
 _ACCENTS = dict.fromkeys(range(0x300, 0x370))
 _PART = re.compile(r"[^\W\d_]+|\d+")
 _HAN = re.compile(f"[{HAN}]")
-_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer = Stemmer.Stemmer(LANGUAGES[DEFAULT].stemmer, 0)
 _stemmer_lock = threading.Lock()  # A PyStemmer object may not be shared between threads.
 
 

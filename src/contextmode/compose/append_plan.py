@@ -1,0 +1,134 @@
+"""The plan that repeats the prompt before it and adds to the end, which is what a cache rewards.
+
+Nothing in front of the current turn may depend on anything later than the last compaction.
+"""
+
+from typing import NamedTuple
+
+from contextmode.compose.blocks import Block
+from contextmode.compose.compaction import Compaction, load
+from contextmode.compose.front_block import Cut, FrontBlock
+from contextmode.compose.kept_results import kept_results, older_copies
+from contextmode.compose.plan import EMPTY_MESSAGE, Limits, Plan, opening, positions
+from contextmode.compose.turn_block import TurnBlock
+from contextmode.compose.window import Piece, total
+from contextmode.entries import text_of
+
+_MOST_SUMMARY = 1200
+_KEPT_RESULTS = 0.85
+"""How much of the room in front of the window may go to whole tool results."""
+
+
+class _Front(NamedTuple):
+    block: Block
+    units: list[range]
+    copies: dict[tuple[int, str], int]
+
+
+def append_plan(limits: Limits, turn: TurnBlock, compaction: Compaction) -> Plan | None:
+    """None if this turn needs room that only a displacement can give."""
+    window, anchor = limits.window, limits.anchor(compaction)
+    most_free = limits.room - min(compaction.high, load(limits.fold, compaction, anchor))
+    if limits.may_displace and turn.presses(compaction.start, most_free):
+        return None  # Known without the cost of a front block.
+    pinned = limits.pinned(compaction)
+    whole = pinned + window.between(compaction.start, limits.at)
+    overfull = load(limits.fold, compaction, limits.at) > compaction.high
+    pieces = (
+        limits.trimmed(whole, max(compaction.high, limits.shares["window"]), limits.room)
+        if overfull
+        else whole
+    )
+    front = _front(limits, compaction, pieces if overfull else pinned, overfull)
+    old = _kept_pieces(limits, front.units, whole)
+
+    taken = front.block.tokens + total(old) + opening(_merged(old, whole), bool(front.block.lines))
+    later = limits.fold.totals[limits.at] - limits.fold.totals[anchor]
+    free = limits.room - taken - (total(pieces) - later) - limits.growth(compaction)
+    block = turn.required(compaction.at)
+    if block.lines and block.tokens > free:
+        return None
+    if limits.may_displace and turn.presses(compaction.start, free - block.tokens):
+        return None
+    said = ((line.position, line.words) for line in front.block.lines if line.position is not None)
+    quoted = {position for position, words in said if words == limits.fold.entries[position].text}
+    turn.pack(block, free, compaction.start, positions(old + pinned) | quoted, limits.most_recall())
+    if limits.borrows:
+        pieces = window.squeezed(whole, limits.room - taken - block.tokens, limits.floor)
+    pieces = [window.without_copies(piece, front.copies) for piece in pieces]
+    return Plan(
+        pieces=_merged(old, pieces),
+        front=front.block.lines,
+        turn=block.lines,
+        compaction=compaction,
+        anchor=anchor,
+    )
+
+
+def _front(limits: Limits, compaction: Compaction, sure: list[Piece], overfull: bool) -> _Front:
+    """What the compaction left in front of the window. It is kept until something in it changes.
+
+    `sure` are the pieces known to stay: the pinned ones, or all that are left of an `overfull` window.
+    """
+    fold, request = limits.fold, limits.request
+    pool = limits.room - (total(sure) if overfull else compaction.high + total(sure[1:])) - EMPTY_MESSAGE
+    if not (fold.calls_before(compaction.start) and limits.small):  # There, every token is needed for ids.
+        pool -= limits.shares.get("recall", 0)
+    views = [piece.view for piece in sure]
+    if limits.small and not overfull:
+        views += [entry.view for entry in fold.entries[compaction.start : compaction.at]]
+    at = max(compaction.at, min(limits.at, fold.slots.forgotten_at))
+    cut = Cut(compaction.start, at, positions(sure), " ".join(map(text_of, views)) if limits.small else "")
+
+    sizes = (
+        pool,
+        limits.shares,
+        limits.policy.shares,
+        limits.borrows,
+        limits.small,
+        limits.policy.idle_records,
+    )
+    hidden = fold.slots.forgotten_at, [fold.expired(position, limits.at) for position in fold.expiring]
+    given = request.readable and [*request.readable], request.memory and [*request.memory.facts]
+    key, known = (compaction, cut, sizes, hidden, given), request.cache.get("front", fold, at)
+    front: _Front = known[1] if known and known[0] == key else _compacted(limits, compaction, cut, sure, pool)
+    request.cache.put("front", fold, at, (key, front), most=1)
+    return front
+
+
+def _compacted(limits: Limits, compaction: Compaction, cut: Cut, sure: list[Piece], pool: int) -> _Front:
+    fold, shares = limits.fold, dict(limits.shares)
+    uses_tools = fold.calls_before(compaction.start)
+    units: list[range] = []
+    if uses_tools and limits.borrows and not limits.small and "calls" in shares:
+        units = kept_results(fold, compaction, int(_KEPT_RESULTS * pool), limits.policy.idle_records)
+        units = [unit for unit in units if unit.start not in cut.kept]
+    old = _kept_pieces(limits, units, [*sure, *limits.window.between(compaction.start, compaction.start + 1)])
+    pool -= total(old)
+    if limits.borrows and "summary" in shares and not uses_tools and "summary" not in limits.policy.shares:
+        unused = pool if "recall" not in shares else min(_MOST_SUMMARY, pool // 3)
+        shares["summary"] = max(shares["summary"], unused)
+    cut = cut._replace(kept=cut.kept | positions(old))
+    block = FrontBlock(fold, limits.request, cut, shares, borrows=limits.borrows).filled(pool)
+    return _Front(block, units, older_copies(fold, compaction) if compaction.at else {})
+
+
+def _kept_pieces(limits: Limits, units: list[range], rest: list[Piece]) -> list[Piece]:
+    """The units' pieces, with the reply that must stand between a tool result and a user message."""
+    if not units:
+        return []
+    old = [piece for unit in units for piece in limits.window.between(unit.start, unit.stop)]
+    first = rest[0].position
+    if first and rest[0].view.role == "user" and units[0].start < first:
+        between = limits.fold.unit(first - 1)
+        if between not in units:
+            old += limits.window.brief(between)
+    return _merged([], old)
+
+
+def _merged(old: list[Piece], pieces: list[Piece]) -> list[Piece]:
+    """Both in the conversation's order. A piece that a repair made stays behind the one before it."""
+    places, place = [], 0
+    for piece in (both := old + pieces):
+        places.append(place := place if piece.position is None else piece.position)
+    return [piece for _, piece in sorted(zip(places, both, strict=True), key=lambda pair: pair[0])]

@@ -1,0 +1,25 @@
+"""Messages of high priority that have left the window."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from contextmode.compose.blocks import Line
+from contextmode.compose.front_block import FrontBlock
+from contextmode.entries import handle
+from contextmode.text.shorten import shorten
+
+_MOST_PINNED = 100
+_EXCERPT = 60  # Tokens.
+
+
+def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
+    pinned = front.fold.pinned
+    end = bisect_left(pinned, front.cut.start)
+    for position in filter(front.gone, reversed(pinned[max(0, end - _MOST_PINNED) : end])):
+        line = front.quoter.line("pinned", position)
+        if not any(shown.position == position for shown in front.block.lines if shown.part == "pinned"):
+            yield line
+            if line not in front.block.lines and tokens > _EXCERPT:
+                yield line._replace(
+                    words=shorten(line.words, tokens // 2, front.fold.counter, handle(position))
+                )

@@ -1,1 +1,0 @@
-"""Texts as vectors, made in the background, for documents and for a conversation's messages."""

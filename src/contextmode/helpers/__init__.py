@@ -1,1 +1,0 @@
-"""Optional models that summarise, extract facts and classify. Every prompt is built without them too."""

@@ -1,0 +1,1 @@
+"""Finding the messages and passages that bear on a question."""

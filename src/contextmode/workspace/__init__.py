@@ -1,0 +1,1 @@
+"""What an agent has done, read from its tool calls."""
