@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from contextmode.formats.view import Format, View
+from contextmode.formats.format import Format
+from contextmode.formats.view import View
 from contextmode.records import Message, Record, record_id
 
 

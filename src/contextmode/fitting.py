@@ -10,7 +10,7 @@ from contextmode.entries import message_record
 from contextmode.errors import ContextModeError, InvalidMessage
 from contextmode.formats import format_named
 from contextmode.formats.fields import described, own_fields, plain
-from contextmode.formats.view import Format
+from contextmode.formats.format import Format
 from contextmode.policy import Policy
 from contextmode.records import Message, Record
 from contextmode.state.cache import CachedFold, FoldCache

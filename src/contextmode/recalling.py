@@ -16,7 +16,6 @@ _DESCRIPTION = (
 
 def recall_tool(format: str = "chat") -> dict[str, Any]:
     """The tool's schema, as the format's `tools` list takes it."""
-    format_named(format)
     parameters = {
         "type": "object",
         "properties": {
@@ -25,12 +24,7 @@ def recall_tool(format: str = "chat") -> dict[str, Any]:
         },
         "required": ["query"],
     }
-    named = {"name": TOOL_NAME, "description": _DESCRIPTION}
-    if format == "anthropic":
-        return named | {"input_schema": parameters}
-    if format == "responses":
-        return {"type": "function", **named, "parameters": parameters, "strict": False}
-    return {"type": "function", "function": named | {"parameters": parameters}}
+    return format_named(format).api.tool(TOOL_NAME, _DESCRIPTION, parameters)
 
 
 def recall(

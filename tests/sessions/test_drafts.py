@@ -6,7 +6,7 @@ import pytest
 from talks import contents, kinds, response, said, small_talk, text_of
 
 from contextmode import Store, fit
-from contextmode.formats.streams import StreamedReply
+from contextmode.formats import format_named
 
 SYSTEM, HELLO, HI = said("system", "Be brief."), said("user", "Hello"), said("assistant", "Hi")
 
@@ -58,7 +58,7 @@ def test_an_edit_forks_and_the_old_branch_is_found_again(chat):
 
 
 def test_a_keyed_retry_takes_the_place_of_an_interrupted_reply(chat):
-    cut = StreamedReply("chat")
+    cut = format_named("chat").api.stream()
     cut.feed({"choices": [{"delta": {"content": "H"}}]})
     draft = chat._draft([HELLO], key="1")
     draft.prompt()

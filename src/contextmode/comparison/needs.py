@@ -7,7 +7,8 @@ from typing import Any
 
 from contextmode.compose.prompt import Prompt
 from contextmode.entries import text_of
-from contextmode.formats.view import Format, View
+from contextmode.formats.format import Format
+from contextmode.formats.view import View
 from contextmode.memory.items import UNKEYED
 from contextmode.state.fold import Fold
 from contextmode.text.entities import entities

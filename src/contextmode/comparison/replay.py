@@ -13,8 +13,8 @@ from contextmode.comparison.transcripts import Player, Transcript, calls_in
 from contextmode.compose.prompt import Prompt
 from contextmode.entries import message_record
 from contextmode.errors import BudgetTooSmall
+from contextmode.formats.format import Format
 from contextmode.formats.size import REQUEST_TOKENS, message_tokens
-from contextmode.formats.view import Format
 from contextmode.models.catalogue import Prices
 from contextmode.policy import MODES, Policy
 from contextmode.text.counting import counter_for

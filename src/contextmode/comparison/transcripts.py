@@ -11,8 +11,8 @@ from contextmode.entries import message_record
 from contextmode.formats import format_named
 from contextmode.formats.fields import own_fields
 from contextmode.formats.files import Conversation, read_conversations
+from contextmode.formats.format import Format
 from contextmode.formats.size import REQUEST_TOKENS, tools_tokens
-from contextmode.formats.view import Format
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Message, Record
 from contextmode.state.fold import Fold

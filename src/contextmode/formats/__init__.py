@@ -1,15 +1,24 @@
-"""Providers' message shapes. Each is read into a neutral view, and written back in its own form."""
+"""The table of formats. All that is particular to a provider is in its folder here."""
+
+from typing import Any
 
 from contextmode.errors import ContextModeError
-from contextmode.formats.anthropic import Anthropic
-from contextmode.formats.chat import Chat
-from contextmode.formats.responses import Responses
-from contextmode.formats.view import Format
+from contextmode.formats.anthropic.messages import Anthropic
+from contextmode.formats.chat.messages import Chat
+from contextmode.formats.format import Format
+from contextmode.formats.responses.messages import Responses
 
-_FORMATS: dict[str, Format] = {"chat": Chat(), "anthropic": Anthropic(), "responses": Responses()}
+FORMATS: dict[str, Format] = {"chat": Chat(), "anthropic": Anthropic(), "responses": Responses()}
 
 
 def format_named(name: str) -> Format:
-    if isinstance(name, str) and name in _FORMATS:
-        return _FORMATS[name]
-    raise ContextModeError(f"Unknown format {name!r}. Choose from {', '.join(_FORMATS)}.")
+    if isinstance(name, str) and name in FORMATS:
+        return FORMATS[name]
+    raise ContextModeError(f"Unknown format {name!r}. Choose from {', '.join(FORMATS)}.")
+
+
+def format_of(message: Any) -> Format | None:
+    """The format that a message or response can only be in. Plain text is at home in several."""
+    if not isinstance(message, dict):
+        return None
+    return next((format for format in FORMATS.values() if format.owns(message)), None)

@@ -1,44 +1,23 @@
-"""Checks that every format makes on what it is given, and which format a message is in."""
+"""Checks that every format makes on what it is given."""
 
 import json
 from collections.abc import Collection
 from typing import Any, NoReturn
 
+from contextmode import formats
 from contextmode.errors import InvalidMessage
 from contextmode.formats.fields import OWN_FIELDS, described, plain
 from contextmode.records import Message
 from contextmode.text.terms import folded
 
-_TITLES = {"chat": "OpenAI chat", "anthropic": "Anthropic Messages", "responses": "OpenAI Responses"}
-_BLOCK_FORMATS = {
-    **dict.fromkeys(("tool_use", "tool_result"), "anthropic"),
-    **dict.fromkeys(("input_text", "output_text", "input_image", "input_file"), "responses"),
-    "image_url": "chat",
-}
-_ITEM_ENDINGS = ("_call", "_output", "reasoning", "item_reference")
 _BESIDE_CONTENT = OWN_FIELDS | {"role", "name", "type", "id", "status"}
 _FOR_CONTENT = ("content", "contents", "text", "parts", "message", "value", "body", "result")
 
 
-def format_of(message: Any) -> str | None:
-    """The format that a message or response can only be in. Plain text is at home in all three."""
-    if not isinstance(message, dict):
-        return None
-    if "choices" in message or message.get("tool_calls") or "tool_call_id" in message:
-        return "chat"
-    if "role" not in message:
-        is_item = str(message.get("type")).endswith(_ITEM_ENDINGS)
-        return "responses" if is_item or isinstance(message.get("output"), list) else None
-    if "stop_reason" in message and message.get("type") == "message":
-        return "anthropic"
-    content = message.get("content")
-    for block in content if isinstance(content, list) else ():
-        if isinstance(block, dict) and isinstance(kind := block.get("type"), str):
-            if kind in ("image", "document") and "source" in block:
-                return "anthropic"
-            if kind in _BLOCK_FORMATS:
-                return _BLOCK_FORMATS[kind]
-    return None
+def block_types(message: Message) -> set[str]:
+    """Those of a message that has not been checked yet."""
+    blocks = message["content"] if isinstance(message.get("content"), list) else []
+    return {str(block.get("type")) for block in blocks if isinstance(block, dict)}
 
 
 def copied(raw: Any, format: str) -> Message:
@@ -46,8 +25,8 @@ def copied(raw: Any, format: str) -> Message:
     value = plain({"role": "user", "content": raw} if isinstance(raw, str) else raw)
     if not isinstance(value, dict):
         raise InvalidMessage(f"It must be text, or a dict with a role and content, not {described(value)}.")
-    if (found := format_of(value)) and found != format:
-        raise InvalidMessage(f'It is in the {_TITLES[found]} format. Pass format="{found}".')
+    if (found := formats.format_of(value)) and found.name != format:
+        raise InvalidMessage(f'It is in the {found.title} format. Pass format="{found.name}".')
     return value
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from contextmode.errors import InvalidMessage
-from contextmode.formats import format_named, sharegpt
-from contextmode.formats.checks import format_of
+from contextmode.formats import FORMATS, format_named, format_of, sharegpt
 from contextmode.formats.fields import described, own_fields, plain
+from contextmode.formats.format import Format
 from contextmode.records import Message
 
-_HOLDERS = ("messages", "input", "conversations", "conversation")
+_HOLDERS = (*(format.api.messages_field for format in FORMATS.values()), "conversations", "conversation")
 _NEXT = re.compile(r"[^ \t\r\n]").search
 
 
@@ -117,8 +117,8 @@ def _unpacked(place: str, value: Any, format: str | None) -> Conversation:
 
 
 def _conversation(place: str, body: Message, placed: list[_Placed], name: str | None) -> Conversation:
-    format = format_named(name or _format_in(body, [value for _, value in placed]))
-    system = body.get("system") or body.get("instructions") or None
+    format = format_named(name) if name else _format_in(body, [value for _, value in placed])
+    system = next(filter(None, (each.api.system(body) for each in FORMATS.values())), None)
     if system is not None:
         placed = [_Placed(f"{place}, system prompt", {"role": "system", "content": system}), *placed]
     turns, messages = sharegpt.ShareGPT(), list[Message]()
@@ -136,14 +136,9 @@ def _conversation(place: str, body: Message, placed: list[_Placed], name: str | 
     return Conversation(messages, _tools(place, body), system, model, format.name)
 
 
-def _format_in(body: Message, messages: list[Any]) -> str:
-    if shown := next(filter(None, map(format_of, messages)), None):
-        return shown
-    if "messages" not in body:
-        return "responses" if "input" in body else "chat"
-    tools = body["tools"] if isinstance(body.get("tools"), list) else []
-    has_schemas = any(isinstance(tool, dict) and "input_schema" in tool for tool in tools)
-    return "anthropic" if has_schemas or body.get("system") else "chat"
+def _format_in(body: Message, messages: list[Any]) -> Format:
+    by_body = (format for format in FORMATS.values() if format.api.owns(body))
+    return next(filter(None, map(format_of, messages)), None) or next(by_body, FORMATS["chat"])
 
 
 def _tools(place: str, body: Message) -> list[Any] | None:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from contextmode.formats.view import Call, Format, View
+from contextmode.formats.format import Format
+from contextmode.formats.view import Call, View
 from contextmode.records import Message
 
 NO_RESULT = "[No result was recorded for this call.]"

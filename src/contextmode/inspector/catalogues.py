@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 from contextmode.comparison.transcripts import Player, Transcript
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import ContextModeError
-from contextmode.formats.view import Format
+from contextmode.formats.format import Format
 from contextmode.memory import Item
 from contextmode.policy import Policy
 from contextmode.records import Record

@@ -13,6 +13,7 @@ from starlette.routing import Route
 
 from contextmode.errors import ContextModeError
 from contextmode.fitting import fit
+from contextmode.formats import FORMATS
 from contextmode.policy import Policy
 from contextmode.server.exchange import exchange
 from contextmode.server.forwarding import Forwarding, pass_through
@@ -20,14 +21,6 @@ from contextmode.server.routes import own_routes
 from contextmode.server.service import Service
 from contextmode.server.telemetry import logger
 
-_FORMATS = {
-    "/{base:path}/chat/completions": "chat",
-    "/chat/completions": "chat",
-    "/v1/messages": "anthropic",
-    "/{base:path}/responses": "responses",
-    "/responses": "responses",
-}
-"""The base is usually v1. Azure's clients put a deployment there."""
 _SHUTDOWN_SECONDS = 30
 _IDLE_SECONDS = 75
 """Longer than clients and load balancers keep a connection, so that it is never we who close one in use."""
@@ -42,9 +35,10 @@ def proxy_app(service: Service) -> Starlette:
 
     fitted = [
         Route(path, Forwarding(service, format, exchange), methods=["POST"])
-        for path, format in _FORMATS.items()
+        for format in FORMATS.values()
+        for path in format.api.routes
     ]
-    others = Route("/{path:path}", Forwarding(service, "other", pass_through))
+    others = Route("/{path:path}", Forwarding(service, None, pass_through))
     return Starlette(routes=[*fitted, *own_routes(service), others], lifespan=lifespan)
 
 

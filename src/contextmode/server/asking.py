@@ -7,16 +7,15 @@ from typing import Any
 from starlette.requests import Request
 
 from contextmode.errors import ContextModeError, InvalidMessage
+from contextmode.formats.api import Api
 from contextmode.formats.fields import described
+from contextmode.formats.format import Format
 from contextmode.policy import Policy
-from contextmode.records import Message
 
 Json = dict[str, Any]
 
 _OWN_HEADERS = ("Session", "User", "History", "Budget", "Mode", "Token")
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
-_SYSTEM_FIELDS = {"anthropic": "system", "responses": "instructions"}
-_REPLY_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 _LONGEST_MODEL = 500
 
 
@@ -30,15 +29,9 @@ def tenant_of(request: Request, configured: str | None) -> str:
     return f"key-{hashlib.sha256(ascii(sorted(keys)).encode()).hexdigest()[:32]}" if keys else "anonymous"
 
 
-def is_held_upstream(format: str, body: Json) -> bool:
-    """Whether the provider has the history, or a template of it, so that there is nothing here to fit."""
-    held = body.get("previous_response_id") or body.get("conversation")
-    return format == "responses" and bool(held or (body.get("prompt") and not body.get("input")))
-
-
 @dataclass(frozen=True)
 class Ask:
-    format: str
+    format: Format
     body: Json
     messages: list[Any]
     policy: Policy
@@ -50,24 +43,14 @@ class Ask:
 
     @property
     def system(self) -> Any:
-        return self.body.get(_SYSTEM_FIELDS[self.format]) or None if self.format in _SYSTEM_FIELDS else None
+        return self.format.api.system(self.body)
 
     @property
     def tools(self) -> Any:
-        return self.body.get("tools") or self.body.get("functions")
-
-    @property
-    def wants_json(self) -> bool:
-        text = self.body.get("text")
-        shape = text.get("format") if isinstance(text, dict) else self.body.get("response_format")
-        return isinstance(shape, dict) and shape.get("type") == "json_object"
-
-    def body_with(self, messages: list[Message], system: Any) -> Json:
-        fields = {_list_field(self.format): messages}
-        return self.body | fields | ({_SYSTEM_FIELDS[self.format]: system} if system else {})
+        return self.format.api.tools(self.body)
 
 
-def asked(request: Request, format: str, body: Json, policy: Policy, tenant: str) -> Ask:
+def asked(request: Request, format: Format, body: Json, policy: Policy, tenant: str) -> Ask:
     _check_names(request)
     session, user, history = (_header(request, name) for name in ("Session", "User", "History"))
     if user is not None and session is None:
@@ -80,7 +63,7 @@ def asked(request: Request, format: str, body: Json, policy: Policy, tenant: str
         format=format,
         body=body,
         messages=_messages(format, body, required=history != "new"),
-        policy=_policy(request, body, policy),
+        policy=_policy(request, format.api, body, policy),
         tenant=tenant,
         session=session,
         user=user,
@@ -96,26 +79,22 @@ def _check_names(request: Request) -> None:
             raise ContextModeError(f"Unknown header {described(name)}. Choose from {', '.join(known)}.")
 
 
-def _policy(request: Request, body: Json, policy: Policy) -> Policy:
-    budget, model = _header(request, "Budget"), body.get("model")
+def _policy(request: Request, api: Api, body: Json, policy: Policy) -> Policy:
+    budget, model = _header(request, "Budget"), api.model(body, request.scope["path"])
     if budget is not None and not (budget.isdecimal() and len(budget) < 10):
         raise ContextModeError(f"X-Context-Budget must be a number of tokens, not {described(budget)}.")
     if not isinstance(model, str | None) or len(model or "") > _LONGEST_MODEL:
         raise ContextModeError(f"model must be a model's name, not {described(model)}.")
-    limits = (body.get(name) for name in _REPLY_LIMITS)
     return policy.replace(
         budget=None if budget is None else int(budget),
         mode=_header(request, "Mode"),
         model=policy.model or model,
-        reply_tokens=next((limit for limit in limits if type(limit) is int and limit > 0), None),
+        reply_tokens=api.reply_tokens(body),
     )
 
 
-def _messages(format: str, body: Json, *, required: bool) -> list[Any]:
-    field = _list_field(format)
-    messages = body.get(field)
-    if format == "responses" and isinstance(messages, str):
-        return [{"role": "user", "content": messages}]
+def _messages(format: Format, body: Json, *, required: bool) -> list[Any]:
+    field, messages = format.api.messages_field, format.api.messages(body)
     if not isinstance(messages, list):
         raise InvalidMessage(f"{field} must be a list of messages, not {described(messages)}.")
     if required and not messages:
@@ -124,10 +103,6 @@ def _messages(format: str, body: Json, *, required: bool) -> list[Any]:
         if not isinstance(message, dict):
             raise InvalidMessage(f"{field}[{index}] must be an object, not {described(message)}.")
     return messages
-
-
-def _list_field(format: str) -> str:
-    return "input" if format == "responses" else "messages"
 
 
 def _header(request: Request, name: str) -> str | None:

@@ -5,7 +5,6 @@ from typing import Any
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import InvalidMessage, StoreError
 from contextmode.fitting import fit
-from contextmode.formats import format_named
 from contextmode.policy import Policy
 from contextmode.server.asking import Ask, Json
 from contextmode.server.service import Service
@@ -26,7 +25,8 @@ class Building:
     def prompt(self, policy: Policy) -> Prompt:
         prompt = self._built(policy, None)
         # Providers refuse `json_object` unless a message has the word, and that one may have been left out.
-        if self._ask.wants_json and prompt.tokens < prompt.full_tokens and not self._says_json(prompt):
+        needs_word = self._ask.format.api.needs_the_word_json(self._ask.body)
+        if needs_word and prompt.tokens < prompt.full_tokens and not self._says_json(prompt):
             return self._built(policy, _JSON_REMINDER)
         return prompt
 
@@ -40,7 +40,7 @@ class Building:
         alike = respelled and self._said(prompt.messages) == self._said(ask.messages)
         if alike and self._is_as_sent(self._fitted(policy, None)):
             return None
-        return ask.body_with(prompt.messages, prompt.system)
+        return ask.format.api.body_with(ask.body, prompt.messages, prompt.system)
 
     def commit(self, reply: Any) -> None:
         """Store the exchange. A failure is raised only if the caller relies on us for its history."""
@@ -67,13 +67,18 @@ class Building:
     def _drafted(self) -> Draft:
         ask = self._ask
         store = self._service.store.for_tenant(ask.tenant)
-        chat = store.session(ask.session or "", user=ask.user, format=ask.format)
+        chat = store.session(ask.session or "", user=ask.user, format=ask.format.name)
         system = [{"role": "system", "content": ask.system}] if ask.system else []
         return chat._draft([*system, *ask.messages], whole=ask.whole, key=self._key)
 
     def _fitted(self, policy: Policy, context: str | None) -> Prompt:
         ask = self._ask
-        given: Json = {"system": ask.system, "tools": ask.tools, "format": ask.format, "context": context}
+        given: Json = {
+            "system": ask.system,
+            "tools": ask.tools,
+            "format": ask.format.name,
+            "context": context,
+        }
         try:
             return fit(ask.messages, policy=policy, knowledge=self._service.knowledge, **given)
         except StoreError as error:  # The documents are in a database too.
@@ -90,9 +95,9 @@ class Building:
         return bool(prompt.messages == self._ask.messages and (prompt.system or None) == self._ask.system)
 
     def _said(self, messages: list[Any]) -> list[Any]:
-        shape = format_named(self._ask.format)
+        shape = self._ask.format
         return [shape.canonical(each) for each in messages if each.get("role") not in ("system", "developer")]
 
     def _says_json(self, prompt: Prompt) -> bool:
-        shape = format_named(self._ask.format)
+        shape = self._ask.format
         return any("json" in shape.view(message).text.lower() for message in prompt.messages)

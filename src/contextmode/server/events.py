@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 _END = re.compile(rb"\r\n\r\n|\n\r?\n|\r\r")
-_LAST = ("message_stop", "response.completed", "response.incomplete", "response.failed")
 _DONE = b"[DONE]"
 
 
@@ -16,7 +15,7 @@ class Event:
         lines = [line[5:] for line in raw.splitlines() if line.startswith(b"data:")]
         data = b"\n".join(lines).strip()
         self.value = json_object(data)
-        self.is_last = data == _DONE or self.value.get("type") in _LAST
+        self.is_done = data == _DONE
 
     @property
     def is_only_usage(self) -> bool:

@@ -9,10 +9,8 @@ from anyio import CancelScope
 
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import BudgetTooSmall, InvalidMessage
-from contextmode.formats.streams import StreamedReply
-from contextmode.formats.usage import reported
 from contextmode.policy import Policy
-from contextmode.server.asking import Ask, Json, asked, is_held_upstream, tenant_of
+from contextmode.server.asking import Ask, Json, asked, tenant_of
 from contextmode.server.bodies import written
 from contextmode.server.budgets import budget_after
 from contextmode.server.building import Building
@@ -38,7 +36,7 @@ async def exchange(call: Call) -> None:
 def _prepared(call: Call) -> "_Exchange | None":
     service, request = call.service, call.request
     body = service.parsed(request, call.body)
-    if is_held_upstream(call.format, body):
+    if call.format.api.is_held_upstream(body):
         return None
     return _Exchange(
         call, asked(request, call.format, body, service.policy, tenant_of(request, service.tenant))
@@ -99,15 +97,13 @@ class _Exchange:
         """A chat stream reports usage only if asked. We ask when we are changing the request anyway."""
         body, refusers = self._body, self._service.refuse_usage
         model = self._ask.tenant, self._ask.body.get("model")
-        if body and self._ask.format == "chat" and body.get("stream") and not refusers.get(model):
-            options = body.get("stream_options") or {}
-            if isinstance(options, dict) and not options.get("include_usage"):
-                response = await self._post(body | {"stream_options": options | {"include_usage": True}})
-                refused = response.status_code in _BAD_REQUEST and b"stream_options" in response.content
-                self._hides_usage = not refused
-                if not refused:
-                    return response
-                refusers.set(model, True)
+        if body and not refusers.get(model) and (asking := self._ask.format.api.asking_for_usage(body)):
+            response = await self._post(asking)
+            refused = response.status_code in _BAD_REQUEST and b"stream_options" in response.content
+            self._hides_usage = not refused
+            if not refused:
+                return response
+            refusers.set(model, True)
         return await self._post(body)
 
     async def _post(self, body: Json | None) -> httpx.Response:
@@ -123,28 +119,29 @@ class _Exchange:
         content = await response.aread()
         if response.is_success:
             reply = json_object(content)
-            await self._settle(reply or None, reply.get("usage"))
+            await self._settle(reply or None, reply)
             self._answered()
         length = b"content-length", b"%d" % len(content)
         await self._call.begin(response.status_code, [*self._headers(response), length])
         await self._call.write(content, last=True)
 
     async def _relay_events(self, response: httpx.Response) -> None:
-        reply = StreamedReply(self._ask.format)
+        reply = self._ask.format.api.stream()
         await self._call.begin(response.status_code, self._headers(response), events=True)
         try:
             async for event in events_in(response.aiter_bytes()):
                 with suppress(InvalidMessage):
                     reply.feed(event.value)
-                if event.is_last:  # Stored first: the client's next request may go to another worker.
-                    await self._settle(reply, reply.response()["usage"])
+                # Stored first: the client's next request may go to another worker.
+                if event.is_done or event.value.get("type") in reply.last_events:
+                    await self._settle(reply, reply.response())
                     self._answered()
                 if not (self._hides_usage and event.is_only_usage):
                     await self._call.write(event.raw)
         finally:
             with CancelScope(shield=True):  # What came before a break or a hang-up is stored, and marked.
                 await response.aclose()
-                await self._settle(reply, reply.response()["usage"])
+                await self._settle(reply, reply.response())
         if reply.finished:
             self._answered()
         await self._call.write(last=True)
@@ -153,11 +150,11 @@ class _Exchange:
         if self._attempt:
             self._attempt.answered = True
 
-    async def _settle(self, reply: Any, usage: Any) -> None:
+    async def _settle(self, reply: Any, response: Json) -> None:
         if self._settled:
             return
         self._settled, outcome = True, self._call.outcome
-        outcome.prompt, outcome.usage = self._prompt, reported(usage)
+        outcome.prompt, outcome.usage = self._prompt, self._ask.format.api.usage(response)
         if outcome.usage:
             self._service.budgets.reported(self._ask, self._prompt, outcome.usage.input)
         if self._building.stored:

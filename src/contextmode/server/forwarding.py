@@ -9,21 +9,22 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from contextmode.errors import ContextModeError
+from contextmode.formats.format import Format
 from contextmode.server import bodies
 from contextmode.server.refusals import Refusal, error_event, internal, refused
 from contextmode.server.service import Service
 from contextmode.server.telemetry import Outcome
-from contextmode.server.upstream import RawHeaders, crossing, speaks_anthropic
+from contextmode.server.upstream import RawHeaders, crossing, format_spoken
 
 
 class Call:
     """One client's request, and the way back to it."""
 
-    def __init__(self, service: Service, request: Request, send: Send, route: str) -> None:
+    def __init__(self, service: Service, request: Request, send: Send, route: Format | None) -> None:
         self.service = service
         self.request = request
-        self.outcome = Outcome(route)
-        self.format = "anthropic" if route == "other" and speaks_anthropic(request) else route
+        self.outcome = Outcome(route.name if route else "other")
+        self.format = route or format_spoken(request)
         self.body = b""
         self._send = send
         self._begun = False
@@ -39,17 +40,19 @@ class Call:
     async def fail(self, error: ContextModeError) -> None:
         """Any other body that has begun is left unfinished, so that the client sees it break."""
         if not self._begun:
-            response = refused(error, self.format)
+            response = refused(error, self.format.api)
             await self.begin(response.status_code, response.raw_headers)
             await self.write(bytes(response.body), last=True)
         elif self._in_events:
-            await self.write(error_event(error, self.format), last=True)
+            await self.write(error_event(error, self.format.api), last=True)
 
 
 class Forwarding:
     """An ASGI app that runs a handler for as long as its client waits."""
 
-    def __init__(self, service: Service, route: str, handler: Callable[[Call], Awaitable[None]]) -> None:
+    def __init__(
+        self, service: Service, route: Format | None, handler: Callable[[Call], Awaitable[None]]
+    ) -> None:
         self._service = service
         self._route = route
         self._handler = handler

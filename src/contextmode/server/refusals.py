@@ -6,8 +6,8 @@ from typing import Any
 from starlette.responses import Response
 
 from contextmode.errors import BudgetTooSmall, ContextModeError, StoreError
-
-_ANTHROPIC_TYPES = {401: "authentication_error", 403: "permission_error", 413: "request_too_large"}
+from contextmode.formats import FORMATS
+from contextmode.formats.api import Api
 
 
 class Refusal(ContextModeError):
@@ -22,18 +22,13 @@ def internal() -> Refusal:
     return Refusal(500, "The proxy failed on this request. Its log says where.")
 
 
-def refused(error: ContextModeError, format: str) -> Response:
+def refused(error: ContextModeError, api: Api = FORMATS["chat"].api) -> Response:
     status = _status(error)
-    return json_response(_body(error, format), status, {"Retry-After": "1"} if status == 503 else None)
+    return json_response(_body(error, api), status, {"Retry-After": "1"} if status == 503 else None)
 
 
-def error_event(error: ContextModeError, format: str) -> bytes:
-    """The same in a stream that has begun. The providers' clients raise it."""
-    body = _body(error, format)
-    if format == "responses":
-        body |= body["error"] | {"type": "error"}
-    name = "" if format == "chat" else "event: error\n"
-    return f"{name}data: {json.dumps(body)}\n\n".encode()
+def error_event(error: ContextModeError, api: Api) -> bytes:
+    return api.error_event(_body(error, api))
 
 
 def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -45,25 +40,9 @@ def _status(error: ContextModeError) -> int:
     return error.status if isinstance(error, Refusal) else 503 if isinstance(error, StoreError) else 400
 
 
-def _body(error: ContextModeError, format: str) -> dict[str, Any]:
-    status, message = _status(error), _message(error, format)
-    if format == "anthropic":
-        kind = "api_error" if status >= 500 else _ANTHROPIC_TYPES.get(status, "invalid_request_error")
-        return {"type": "error", "error": {"type": kind, "message": message}}
-    kind = "server_error" if status >= 500 else "invalid_request_error"
-    code = "context_length_exceeded" if isinstance(error, BudgetTooSmall) else None
-    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
-
-
-def _message(error: ContextModeError, format: str) -> str:
+def _body(error: ContextModeError, api: Api) -> dict[str, Any]:
+    if isinstance(error, BudgetTooSmall):
+        return api.overflow(error)
     if isinstance(error, StoreError):  # Its own text names the database, which is not the caller's to know.
-        return "The store of sessions is unavailable. Try again, or send the whole history."
-    if not isinstance(error, BudgetTooSmall):
-        return str(error)
-    # Frameworks know an overflow by the provider's words.
-    if format == "anthropic":
-        return f"prompt is too long: {error.needed} tokens > {error.allowed} maximum. {error.remedy}"
-    return (
-        f"This model's maximum context length is {error.allowed} tokens. "
-        f"However, your messages resulted in {error.needed} tokens. {error.remedy}"
-    )
+        return api.error(503, "The store of sessions is unavailable. Try again, or send the whole history.")
+    return api.error(_status(error), str(error))

@@ -11,7 +11,7 @@ from starlette.routing import BaseRoute, Mount, Route
 
 from contextmode.access import TOKEN_VARIABLE, Guard
 from contextmode.errors import ContextModeError, StoreError
-from contextmode.formats import format_named
+from contextmode.formats import FORMATS, format_named
 from contextmode.inspector.app import Sessions, inspector_app
 from contextmode.server import bodies
 from contextmode.server.asking import Json, asked, tenant_of
@@ -30,10 +30,12 @@ def own_routes(service: Service) -> list[BaseRoute]:
                 body = await bodies.read(request, service.max_body)
                 return await service.aside(lambda: json_response(view(service, request, body)), stored=True)
             except ContextModeError as error:
-                return refused(error, request.query_params.get("format", "chat"))
+                return refused(
+                    error, FORMATS.get(request.query_params.get("format", ""), FORMATS["chat"]).api
+                )
             except Exception as error:  # The server's own log of it could quote a message.
                 service.telemetry.event("internal_error", error)
-                return refused(internal(), "chat")
+                return refused(internal())
 
         return Route(path, endpoint, methods=[method], middleware=[Middleware(Guard, service.access)])
 
@@ -44,7 +46,7 @@ def own_routes(service: Service) -> list[BaseRoute]:
         try:
             await service.aside(service.store.for_tenant("health").session("health").messages, stored=True)
         except StoreError as error:
-            return refused(error, "chat")
+            return refused(error)
         return json_response({"status": "ok"})
 
     async def metrics(_: Request) -> Response:
@@ -80,7 +82,7 @@ def _store(service: Service, request: Request) -> Store:
 def _fit(service: Service, request: Request, data: bytes) -> Json:
     body, format = service.parsed(request, data), format_named(request.query_params.get("format", "chat"))
     policy = service.policy.replace(budget=body.get("budget"), mode=body.get("mode"))
-    ask = asked(request, format.name, body, policy, tenant_of(request, service.tenant))
+    ask = asked(request, format, body, policy, tenant_of(request, service.tenant))
     if ask.session is not None:
         _store(service, request)
     prompt = Building(service, ask).prompt(service.budgets.policy_for(ask))

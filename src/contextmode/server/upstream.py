@@ -9,6 +9,8 @@ import httpx
 from starlette.requests import Request
 
 from contextmode.errors import ContextModeError
+from contextmode.formats import FORMATS
+from contextmode.formats.format import Format
 from contextmode.server.connections import Connections
 
 RawHeaders = list[tuple[bytes, bytes]]
@@ -38,7 +40,9 @@ class Upstream:
         scope = request.scope
         sent = httpx.Request(
             request.method,
-            _url_for(self._base, scope["raw_path"], scope["query_string"], speaks_anthropic(request)),
+            _url_for(
+                self._base, scope["raw_path"], scope["query_string"], format_spoken(request).api.adds_version
+            ),
             headers=headers,
             content=body,
             extensions={"timeout": _TIMEOUT.as_dict()},
@@ -49,9 +53,9 @@ class Upstream:
         await self._connections.close()
 
 
-def _url_for(upstream: httpx.URL, path: bytes, query: bytes, anthropic: bool) -> httpx.URL:
+def _url_for(upstream: httpx.URL, path: bytes, query: bytes, adds_version: bool) -> httpx.URL:
     """Only a URL without a query is remembered, since a query can hold a key."""
-    url = _at_path(upstream, path, anthropic)
+    url = _at_path(upstream, path, adds_version)
     if not query:
         return url
     return url.copy_with(
@@ -60,19 +64,21 @@ def _url_for(upstream: httpx.URL, path: bytes, query: bytes, anthropic: bool) ->
 
 
 @lru_cache(maxsize=64)
-def _at_path(upstream: httpx.URL, path: bytes, anthropic: bool) -> httpx.URL:
+def _at_path(upstream: httpx.URL, path: bytes, adds_version: bool) -> httpx.URL:
     if not path.startswith(b"/") or _climbs(path):
         raise ContextModeError("A path must start with a slash, and may hold no '..' segment.")
     base, mark, query = upstream.raw_path.partition(b"?")
     base = base.rstrip(b"/")
     # OpenAI's clients have the version in their base URL, whatever it is. Anthropic's add it themselves.
-    if base.endswith(b"/v1") or (base and not anthropic):
+    if base.endswith(b"/v1") or (base and not adds_version):
         path = path[3:] if path.startswith(b"/v1/") else path
     return upstream.copy_with(raw_path=quote_from_bytes(base + path + mark + query, _IN_URLS).encode())
 
 
-def speaks_anthropic(request: Request) -> bool:
-    return "anthropic-version" in request.headers or request.scope["path"].startswith("/v1/messages")
+def format_spoken(request: Request) -> Format:
+    """Of a request to any route."""
+    path, headers = request.scope["path"], request.headers
+    return next((format for format in FORMATS.values() if format.api.claims(path, headers)), FORMATS["chat"])
 
 
 def crossing(headers: Iterable[tuple[bytes, bytes]], dropped: Collection[bytes] = ()) -> RawHeaders:

@@ -10,10 +10,10 @@ from contextmode.errors import InvalidMessage
 from contextmode.fitting import MOST_MESSAGES
 from contextmode.formats.content import MARKS
 from contextmode.formats.fields import own_fields, plain
+from contextmode.formats.format import Format
 from contextmode.formats.marks import marks_in
 from contextmode.formats.streams import StreamedReply
 from contextmode.formats.usage import Tokens, reported
-from contextmode.formats.view import Format
 from contextmode.records import Message, Priority, Record, record_id
 from contextmode.sessions.log import RETRY_KEY, Branch, Log
 from contextmode.sessions.scope import Scope, now

@@ -13,7 +13,7 @@ from sys import getsizeof
 from typing import Any, NamedTuple, TypeVar, cast
 
 from contextmode.errors import StoreError
-from contextmode.formats.view import Format
+from contextmode.formats.format import Format
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Record, record_id
 from contextmode.state.fold import Fold, fold_key

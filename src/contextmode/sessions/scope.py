@@ -9,7 +9,7 @@ from typing import Any
 
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.formats import format_named
-from contextmode.formats.view import Format
+from contextmode.formats.format import Format
 from contextmode.models.runner import Workers
 from contextmode.policy import Policy
 from contextmode.records import Kind, Message, Record

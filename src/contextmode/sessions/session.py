@@ -9,7 +9,6 @@ from contextmode.compose.prompt import Prompt
 from contextmode.compose.recall_tool import lookup
 from contextmode.errors import ContextModeError
 from contextmode.formats.fields import described, plain
-from contextmode.formats.streams import StreamedReply
 from contextmode.memory import Change, Item
 from contextmode.policy import Policy
 from contextmode.records import Message, Priority, Record
@@ -109,7 +108,7 @@ class Session:
             raise ContextModeError(f"record takes a stream, not {described(stream)}. {remedy}")
         with self._scope.opened() as log:
             answer, generation = Incoming(self._scope.shape(log)), log.cursor.generation
-        reply = StreamedReply(answer.format.name)
+        reply = answer.format.api.stream()
 
         def store() -> None:
             answer.read_stream(reply)

@@ -11,9 +11,10 @@ from itertools import count, groupby
 from operator import attrgetter
 
 from contextmode.entries import Entry
+from contextmode.formats.format import Format
 from contextmode.formats.repair import is_sound
 from contextmode.formats.size import message_tokens
-from contextmode.formats.view import Format, View
+from contextmode.formats.view import View
 from contextmode.memory import Slots
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Record

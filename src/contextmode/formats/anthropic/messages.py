@@ -6,6 +6,8 @@ from typing import Any
 
 from contextmode.errors import InvalidMessage
 from contextmode.formats import checks, content, marks
+from contextmode.formats.anthropic.api import AnthropicApi
+from contextmode.formats.api import Api
 from contextmode.formats.content import Block, Reading
 from contextmode.formats.fields import described
 from contextmode.formats.view import ROLES, Call, Edit, Result, View
@@ -20,8 +22,17 @@ _NOTHING = {"type": "text", "text": "…"}
 
 
 class Anthropic:
-    name = "anthropic"
+    name, title = "anthropic", "Anthropic Messages"
+    api: Api = AnthropicApi()
     system_apart, system_inline = True, False
+
+    def owns(self, message: Message) -> bool:
+        if "role" not in message or not isinstance(blocks := message.get("content"), list):
+            return False
+        is_response = "stop_reason" in message and message.get("type") == "message"
+        sourced = (block for block in blocks if isinstance(block, dict) and "source" in block)
+        has_media = any(block.get("type") in ("image", "document") for block in sourced)
+        return is_response or has_media or not checks.block_types(message).isdisjoint(_HOLDERS)
 
     def parse(self, raw: Any) -> list[Message]:
         message = checks.copied(raw, self.name)

@@ -9,7 +9,9 @@ from typing import Any
 
 from contextmode.errors import InvalidMessage
 from contextmode.formats import checks, content, marks
+from contextmode.formats.api import Api
 from contextmode.formats.content import Block, Reading
+from contextmode.formats.responses.api import ResponsesApi
 from contextmode.formats.view import ROLES, Call, Edit, Result, View
 from contextmode.policy import Policy
 from contextmode.records import Message
@@ -23,6 +25,8 @@ _CALLS = (
     "apply_patch_call",
 )
 _OUTPUTS = tuple(f"{kind}_output" for kind in _CALLS)
+_OWN_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
+_ITEM_ENDINGS = ("_call", "_output", "reasoning", "item_reference")
 _FRAME = frozenset({"type", "id", "call_id", "status", "phase", "role"})
 _OUTPUT_ONLY = ("created_by", "parsed", "parsed_arguments")
 _NULLABLE = ("result", "outputs", "code")
@@ -36,8 +40,14 @@ _BLANK_SCREEN = {
 
 
 class Responses:
-    name = "responses"
+    name, title = "responses", "OpenAI Responses"
+    api: Api = ResponsesApi()
     system_apart, system_inline = True, True
+
+    def owns(self, message: Message) -> bool:
+        if "role" in message:
+            return not checks.block_types(message).isdisjoint(_OWN_BLOCKS)
+        return str(message.get("type")).endswith(_ITEM_ENDINGS) or isinstance(message.get("output"), list)
 
     def parse(self, raw: Any) -> list[Message]:
         value = checks.copied(raw, self.name)

@@ -5,6 +5,8 @@ from typing import Any
 
 from contextmode.errors import InvalidMessage
 from contextmode.formats import checks, content, marks
+from contextmode.formats.api import Api
+from contextmode.formats.chat.api import ChatApi
 from contextmode.formats.content import Reading
 from contextmode.formats.fields import described
 from contextmode.formats.view import ROLES, Call, Edit, Result, Role, View
@@ -21,8 +23,13 @@ _SIGNED_REASONING = ("reasoning_details", "thinking_blocks")
 
 
 class Chat:
-    name = "chat"
+    name, title = "chat", "OpenAI chat"
+    api: Api = ChatApi()
     system_apart, system_inline = False, True
+
+    def owns(self, message: Message) -> bool:
+        has_calls = bool(message.get("tool_calls")) or "tool_call_id" in message
+        return "choices" in message or has_calls or "image_url" in checks.block_types(message)
 
     def parse(self, raw: Any) -> list[Message]:
         message = checks.copied(raw, self.name)

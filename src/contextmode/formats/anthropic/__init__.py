@@ -1,0 +1,1 @@
+"""Anthropic Messages: its messages, its API and its stream."""

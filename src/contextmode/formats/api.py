@@ -1,0 +1,95 @@
+"""A provider's API around its messages: the route, the request body, tools, usage and errors.
+
+`Api` has what most providers do, which is what OpenAI does. A format overrides the rest.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from contextmode.errors import BudgetTooSmall
+from contextmode.formats.streams import Json, StreamedReply
+from contextmode.formats.usage import Tokens, reported
+from contextmode.records import Message
+
+_REPLY_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+
+
+class Api(ABC):
+    routes: tuple[str, ...]
+    """The paths at which the proxy fits its requests."""
+    messages_field = "messages"
+    system_field: str | None = None
+    adds_version = False
+    """Whether its clients add the API's version to their base URL."""
+
+    def claims(self, path: str, headers: Mapping[str, str]) -> bool:
+        """Whether a request to any of the provider's routes is plainly from one of its clients."""
+        return False
+
+    def owns(self, body: Json) -> bool:
+        """Whether a request body is plainly in this format, whatever its messages."""
+        return False
+
+    def messages(self, body: Json) -> Any:
+        return body.get(self.messages_field)
+
+    def system(self, body: Json) -> Any:
+        return body.get(self.system_field) or None if self.system_field else None
+
+    def tools(self, body: Json) -> Any:
+        return body.get("tools") or body.get("functions")
+
+    def model(self, body: Json, path: str) -> Any:
+        return body.get("model")
+
+    def reply_tokens(self, body: Json) -> int | None:
+        limits = (body.get(name) for name in _REPLY_LIMITS)
+        return next((limit for limit in limits if type(limit) is int and limit > 0), None)
+
+    def needs_the_word_json(self, body: Json) -> bool:
+        """Whether the request is refused unless one of its messages says "json"."""
+        return is_json_object(body.get("response_format"))
+
+    def is_held_upstream(self, body: Json) -> bool:
+        """Whether the provider has the history, or a template of it, so that there is nothing to fit."""
+        return False
+
+    def body_with(self, body: Json, messages: list[Message], system: Any) -> Json:
+        apart = {self.system_field: system} if system and self.system_field else {}
+        return body | {self.messages_field: messages} | apart
+
+    def asking_for_usage(self, body: Json) -> Json | None:
+        """The body changed so that its stream reports usage, or None if it needs no change."""
+        return None
+
+    @abstractmethod
+    def tool(self, name: str, description: str, parameters: Json) -> Json:
+        """A tool's schema, as the request's list of tools takes it."""
+
+    @abstractmethod
+    def stream(self) -> StreamedReply: ...
+
+    def usage(self, response: Json) -> Tokens | None:
+        return reported(response.get("usage"))
+
+    def error(self, status: int, message: str) -> Json:
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        return {"error": {"message": message, "type": kind, "param": None, "code": None}}
+
+    def overflow(self, error: BudgetTooSmall) -> Json:
+        """In the provider's own words, by which frameworks know an overflow."""
+        message = (
+            f"This model's maximum context length is {error.allowed} tokens. "
+            f"However, your messages resulted in {error.needed} tokens. {error.remedy}"
+        )
+        return {"error": self.error(400, message)["error"] | {"code": "context_length_exceeded"}}
+
+    def error_event(self, error: Json) -> bytes:
+        """An error in a stream that has begun. The provider's clients raise it."""
+        return f"event: error\ndata: {json.dumps(error)}\n\n".encode()
+
+
+def is_json_object(shape: Any) -> bool:
+    return isinstance(shape, dict) and shape.get("type") == "json_object"

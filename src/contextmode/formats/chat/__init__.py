@@ -1,0 +1,1 @@
+"""OpenAI chat completions: its messages, its API and its stream."""

@@ -1,0 +1,1 @@
+"""OpenAI Responses: its messages, its API and its stream."""
