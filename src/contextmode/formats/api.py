@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from contextmode.errors import BudgetTooSmall
+from contextmode.formats.fields import plain
 from contextmode.formats.streams import Json, StreamedReply
 from contextmode.formats.usage import Tokens, reported
 from contextmode.records import Message
@@ -71,8 +72,12 @@ class Api(ABC):
     @abstractmethod
     def stream(self) -> StreamedReply: ...
 
+    def report(self, response: Any) -> Json:
+        """The `model` and `usage` of a response, which may be an SDK's object, under OpenAI's names."""
+        return {"model": field_of(response, "model"), "usage": plain(field_of(response, "usage"))}
+
     def usage(self, response: Json) -> Tokens | None:
-        return reported(response.get("usage"))
+        return reported(self.report(response)["usage"])
 
     def error(self, status: int, message: str) -> Json:
         kind = "server_error" if status >= 500 else "invalid_request_error"
@@ -89,6 +94,10 @@ class Api(ABC):
     def error_event(self, error: Json) -> bytes:
         """An error in a stream that has begun. The provider's clients raise it."""
         return f"event: error\ndata: {json.dumps(error)}\n\n".encode()
+
+
+def field_of(holder: Any, name: str) -> Any:
+    return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
 
 
 def is_json_object(shape: Any) -> bool:
