@@ -2,12 +2,14 @@
 
 from math import ceil, log
 
-from contextmode.models.catalogue import context_window
+from contextmode.models.budget import budget_for
 from contextmode.policy import Policy
 
 STEP = 0.9
 """What is left of a budget after one step of calibration."""
 _MOST_STEPS = 7
+_MOST_ERROR = 3
+"""No tokenizer counts this many times our estimate. The provider added something, such as search results."""
 
 
 def steps_down(counted: int, actual: int, budget: int) -> int:
@@ -15,7 +17,7 @@ def steps_down(counted: int, actual: int, budget: int) -> int:
 
     A small prompt shows nothing, since a provider's fixed overhead outweighs its text.
     """
-    if actual <= counted or 2 * counted < budget:
+    if not counted < actual <= _MOST_ERROR * counted or 2 * counted < budget:
         return 0
     return min(_MOST_STEPS, ceil(log(counted / actual, STEP)))
 
@@ -24,5 +26,5 @@ def reduced(policy: Policy, steps: int) -> Policy:
     """The policy with whichever setting gives its budget lowered by so many steps."""
     if not steps:
         return policy
-    name = next((name for name in ("budget", "history_budget") if getattr(policy, name)), "context_window")
-    return policy.replace(**{name: ceil((getattr(policy, name) or context_window(policy)) * STEP**steps)})
+    name = "history_budget" if policy.history_budget else "budget"
+    return policy.replace(**{name: ceil(budget_for(policy, 0) * STEP**steps)})

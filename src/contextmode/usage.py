@@ -5,6 +5,7 @@ Each call leaves one usage record in its session's log. Prices are applied when 
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
+from datetime import datetime
 from typing import Any, Literal, NamedTuple, get_args
 
 from contextmode.errors import ContextModeError
@@ -58,12 +59,6 @@ class Call(NamedTuple):
     usage: Usage
 
 
-def cost(tokens: Tokens, price: Prices) -> float:
-    fresh = max(0, tokens.input - tokens.cached - tokens.written)
-    cache = tokens.cached * price.cache_read + tokens.written * price.cache_write
-    return (fresh * price.input + cache + tokens.output * price.output) / 1e6
-
-
 def calls(session: str, records: Iterable[Record], policy: Policy) -> Iterator[Call]:
     """Every call in a log, those of abandoned branches too: they were paid for."""
     turns = {ROOT: 0}
@@ -75,13 +70,14 @@ def calls(session: str, records: Iterable[Record], policy: Policy) -> Iterator[C
             model = record.metadata.get("model") or "summariser"
             yield Call(turns.get(record.parent, 0), session, model, Usage(summaries=1))
         elif record.kind == "usage" and "input" in record.metadata:
-            noted = record.metadata
+            noted, at = record.metadata, record.created_at
             model = noted.get("model") or noted.get("helper") or policy.model or "unknown"
             if "helper" in noted:
-                usage = _helper_usage(noted, policy)
+                usage = _helper_usage(noted, at, policy)
             else:
                 caller = model, noted.get("agent", "")
-                usage = _reply_usage(noted, prices(policy.replace(model=model)), cached.get(caller, 0))
+                price = prices(policy.replace(model=model))
+                usage = _reply_usage(noted, at, price, cached.get(caller, 0))
                 cached[caller] = usage.full_tokens
             yield Call(turns.get(record.parent, 0), session, model, usage)
 
@@ -106,15 +102,17 @@ def totals(made: Iterable[Call], by: str) -> dict[Any, Usage]:
     return groups
 
 
-def _helper_usage(noted: Mapping[str, Any], policy: Policy) -> Usage:
+def _helper_usage(noted: Mapping[str, Any], at: datetime | None, policy: Policy) -> Usage:
     """A policy's own prices are for its main model, and a function has no name to look up."""
     tokens, model = _tokens(noted), noted.get("model")
     price = prices(policy if model == policy.model else Policy(model=model)) if model else None
-    dollars = cost(tokens, price) if price else 0.0
+    dollars = price.cost(tokens, at) if price else 0.0
     return Usage(helper_tokens=tokens.input + tokens.output, cost=dollars, unpriced=int(price is None))
 
 
-def _reply_usage(noted: Mapping[str, Any], price: Prices | None, previous_full: int) -> Usage:
+def _reply_usage(
+    noted: Mapping[str, Any], at: datetime | None, price: Prices | None, previous_full: int
+) -> Usage:
     tokens = _tokens(noted)
     full = _whole_history(tokens, noted, previous_full)
     usage = Usage(
@@ -127,7 +125,7 @@ def _reply_usage(noted: Mapping[str, Any], price: Prices | None, previous_full: 
         unreported=int(noted.get("unreported", False)),
         unpriced=int(price is None),
     )
-    return replace(usage, cost=cost(tokens, price), full_cost=cost(full, price)) if price else usage
+    return replace(usage, cost=price.cost(tokens, at), full_cost=price.cost(full, at)) if price else usage
 
 
 def _whole_history(tokens: Tokens, noted: Mapping[str, Any], previous_full: int) -> Tokens:
@@ -135,8 +133,10 @@ def _whole_history(tokens: Tokens, noted: Mapping[str, Any], previous_full: int)
     counted, full = noted.get("counted"), noted.get("full", 0)
     if not counted or counted == full:
         return tokens
-    size = round(full * tokens.input / counted)  # In the provider's tokens rather than ours.
-    return Tokens.warm(size, tokens.output, previous_full)
+    scale = tokens.prompt / counted or 1  # From our tokens to the provider's.
+    warm = Tokens.warm(max(0, tokens.input + round((full - counted) * scale)), tokens.output, previous_full)
+    hour = warm.written if tokens.written_hour else 0
+    return tokens._replace(input=warm.input, cached=warm.cached, written=warm.written, written_hour=hour)
 
 
 def _tokens(noted: Mapping[str, Any]) -> Tokens:

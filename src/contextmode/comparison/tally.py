@@ -6,7 +6,6 @@ from typing import Any
 
 from contextmode.formats.usage import Tokens
 from contextmode.models.catalogue import Prices
-from contextmode.usage import cost
 
 MEASURES = ("reused", "stated", "questions")
 """The kinds of text that a prompt is searched for."""
@@ -29,8 +28,8 @@ class Tally:
         """Add a call whose first `shared` tokens opened the call before it too."""
         self.calls += weight
         self.tokens += weight * tokens
-        self.cost_warm += weight * cost(Tokens.warm(tokens, 0, shared), price)
-        self.cost_cold += weight * cost(Tokens(tokens, 0), price)
+        self.cost_warm += weight * price.cost(Tokens.warm(tokens, 0, shared))
+        self.cost_cold += weight * price.cost(Tokens(tokens, 0))
 
     def count(self, measure: str, held: int, needed: int) -> None:
         self.held[measure] += held
