@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 from contextmode.text.entities import entities
-from contextmode.text.scanning import narrowed
+from contextmode.text.normalise import narrowed
 
 KINDS = {"phone": "phone", "currency": "amount", "datetime": "date"}
 NO_DATES = ("datetimeV2.duration", "datetimeV2.set")  # "Three hours" and "every day" name no date.

@@ -18,8 +18,8 @@ from pathlib import Path
 from contextmode import Policy
 from contextmode.formats.view import View
 from contextmode.memory import Slots
-from contextmode.memory.statements import squashed
 from contextmode.records import Record
+from contextmode.text.normalise import squashed
 
 State = dict[Hashable, list[str]]
 """Each slot's value, in all its spellings."""

@@ -3,6 +3,7 @@
 from datetime import date
 
 from contextmode import Policy, fit
+from contextmode.memory import statements
 from contextmode.search import query
 from contextmode.text import (
     entities,
@@ -10,7 +11,6 @@ from contextmode.text import (
     lists,
     quoting,
     sentences,
-    statements,
     terms,
     things,
     times,

@@ -12,8 +12,9 @@ from contextmode.formats.view import View
 from contextmode.memory.items import UNKEYED
 from contextmode.state.fold import Fold
 from contextmode.text.entities import entities
+from contextmode.text.normalise import folded
 from contextmode.text.shorten.ids import loaded
-from contextmode.text.terms import folded, terms
+from contextmode.text.terms import terms
 from contextmode.text.times import has_relative_date
 
 _SPACING = re.compile(r"\\++[nt]?|\s+")

@@ -12,7 +12,7 @@ from contextmode.compose.sections import SECTIONS
 from contextmode.memory import Item
 from contextmode.records import Priority
 from contextmode.state.fold import Fold
-from contextmode.text.terms import folded
+from contextmode.text.normalise import folded
 from contextmode.text.times import has_relative_date
 
 FRAME_TOKENS = 12

@@ -149,7 +149,7 @@ class TurnBlock:
         known: tuple[str, Ranking] | None = cache.get("rankings", fold, opener + 1)
         if close or not known or known[0] != self._subject:
             before = None if self._subject else fold.opener(opener)
-            previous = "" if before is None else fold.entries[before].view.text
+            previous = [] if before is None else [("user", fold.entries[before].view.text)]
             query = read_query(f"{self._subject} {fold.entries[opener].view.text}".strip(), previous)
             known = self._subject, rank(fold.history, query, opener, depth, close, threshold)
             if not close:

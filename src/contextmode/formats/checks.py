@@ -8,7 +8,7 @@ from contextmode import formats
 from contextmode.errors import InvalidMessage
 from contextmode.formats.fields import OWN_FIELDS, described, plain
 from contextmode.records import Message
-from contextmode.text.terms import folded
+from contextmode.text.normalise import folded
 
 _BESIDE_CONTENT = OWN_FIELDS | {"role", "name", "type", "id", "status"}
 _FOR_CONTENT = ("content", "contents", "text", "parts", "message", "value", "body", "result")

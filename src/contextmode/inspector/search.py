@@ -5,7 +5,7 @@ from contextmode.compose.trace import Fate
 from contextmode.errors import BudgetTooSmall
 from contextmode.inspector.catalogues import Catalogue, Inspected, Listed
 from contextmode.inspector.views import Choice, Json, fates_of
-from contextmode.text.terms import folded
+from contextmode.text.normalise import folded
 
 _MOST_LISTED, _MOST_READ, _MOST_HITS = 100, 500, 20
 _LONGEST_QUERY, _BEFORE, _AFTER, _WORD = 12, 40, 120, 15

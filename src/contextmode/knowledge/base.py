@@ -9,14 +9,15 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.knowledge import files
-from contextmode.knowledge.query import Closeness, Query, Turns, needs_no_passages
 from contextmode.knowledge.ranking import ranked
 from contextmode.knowledge.retriever import Retriever
 from contextmode.knowledge.shelf import Progress, Shelf
 from contextmode.knowledge.sqlite import SQLiteShelf
+from contextmode.knowledge.topic import Closeness, Topic, needs_no_passages
 from contextmode.knowledge.vectors import ShelfVectors
 from contextmode.models.embedders import Embedder, Setting, embedder_for
 from contextmode.passages import Passage
+from contextmode.search.query import Turns, read_query
 from contextmode.stores.urls import POSTGRES, scheme_of
 
 _MAKERS = "For documents, use Knowledge.from_texts or Knowledge.from_files."
@@ -118,9 +119,9 @@ class Knowledge:
             raise ContextModeError("A question, and each message before it, must be a string.")
         if limit == 0 or needs_no_passages(turns):
             return []
-        query = Query.of(turns)
-        closeness = self._vectors_of(embedder).closeness(query) if embedder else Closeness({}, {})
-        return ranked(self._shelf, query, closeness, limit)
+        topic = Topic.of(read_query(turns[-1][1], turns[:-1]))
+        closeness = self._vectors_of(embedder).closeness(topic) if embedder else Closeness({}, {})
+        return ranked(self._shelf, topic, closeness, limit)
 
     def _vectors_of(self, embedder: Embedder) -> ShelfVectors:
         vectors = self._vectors.get(embedder.name)

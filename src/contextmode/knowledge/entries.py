@@ -18,7 +18,7 @@ from contextmode.knowledge.splitting import LONGEST_HEADING
 from contextmode.passages import Passage
 from contextmode.stores.codec import digest, to_bytes
 from contextmode.text import cues
-from contextmode.text.languages import LANGUAGES
+from contextmode.text.languages import LANGUAGES, cue_table
 from contextmode.text.terms import HAN, is_character, terms
 
 REPEATED, NAMED, WHOLE = "+", "^", "="
@@ -94,5 +94,5 @@ def _name(line: str) -> Name:
 @cache
 def index_version() -> str:
     """Differs whenever stored terms would: with this format, the word lists, or the stemmer's results."""
-    lists = json.dumps([cues.table(language, job) for language in LANGUAGES for job in ("terms", "openings")])
+    lists = json.dumps([cue_table(language, job) for language in LANGUAGES for job in ("terms", "openings")])
     return digest(_FORMAT, lists, *terms(_SAMPLE))

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from contextmode.knowledge import subject
 from contextmode.knowledge.entries import Entry
-from contextmode.knowledge.query import FEW, Closeness, Query
 from contextmode.knowledge.relevance import coverage, relevance
 from contextmode.knowledge.scoring import MOST_TERMS, Scorer, Scores, best, fused, scaled
 from contextmode.knowledge.shelf import Shelf
+from contextmode.knowledge.topic import FEW, Closeness, Topic
 from contextmode.passages import Passage
 
 _READS = 20_000
@@ -37,13 +37,13 @@ _LEAST_SHARE = 0.1
 """The same, with a limit."""
 
 
-def ranked(shelf: Shelf, query: Query, closeness: Closeness, limit: int | None) -> list[Passage]:
+def ranked(shelf: Shelf, topic: Topic, closeness: Closeness, limit: int | None) -> list[Passage]:
     """The passages above the relevance floor, best first."""
     scorer = Scorer(shelf)
-    scores = _scores(scorer, query, closeness, max(_CANDIDATES, 2 * (limit or 0)))
+    scores = _scores(scorer, topic, closeness, max(_CANDIDATES, 2 * (limit or 0)))
     passages = {number: scorer.entries[number].passage for number, score in scores.items() if score > 0}
     order = sorted(passages, key=lambda number: (-scores[number], passages[number].source, number))
-    top = relevance(scorer, query, order[:FEW], closeness) if order else 0
+    top = relevance(scorer, topic, order[:FEW], closeness) if order else 0
     shares = {number: scores[number] / scores[order[0]] for number in order[: limit or FEW]}
     least = _FALL_OFF if limit is None else _LEAST_SHARE
     return [
@@ -53,33 +53,33 @@ def ranked(shelf: Shelf, query: Query, closeness: Closeness, limit: int | None) 
     ]
 
 
-def _scores(scorer: Scorer, query: Query, closeness: Closeness, candidates: int) -> Scores:
-    asked = scorer.strongest(query.asked, MOST_TERMS)
+def _scores(scorer: Scorer, topic: Topic, closeness: Closeness, candidates: int) -> Scores:
+    asked = scorer.strongest(topic.asked, MOST_TERMS)
     estimates = scorer.estimates(asked, _READS)
     scorer.load([*best(estimates, candidates), *closeness.question, *closeness.talk])
-    subject.load_named(scorer, query, estimates)
-    if not query.earlier:
-        named = subject.names(scorer, query)
+    subject.load_named(scorer, topic, estimates)
+    if not topic.earlier:
+        named = subject.names(scorer, topic)
         match = fused(scorer.matches(asked), closeness.question)
         return {number: score * (1 + _NAMED * named[number]) for number, score in match.items()}
-    following = scaled(subject.following(scorer, query, asked, estimates, closeness), 1e-9)
+    following = scaled(subject.following(scorer, topic, asked, estimates, closeness), 1e-9)
     for number in best(following, 3 * FEW):
-        if _was_told(scorer.entries[number], query):
+        if _was_told(scorer.entries[number], topic):
             following[number] *= _TOLD
-    return _either_reading(scorer, query, scorer.scores(asked), following, closeness)
+    return _either_reading(scorer, topic, scorer.scores(asked), following, closeness)
 
 
 def _either_reading(
-    scorer: Scorer, query: Query, lexical: Scores, following: Scores, closeness: Closeness
+    scorer: Scorer, topic: Topic, lexical: Scores, following: Scores, closeness: Closeness
 ) -> Scores:
     """The better a question finds a passage by itself, the likelier it is on a new subject."""
     match = scaled(fused(scaled(lexical, _STANDING * scorer.rarest), closeness.question), 1e-9)
     alone = {}
     for number in best(match, FEW):
-        held = coverage(scorer, query, query.asked, scorer.entries[number])
+        held = coverage(scorer, topic, topic.asked, scorer.entries[number])
         by_words = held * lexical[number] / scorer.rarest
         strength = max(by_words, 4 * closeness.question.get(number, 0) ** 2)
-        alone[number] = match[number] * strength / (strength + (_LEANING if query.leans else _STANDING))
+        alone[number] = match[number] * strength / (strength + (_LEANING if topic.leans else _STANDING))
     # The old subject stays in play as far as its own best passages match the question.
     on_subject = [
         match[n] for n in best(following, FEW) if following[n] >= _ON_SUBJECT * max(following.values())
@@ -90,10 +90,10 @@ def _either_reading(
     }
 
 
-def _was_told(entry: Entry, query: Query) -> bool:
+def _was_told(entry: Entry, topic: Topic) -> bool:
     """Whether the assistant has quoted it already. A further question is then mostly after something else."""
     own = entry.counts.keys() - entry.named
     return any(
         len(said & own) >= _QUOTED * max(_LEAST_QUOTED, min(len(said - entry.named), len(own)))
-        for said in query.answers
+        for said in topic.answers
     )

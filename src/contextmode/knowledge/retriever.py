@@ -7,8 +7,9 @@ from itertools import islice
 from typing import Any
 
 from contextmode.errors import ContextModeError
-from contextmode.knowledge.query import FEW, Turns, needs_no_passages, self_contained
+from contextmode.knowledge.topic import FEW, needs_no_passages, self_contained
 from contextmode.passages import Passage
+from contextmode.search.query import Turns
 
 _SHAPE = 'a list of texts, of Passages, or of dicts with "text" and perhaps "source", "headings" and "score"'
 

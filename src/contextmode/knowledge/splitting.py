@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from contextmode.passages import Passage
 from contextmode.text import cues
+from contextmode.text.sentences import CLAUSE_END, SENTENCE_END
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -21,7 +22,7 @@ _JOINED = 700
 """Short paragraphs, and a table's rows, are joined up to this size."""
 LONGEST_HEADING = 200
 
-_CUTS = tuple(map(re.compile, (r"\n", r"[。！？；][”’」』）]?|[.!?][\"')”]? ", r"[，、]|[,;] ", r"\s")))
+_CUTS = re.compile(r"\n"), SENTENCE_END, CLAUSE_END, re.compile("、"), re.compile(r"\s")
 _FRONT_MATTER = re.compile(r"---\n(?=[\w-]+:)(?:.*\n){1,100}?---\n")
 _TITLE = re.compile(r"^title:(.*)", re.MULTILINE)
 _SHORT_LINE = 60

@@ -7,8 +7,8 @@ passages that the talk matches best.
 from math import fsum
 
 from contextmode.knowledge.entries import NAMED, WHOLE, Name, name_key
-from contextmode.knowledge.query import Closeness, Query
 from contextmode.knowledge.scoring import MOST_TERMS, Scorer, Scores, best, fused, scaled
+from contextmode.knowledge.topic import Closeness, Topic
 from contextmode.text.terms import is_character
 
 _READS = 2000
@@ -24,23 +24,23 @@ _BOTH = 2.5
 """What being on the subject adds to a passage's match with the question."""
 
 
-def load_named(scorer: Scorer, query: Query, match: Scores) -> None:
+def load_named(scorer: Scorer, topic: Topic, match: Scores) -> None:
     """Load the passages whose names may have been mentioned."""
     heard: dict[str, float] = {}
-    for weight, found in query.mentions:
+    for weight, found in topic.mentions:
         heard |= {term: weight for term in found if weight > heard.get(term, 0) and not is_character(term)}
     scorer.look_up(heard, [NAMED])
     named = {term: weight for term, weight in heard.items() if scorer.frequency(term + NAMED)}
     _load_best(scorer, scorer.estimates(scorer.strongest(named, MOST_TERMS), _READS, _NAME_KEYS), match)
 
 
-def names(scorer: Scorer, query: Query) -> Scores:
+def names(scorer: Scorer, topic: Topic) -> Scores:
     """Credit, from 0 to 1, the passages under a name that was mentioned: the rarer and later, the more."""
-    heard = frozenset().union(*(found for _, found in query.mentions))
+    heard = frozenset().union(*(found for _, found in topic.mentions))
     borne = {name for entry in scorer.entries.values() for name in entry.names}
     likely = [name for name in borne if 2 * len(heard.intersection(name)) >= len(name)]
     scorer.look_up({key for name in likely for key in (*name, name_key(name))})
-    credits = {name: _credit(scorer, query, name) for name in likely}
+    credits = {name: _credit(scorer, topic, name) for name in likely}
     return {
         number: max((credits.get(name, 0) for name in entry.names), default=0)
         for number, entry in scorer.entries.items()
@@ -48,17 +48,17 @@ def names(scorer: Scorer, query: Query) -> Scores:
 
 
 def following(
-    scorer: Scorer, query: Query, asked: dict[str, float], estimates: Scores, close: Closeness
+    scorer: Scorer, topic: Topic, asked: dict[str, float], estimates: Scores, close: Closeness
 ) -> Scores:
     """Scores for the question, read as a follow-up."""
-    talk = scorer.strongest(query.talk, MOST_TERMS)
+    talk = scorer.strongest(topic.talk, MOST_TERMS)
     _load_best(scorer, scorer.estimates(talk, _READS), estimates)
     match, about = scorer.matches(asked), fused(scaled(scorer.scores(talk), 1), close.talk)
     likeness = _likeness(scorer, {n: _combined(match[n], about[n]) * about[n] for n in match})
     # Likeness has loaded more passages.
     match = fused(scorer.matches(asked), close.question)
     about = fused(scaled(scorer.scores(talk), 1), close.talk)
-    named = names(scorer, query)
+    named = names(scorer, topic)
     unnamed = max(0, 1 - _NAMES * max(named.values(), default=0))  # A name is surer than likeness.
     return {n: _combined(match[n], about[n] + _NAMES * named[n] + unnamed * likeness[n]) for n in match}
 
@@ -68,11 +68,11 @@ def _load_best(scorer: Scorer, subject: Scores, match: Scores) -> None:
     scorer.load(best({n: score * (1 + match.get(n, 0) / top) for n, score in subject.items()}, _CANDIDATES))
 
 
-def _credit(scorer: Scorer, query: Query, name: Name) -> float:
+def _credit(scorer: Scorer, topic: Topic, name: Name) -> float:
     whole = fsum(map(scorer.rarity, name))
     mention = max(
         weight * (fsum(map(scorer.rarity, found.intersection(name))) / whole) ** 3
-        for weight, found in query.mentions
+        for weight, found in topic.mentions
         if not found.isdisjoint(name)
     )
     # A heading such as "Price", which stands in every document, names an aspect and not a subject.

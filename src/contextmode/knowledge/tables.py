@@ -13,7 +13,7 @@ from contextmode.errors import ContextModeError
 from contextmode.knowledge.splitting import LONGEST_HEADING, pieces
 from contextmode.passages import Passage
 from contextmode.text import cues
-from contextmode.text.terms import folded
+from contextmode.text.normalise import folded
 
 _Row = list[tuple[str, str]]
 """The names of a row's columns, with their values."""

@@ -6,8 +6,8 @@ import time
 from concurrent.futures import Future, wait
 
 from contextmode.errors import ContextModeError, StoreError
-from contextmode.knowledge.query import Closeness, Query
 from contextmode.knowledge.shelf import Progress, Shelf
+from contextmode.knowledge.topic import Closeness, Topic
 from contextmode.models.background import ending, is_running, started
 from contextmode.models.embedders import BATCH, Embedder, Vectors
 from contextmode.passages import Passage
@@ -50,15 +50,15 @@ class ShelfVectors:
                 raise ContextModeError(self.embedder.fault(error)) from error
         return True
 
-    def closeness(self, query: Query) -> Closeness:
+    def closeness(self, topic: Topic) -> Closeness:
         self.refresh()
         if not self._model:
             if not self._warned and not self.embedder.resting:
                 _log.warning("The vectors of %s are not ready. Searching by words alone.", self.embedder.name)
             self._warned = True
             return Closeness({}, {})
-        talk = ["\n".join(query.earlier[:_TALK])] if query.earlier else []
-        vectors = self.embedder.question(query.question, *talk)
+        talk = ["\n".join(topic.earlier[:_TALK])] if topic.earlier else []
+        vectors = self.embedder.question(topic.question, *talk)
         if vectors is None:
             return Closeness({}, {})
         try:

@@ -23,15 +23,14 @@ from contextmode.memory.statements import (
     has,
     is_all,
     is_stated,
-    lowered,
     name_of,
     needs_met,
     spellings,
-    squashed,
     statements,
     without,
 )
 from contextmode.memory.talk import Utterance
+from contextmode.text.normalise import lowered, squashed
 
 _TERSE = 130
 """In a longer message, a word of change and a figure seldom belong together."""

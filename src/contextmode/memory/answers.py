@@ -7,16 +7,9 @@ from contextmode.memory.facts import fact
 from contextmode.memory.hearing import LONGEST_PINNED, Hearing
 from contextmode.memory.items import CONTACT
 from contextmode.memory.notebook import topic
-from contextmode.memory.statements import (
-    cue,
-    figures,
-    has,
-    is_stated,
-    lowered,
-    name_of,
-    without,
-)
+from contextmode.memory.statements import cue, figures, has, is_stated, name_of, without
 from contextmode.text.intents import is_pleasantry
+from contextmode.text.normalise import lowered
 
 _FIGURE = re.compile(r"[\d@]").search
 

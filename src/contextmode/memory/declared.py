@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from contextmode.memory.statements import has, is_stated, lowered
+from contextmode.memory.statements import has, is_stated
 from contextmode.policy import Slot
+from contextmode.text.normalise import lowered
 
 
 def declared_values(slot: Slot, words: str) -> list[str]:

@@ -16,12 +16,12 @@ from contextmode.memory.statements import (
     is_all,
     is_locality,
     is_only,
-    lowered,
     name_of,
     sole_value,
     values,
 )
 from contextmode.policy import Slot
+from contextmode.text.normalise import lowered
 
 _LEAD = 30
 

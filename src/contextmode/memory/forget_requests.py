@@ -22,16 +22,15 @@ from contextmode.memory.statements import (
     has,
     is_all,
     is_supposed,
-    lowered,
     name_of,
     spellings,
     split,
-    squashed,
     statements,
     without,
 )
 from contextmode.text.entities import entities
 from contextmode.text.languages import languages
+from contextmode.text.normalise import lowered, squashed
 
 _MOST_TURNS = 5
 _FIELDS = ("health", "money")

@@ -7,17 +7,10 @@ from contextmode.memory.items import CONTACT, INSTRUCTION, UNKEYED, Forgetting
 from contextmode.memory.ledger import Moment, Version
 from contextmode.memory.masks import Mask
 from contextmode.memory.notebook import Notebook
-from contextmode.memory.statements import (
-    bare_key,
-    has,
-    is_all,
-    lowered,
-    name_of,
-    sole_value,
-    squashed,
-)
+from contextmode.memory.statements import bare_key, has, is_all, name_of, sole_value
 from contextmode.memory.value_variants import echoes, mentions
 from contextmode.text.entities import entities
+from contextmode.text.normalise import lowered, squashed
 
 EVERYTHING = "*"
 SEARCHED = 2000

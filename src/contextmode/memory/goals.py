@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextmode.memory.items import CONSTRAINT, GOAL, PROGRESS
 from contextmode.memory.ledger import Version
 from contextmode.memory.notebook import Notebook
-from contextmode.memory.statements import has, lowered
+from contextmode.memory.statements import has
+from contextmode.text.normalise import lowered
 
 LATEST_GOALS = 2
 

@@ -13,13 +13,13 @@ from contextmode.memory.statements import (
     Value,
     has,
     is_only,
-    lowered,
     own_words,
     role_key,
     statements,
     values,
 )
 from contextmode.memory.talk import Utterance
+from contextmode.text.normalise import lowered
 
 LONGEST_PINNED = 200
 SHORT = 300

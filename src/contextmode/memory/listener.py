@@ -6,8 +6,9 @@ from contextmode.memory import amendments, answers, facts, forget_requests, task
 from contextmode.memory.hearing import LONGEST_PINNED, Hearing
 from contextmode.memory.matching import RECENT_TURNS
 from contextmode.memory.notebook import Notebook
-from contextmode.memory.statements import Statement, has, holds, lowered, needs_met, own_words, statements
+from contextmode.memory.statements import Statement, has, holds, needs_met, own_words, statements
 from contextmode.memory.talk import NEVER, Utterance
+from contextmode.text.normalise import lowered
 
 MOST_STATEMENTS = 24
 

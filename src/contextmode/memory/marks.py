@@ -4,9 +4,10 @@ from bisect import bisect_right
 from functools import cache
 
 from contextmode.memory.ledger import Event, Ledger, Version, by_at
-from contextmode.memory.statements import cue, has, lowered, squashed
+from contextmode.memory.statements import cue, has
 from contextmode.memory.talk import Talk
 from contextmode.memory.value_variants import Echo, mentions, rewritten, sentence_around
+from contextmode.text.normalise import lowered, squashed
 
 MARK = " [replaced]"
 LATEST = 100

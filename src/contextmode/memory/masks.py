@@ -5,9 +5,10 @@ import re
 from dataclasses import dataclass
 
 from contextmode.memory.items import Forgetting
-from contextmode.memory.statements import is_stated, lowered, squashed
+from contextmode.memory.statements import is_stated
 from contextmode.memory.value_variants import Echo, mentions, rewritten, sentence_around
 from contextmode.text import cues
+from contextmode.text.normalise import lowered, squashed
 
 MASK = "[forgotten]"
 

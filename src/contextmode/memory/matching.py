@@ -5,7 +5,8 @@ from difflib import SequenceMatcher
 from contextmode.memory.items import GOAL, UNKEYED
 from contextmode.memory.ledger import Version
 from contextmode.memory.notebook import Notebook, topic
-from contextmode.memory.statements import Value, has, is_all, lowered, sole_value, squashed
+from contextmode.memory.statements import Value, has, is_all, sole_value
+from contextmode.text.normalise import lowered, squashed
 
 RECENT_TURNS = 3
 _NUMERIC = ("amount", "number", "count")

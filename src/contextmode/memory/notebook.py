@@ -9,9 +9,10 @@ from zoneinfo import ZoneInfo
 from contextmode.memory.items import UNKEYED, Item, SlotName
 from contextmode.memory.ledger import Ledger, Moment, Version
 from contextmode.memory.masks import Masks
-from contextmode.memory.statements import Value, lowered, name_of, sole_value, spellings, squashed, without
+from contextmode.memory.statements import Value, name_of, sole_value, spellings, without
 from contextmode.memory.talk import Talk
 from contextmode.policy import Policy
+from contextmode.text.normalise import lowered, squashed
 from contextmode.text.terms import is_character, terms
 from contextmode.text.times import has_relative_date
 

@@ -6,8 +6,9 @@ from contextmode.memory import forgetting
 from contextmode.memory.items import GOAL, PROGRESS, UNKEYED, Item, SlotName
 from contextmode.memory.ledger import Moment, Version
 from contextmode.memory.notebook import Notebook
-from contextmode.memory.statements import has, lowered, name_of
+from contextmode.memory.statements import has, name_of
 from contextmode.records import Record
+from contextmode.text.normalise import lowered
 
 
 def apply(notebook: Notebook, record: Record, at: int, source: int | None) -> None:

@@ -12,7 +12,6 @@ from contextmode.memory.statements import (
     has,
     is_all,
     is_supposed,
-    lowered,
     name_of,
     names,
     satisfies,
@@ -20,6 +19,7 @@ from contextmode.memory.statements import (
     values,
     without,
 )
+from contextmode.text.normalise import lowered
 from contextmode.text.sentences import sentences
 from contextmode.text.terms import terms
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from contextmode.memory import respellings
-from contextmode.memory.statements import EXACT_KINDS, Value, cue, has, lowered, spellings, squashed, values
+from contextmode.memory.statements import EXACT_KINDS, Value, cue, has, spellings, values
 from contextmode.text.languages import languages
+from contextmode.text.normalise import lowered, squashed
+from contextmode.text.sentences import bounds
 
 _LONGEST = 200
 _GAP = r"(?:[^\w\"\n]|_|\\[nt]|%[24][\da-f]){0,3}?"
-_SENTENCE_END = re.compile(r"[。！？；!?\n]|\.\s")
 _GROUPED = re.compile(r"\d+(?:[-/ ]\d+)+")
-_REACH = 120
 _DIALLING_CODE = r"(?:\+\d{1,3}[ -]?|\d{1,4}?)?(?:\((?=\d{2,4}\)))?"
 
 
@@ -82,9 +82,8 @@ def echoes(value: str, name: str = "", typed: Value | None = None) -> list[Echo]
 
 
 def sentence_around(text: str, start: int, end: int) -> str:
-    before = _SENTENCE_END.split(text[max(start - _REACH, 0) : start])[-1]
-    after = _SENTENCE_END.split(text[end : end + _REACH])[0]
-    return lowered(f"{before} {after}")
+    first, last = bounds(text, start, end)
+    return lowered(f"{text[first:start]} {text[end:last]}")
 
 
 def mentions(low: str, name: str) -> bool:

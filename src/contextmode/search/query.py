@@ -1,44 +1,68 @@
 """A question, read for searching."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from contextmode.text import cues
 from contextmode.text.everyday import topical_terms
-from contextmode.text.sentences import sentences
+from contextmode.text.normalise import folded, lowered
+from contextmode.text.sentences import clauses, sentences
 from contextmode.text.terms import is_character, terms
 from contextmode.text.times import has_relative_date
 
+Turns = Sequence[tuple[str, str]]
+"""The role and text of some messages, in order."""
+
+_MOST_EARLIER, _EARLIER_ENDS = 19, 300
 _ENDS = 1000
 """Of a long message only both ends are read: the question stands before or after what was pasted."""
 _MOST_ASKED = 6
 _CHARACTER, _META, _BORROWED = 0.5, 0.3, 0.35
-_CLAUSE = re.compile(r"[^,.:;!?，。：；！？\n]*+[,.:;!?，。：；！？\n]*+")
 _SHORT = 60
 _A_TOPIC = 6  # Words.
 
 
 @dataclass(frozen=True)
 class Query:
+    """For the history and for documents alike."""
+
     text: str
     weights: dict[str, float]
     """Each term, with how much it counts before its rarity is known."""
     asked: list[list[str]]
     """The terms of each thing that is asked."""
+    before: Turns = ()
+    """The messages before it, latest first."""
+
+    @cached_property
+    def clauses(self) -> list[tuple[bool, list[str]]]:
+        """Whether each clause asks, and its terms."""
+        return [(_asks(clause), terms(clause)) for clause in clauses(self.text)]
+
+    @cached_property
+    def asks(self) -> bool:
+        return any(asks for asks, _ in self.clauses)
+
+    @cached_property
+    def leans(self) -> bool:
+        """Whether it is a question that points back to something, as with "it" or "what about"."""
+        pointing = cues.pattern("followups", "points_back")
+        return self.asks and any(pointing.search(folded(clause)) for clause in clauses(self.text))
 
 
-def read_query(question: str, previous: str = "") -> Query:
-    """`previous` is the turn before, which lends its terms to a short follow-up."""
-    text = question if len(question) <= 2 * _ENDS else f"{question[:_ENDS]}\n{question[-_ENDS:]}"
-    text = _without_courtesies(text)
+def read_query(question: str, before: Turns = ()) -> Query:
+    """The user's last message `before` lends its terms to a short follow-up."""
+    text = _without_courtesies(_ends(question, _ENDS))
+    earlier = [(role, _ends(said, _EARLIER_ENDS)) for role, said in reversed(before[-_MOST_EARLIER:])]
     said = [(sentence[-1] in "?？", _with_relatives(terms(sentence))) for sentence in sentences(text)]
     weights = {term: _weight(term) for _, found in said for term in found}
     asked = [[*dict.fromkeys(found)] for is_question, found in said if is_question and found][-_MOST_ASKED:]
     if len(text) <= _SHORT and cues.found("recall", "leans", text):
+        previous = next((said for role, said in earlier if role == "user"), "")
         weights = {term: _BORROWED * _weight(term) for term in terms(previous[: 2 * _SHORT])} | weights
         asked = []
-    return Query(text, weights, asked)
+    return Query(text, weights, asked, earlier)
 
 
 def vagueness(text: str, previous: str) -> float:
@@ -69,17 +93,17 @@ def _relatives() -> dict[str, list[str]]:
 
 def _without_courtesies(text: str) -> str:
     """The text without clauses such as "sorry to bother you", whose words would match at random."""
-    clauses = [*filter(None, _CLAUSE.findall(text))]
-    if len(clauses) < 2 or not cues.found("recall", "courtesy", text):
+    parts = clauses(text.replace(": ", ", ").replace("：", "，"))
+    if len(parts) < 2 or not cues.found("recall", "courtesy", text):
         return text
-    rest = "".join(clause for clause in clauses if not _is_courtesy(clause))
+    rest = " ".join(clause for clause in parts if not _is_courtesy(clause))
     if not topical_terms(rest):
         return text
     return rest.strip() + "?" * (text.rstrip()[-1] in "?？" and not rest.rstrip().endswith(("?", "？")))
 
 
 def _is_courtesy(clause: str) -> bool:
-    rest = low = cues.simplified(clause).lower()
+    rest = low = lowered(clause)
     for courtesy in cues.patterns("recall", "courtesy", low):
         rest = courtesy.sub(" ", rest)
     topical = (term for term in topical_terms(rest) - _meta_terms() if not is_character(term))
@@ -93,3 +117,11 @@ def _weight(term: str) -> float:
 @cache
 def _meta_terms() -> frozenset[str]:
     return frozenset(term for word in cues.words("recall", "meta") for term in terms(word))
+
+
+def _ends(text: str, size: int) -> str:
+    return text if len(text) <= 2 * size else f"{text[:size]}\n{text[-size:]}"
+
+
+def _asks(clause: str) -> bool:
+    return cues.pattern("followups", "asks").search(folded(clause)) is not None

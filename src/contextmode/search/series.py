@@ -12,7 +12,7 @@ from functools import cached_property
 from contextmode.text import cues
 from contextmode.text.intents import looks_back
 from contextmode.text.lists import listed
-from contextmode.text.terms import folded
+from contextmode.text.normalise import folded
 from contextmode.text.things import Name, Pointer, brought_up, content_terms, recommended
 
 _NEAR = 6

@@ -13,7 +13,7 @@ from contextmode.memory import Item
 from contextmode.memory.items import UNKEYED
 from contextmode.memory.marks import MARK
 from contextmode.memory.masks import MASK
-from contextmode.memory.statements import has, lowered, name_of, squashed
+from contextmode.memory.statements import has, name_of
 from contextmode.records import ROOT
 from contextmode.search.ranking import search
 from contextmode.sessions.log import Log
@@ -22,6 +22,7 @@ from contextmode.sessions.user import visited
 from contextmode.state.fold import Fold
 from contextmode.stores.backend import Listing
 from contextmode.text.intents import is_pleasantry, looks_back
+from contextmode.text.normalise import lowered, squashed
 from contextmode.text.shorten import shorten
 from contextmode.text.terms import is_character, terms
 from contextmode.text.times import Period, periods

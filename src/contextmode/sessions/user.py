@@ -13,13 +13,14 @@ from itertools import islice
 
 from contextmode.errors import ContextModeError
 from contextmode.formats import format_named
-from contextmode.memory.statements import has, lowered, name_of, needs_met, own_words, sole_value, squashed
+from contextmode.memory.statements import has, name_of, needs_met, own_words, sole_value
 from contextmode.memory.value_variants import echoes
 from contextmode.records import ROOT, Record, record_id
 from contextmode.sessions.log import Log, Write
 from contextmode.sessions.scope import Scope
 from contextmode.state.fold import Fold
 from contextmode.stores.backend import Listing
+from contextmode.text.normalise import lowered, squashed
 
 MOST_SESSIONS, MOST_RECORDS = 200, 30_000
 """How far back a user's memory reaches."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from contextmode.entries import Entry
 from contextmode.formats.view import View
 from contextmode.text.entities import Entity, entities
-from contextmode.text.terms import folded
+from contextmode.text.normalise import folded
 from contextmode.text.times import periods
 
 # Beyond these lengths a message is a pasted document or an essay, whose details are left to recall.

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from contextmode.text import cues
 from contextmode.text.scanning import Scanned, longest, scanner
+from contextmode.text.sentences import CLAUSE_END
 from contextmode.text.terms import HAN
 from contextmode.text.times import mentions
 
@@ -22,9 +23,6 @@ _REACH = 120
 _WORDS_BEFORE, _WORDS_AFTER, _ENOUGH_WORDS = 9, 6, 2
 # Two Chinese characters count as a word.
 _WORD = re.compile(rf"[{HAN}]{{1,2}}|[^\W{HAN}][^\s{HAN}]*")
-_CLAUSE_END = re.compile(
-    r"[，。！？；\n]|[,;!?](?!\d)|\.(?<!\b(?:No|no|Mr|Ms|Dr)\.)(?<!Mrs\.)(?=\s|$)| [-–—] "
-)
 _EDGE = " \t\r\n,，、;；:：?？-–—"
 
 
@@ -108,7 +106,7 @@ def _phrase(text: str, span: Span, floor: int, ceiling: int) -> tuple[int, int]:
 
 def _lead(text: str, floor: int, start: int) -> tuple[int, int]:
     """Where the words that lead up to `start` begin, and how many they are."""
-    for boundary in _CLAUSE_END.finditer(text, floor, start):
+    for boundary in CLAUSE_END.finditer(text, floor, start):
         floor = boundary.end()
     if opening := cues.pattern("entities", "opening").match(text, floor, start):
         floor = opening.end()
@@ -119,7 +117,7 @@ def _lead(text: str, floor: int, start: int) -> tuple[int, int]:
 def _tail(text: str, end: int, ceiling: int) -> tuple[int, int]:
     """Where the words that follow `end` stop, and how many they are."""
     limit = min(ceiling, end + _REACH)
-    for boundary in (_CLAUSE_END, cues.pattern("entities", "closing")):
+    for boundary in (CLAUSE_END, cues.pattern("entities", "closing")):
         if found := boundary.search(text, end, limit):
             limit = found.start()
     if limit == ceiling < len(text):  # These words lead up to the next entity.

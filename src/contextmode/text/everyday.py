@@ -4,7 +4,8 @@ import re
 from functools import cache
 
 from contextmode.text import cues
-from contextmode.text.terms import folded, terms
+from contextmode.text.normalise import folded
+from contextmode.text.terms import terms
 
 
 def topical_terms(text: str) -> frozenset[str]:

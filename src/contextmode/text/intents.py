@@ -4,7 +4,8 @@ import re
 from functools import lru_cache
 
 from contextmode.text import cues
-from contextmode.text.scanning import Scanned, narrowed, scanner
+from contextmode.text.normalise import narrowed
+from contextmode.text.scanning import Scanned, scanner
 
 _EDGE = 400
 _LONGEST_PLEASANTRY = 120

@@ -14,31 +14,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache
 from typing import Any, TypeVar
 
-from contextmode.text import cues
 from contextmode.text.gates import Gate, keys_in
-from contextmode.text.languages import LANGUAGES
+from contextmode.text.languages import LANGUAGES, cue_table
+from contextmode.text.normalise import narrowed
 
 Found = TypeVar("Found")
 
 _MACRO = re.compile(r"\{(=?)([a-z_]+)\}")
-# The Chinese comma stays apart from the one in "1,299", unless it stands between full-width digits.
-_WIDE = re.compile(
-    "[\uff01-\uff5e\u3000\u00a0\u202f\u2019\u2011\u0130](?:(?<!，)|(?<=[０-９]，)(?=[０-９]{3}))"
-)
-_NARROW = {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
-    "\u3000": " ",
-    "\u00a0": " ",
-    "\u202f": " ",
-    "\u2019": "'",
-    "\u2011": "-",
-    "\u0130": "I",  # The one letter whose lower case is longer.
-}
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
-
-
-def narrowed(text: str) -> str:
-    """The text without full-width or traditional forms. Each character keeps its index, in lower case too."""
-    return text if text.isascii() else cues.simplified(_WIDE.sub(lambda match: _NARROW[match[0]], text))
 
 
 class Scanned:
@@ -130,7 +113,7 @@ class Scanner:
     def __init__(self, job: str, reach: int) -> None:
         rules: list[Rule] = []
         for language in LANGUAGES:
-            table = cues.table(language, job)
+            table = cue_table(language, job)
             words = {name: _by_word(lists) for name, lists in table.get("words", {}).items()}
             rules += [Rule(row, table | {"words": words}, reach) for row in table.get("rules", [])]
         self._gate = Gate({rule: rule.needs for rule in rules})

@@ -1,21 +1,46 @@
-"""Sentence boundaries in English and Chinese."""
+"""Sentence and clause boundaries in English and Chinese, in any case and width."""
 
 import re
-from operator import add
+from collections.abc import Iterator
 
-# A full stop ends a sentence only before a space and a capital, so "$1,299.00" and "e.g. this" hold.
 # The mark is matched first and then examined, which lets the search skip all other characters.
-_END = re.compile(
-    r"([。！？；!?.\n])(?:"
+_AFTER_SENTENCE = (
     r"(?<=[。！？；])(?![。！？；”’」』）])"
-    r"|(?<=[!?])(?=[ \u4e00-\u9fff])"
-    r"|(?<=\.)(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs)\.)(?<!\bMrs\.)(?<!^\d\.)(?= ++[^a-z])"
-    r"|(?<=\n))",
-    re.MULTILINE,
+    r"|(?<=[!?])(?![!-~])|(?<=;)(?=[\u4e00-\u9fff])"
+    r"|(?<=\.)(?!\S)(?<!(?<![\w'’])[a-z]\.)(?<!\b(?:mr|ms|dr|st|rd|vs)\.)(?<!\b(?:mrs|etc)\.)"
+    r"(?<!^\d\.)(?!(?<=no\.) \d)"
+    r"|(?<=\n)"
 )
+SENTENCE_END = re.compile(rf"[。！？；;!?.\n](?:{_AFTER_SENTENCE})", re.MULTILINE | re.IGNORECASE)
+CLAUSE_END = re.compile(
+    rf"[。！？；;!?.\n，,](?:{_AFTER_SENTENCE}|(?<=[，;])|(?<=,)(?!\d))| [-–—] ", re.MULTILINE | re.IGNORECASE
+)
+_REACH = 200
 
 
 def sentences(text: str) -> list[str]:
     """The text's sentences, verbatim but for the space around them."""
-    pieces = [*_END.split(text), ""]  # Words and marks by turns.
-    return [*filter(None, map(str.strip, map(add, pieces[::2], pieces[1::2])))]
+    return [piece for start, end in spans(text) if (piece := text[start:end].strip())]
+
+
+def clauses(text: str) -> list[str]:
+    """The same for its clauses."""
+    return [piece for start, end in spans(text, CLAUSE_END) if (piece := text[start:end].strip())]
+
+
+def spans(text: str, ends: re.Pattern[str] = SENTENCE_END) -> Iterator[tuple[int, int]]:
+    """Each sentence or clause with its closing mark. Together they cover the text."""
+    start = 0
+    for end in ends.finditer(text):
+        yield start, end.end()
+        start = end.end()
+    if start < len(text):
+        yield start, len(text)
+
+
+def bounds(text: str, start: int, end: int, ends: re.Pattern[str] = SENTENCE_END) -> tuple[int, int]:
+    """Where the sentence or clause begins and stops that holds a span, without its closing mark."""
+    floor, ceiling = max(0, start - _REACH), min(len(text), end + _REACH)
+    before = (found.end() for found in ends.finditer(text, floor, start + 1))
+    after = ends.search(text, end, ceiling)
+    return max((at for at in before if at <= start), default=floor), after.start() if after else ceiling

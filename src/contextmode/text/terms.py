@@ -12,6 +12,7 @@ import Stemmer
 
 from contextmode.text import cues
 from contextmode.text.languages import DEFAULT, LANGUAGES
+from contextmode.text.normalise import folded
 
 HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 """Scripts that are searched by character: Chinese, and with it kana and hangul."""
@@ -28,15 +29,6 @@ _PART = re.compile(r"[^\W\d_]+|\d+")
 _HAN = re.compile(f"[{HAN}]")
 _stemmer = Stemmer.Stemmer(LANGUAGES[DEFAULT].stemmer, 0)
 _stemmer_lock = threading.Lock()  # A PyStemmer object may not be shared between threads.
-
-
-def folded(text: str) -> str:
-    """The text without differences of width, case or Chinese script."""
-    if text.isascii():
-        return text.lower()
-    # Most Chinese is normal but for these marks, and normal text takes a quick path.
-    text = text.replace("，", ",").replace("？", "?").replace("！", "!").replace("：", ":")
-    return cues.simplified(normalize("NFKC", text)).casefold()
 
 
 def terms(text: str, *, characters: bool = True) -> list[str]:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 from contextmode.text import cues
 from contextmode.text.entities import entities
 from contextmode.text.intents import looks_back
-from contextmode.text.scanning import Scanned, longest, narrowed, scanner
+from contextmode.text.normalise import folded, narrowed
+from contextmode.text.scanning import Scanned, longest, scanner
 from contextmode.text.sentences import sentences
-from contextmode.text.terms import HAN, folded, is_han, terms
+from contextmode.text.terms import HAN, is_han, terms
 
 LONGEST_NAME = 60
 _READ = 400

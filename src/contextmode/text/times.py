@@ -14,6 +14,7 @@ from typing import Any
 from contextmode.text import cues
 from contextmode.text.numerals import chinese_number
 from contextmode.text.scanning import Rule, Scanned, longest, scanner
+from contextmode.text.sentences import bounds
 
 Fields = dict[str, Any]
 Days = tuple[date, date]
@@ -21,7 +22,7 @@ Days = tuple[date, date]
 _ABSOLUTE = frozenset({"year", "decade"})
 _RELATIVE = frozenset({"unit", "days", "months", "years", "shift"})
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
-_REACH, _TENSE_REACH = 50, 80
+_REACH = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,9 +154,8 @@ def _range(mention: Mention, today: date, text: str) -> Days:
 
 def _tense(text: str, mention: Mention) -> int:
     """1 if the sentence looks ahead, -1 if it looks back, and 0 if it does not say."""
-    before = re.split(r"[.!?。！？\n]", text[max(0, mention.start - _TENSE_REACH) : mention.start])[-1]
-    after = re.split(r"[.!?。！？\n]", text[mention.end : mention.end + _TENSE_REACH])[0]
-    for words in (before, after):
+    start, end = bounds(text, mention.start, mention.end)
+    for words in (text[start : mention.start], text[mention.end : end]):
         if cues.found("times", "future", words):
             return 1
         if cues.found("times", "past", words):

@@ -5,7 +5,7 @@ from itertools import chain
 
 from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FrontBlock, holds, keeping_order
-from contextmode.text.terms import folded
+from contextmode.text.normalise import folded
 
 # What identifies something comes before what only describes it, and the user's words before the assistant's.
 _USERS = [("user", kind) for kind in ("id", "address", "phone", "email", "amount")]

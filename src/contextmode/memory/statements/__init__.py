@@ -1,8 +1,8 @@
 """Reading one message: its writer's own words, what they state, and the values in them."""
 
 from contextmode.memory.statements.facts import fact_of, role_key
-from contextmode.memory.statements.grammar import cue, has, is_all, lowered, split, without
-from contextmode.memory.statements.keys import bare_key, name_of, spellings, squashed
+from contextmode.memory.statements.grammar import cue, has, is_all, split, without
+from contextmode.memory.statements.keys import bare_key, name_of, spellings
 from contextmode.memory.statements.own_words import own_words
 from contextmode.memory.statements.rules import (
     Statement,
@@ -42,7 +42,6 @@ __all__ = [
     "is_only",
     "is_stated",
     "is_supposed",
-    "lowered",
     "name_of",
     "names",
     "needs_met",
@@ -53,7 +52,6 @@ __all__ = [
     "sole_value",
     "spellings",
     "split",
-    "squashed",
     "statements",
     "values",
     "without",

@@ -3,11 +3,12 @@
 import re
 from difflib import get_close_matches
 
-from contextmode.memory.statements.grammar import cue, has, is_all, languages, lowered
-from contextmode.memory.statements.keys import bare_key, name_of, squashed
+from contextmode.memory.statements.grammar import cue, has, is_all, languages
+from contextmode.memory.statements.keys import bare_key, name_of
 from contextmode.memory.statements.rules import Statement
 from contextmode.memory.statements.values import EXACT_KINDS, Value, numbers, values
-from contextmode.text import cues
+from contextmode.text.languages import cue_table
+from contextmode.text.normalise import lowered, squashed
 
 _NAMED = ("address", "employer", "name")
 _REACH = 200
@@ -49,7 +50,7 @@ def fact_of(said: Statement, text: str, *, changes: bool = False) -> tuple[str, 
 
 def role_key(value: Value, text: str) -> str:
     """The key for a value that names no attribute, in the language of its message."""
-    keys = cues.table(languages(lowered(text))[0], "slots")["keys"]
+    keys = cue_table(languages(lowered(text))[0], "slots")["keys"]
     measure = next(
         (name for name in ("duration", "rating") if value.unit and is_all(name, value.unit)), value.unit
     )

@@ -7,31 +7,21 @@ against `lowered` text, which is faster than ignoring case and keeps every offse
 import re
 from functools import cache, lru_cache
 
-from contextmode.text import cues
+from contextmode.text.languages import cue_table
 from contextmode.text.languages import languages as _languages
 
 languages = lru_cache(maxsize=8)(_languages)  # One message is put to many cues.
 
 _PART = re.compile(r"\{([a-z_]+)\}")
-# Full-width punctuation that ends a clause stays, so that "5000，300" is never read as one number.
-_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) not in "，！？；："}
-_NARROW |= {ord("’"): ord("'"), ord("İ"): ord("i"), 0x3000: 0x20, 0xA0: 0x20}
-_UNUSUAL = re.compile(f"[{''.join(map(chr, _NARROW))}]").search
-
-
-def lowered(text: str) -> str:
-    """The text in lower case, half width and simplified characters, character for character."""
-    if text.isascii():
-        return text.lower()
-    return cues.simplified(text.translate(_NARROW) if _UNUSUAL(text) else text).lower()
+_WIDE_MARKS = str.maketrans({"！": "!", "？": r"\?", "；": ";", "：": ":"})
 
 
 def expanded(language: str, pattern: str) -> str:
     def part(match: re.Match[str]) -> str:
-        found = cues.table(language, "slots")["parts"][match[1]]
+        found = cue_table(language, "slots")["parts"][match[1]]
         return f"(?:{expanded(language, found if isinstance(found, str) else '|'.join(found))})"
 
-    return _PART.sub(part, pattern)
+    return _PART.sub(part, pattern.translate(_WIDE_MARKS))
 
 
 @cache

@@ -1,18 +1,10 @@
 """Keys and values without their differences of spelling."""
 
-import re
 from functools import cache, lru_cache
 
-from contextmode.memory.statements.grammar import cue, languages, lowered
+from contextmode.memory.statements.grammar import cue, languages
 from contextmode.text import cues
-from contextmode.text.terms import folded
-
-_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-
-
-def squashed(text: str) -> str:
-    """Only the letters and digits, folded."""
-    return _NOT_ALPHANUMERIC.sub("", folded(text))
+from contextmode.text.normalise import lowered
 
 
 def bare_key(key: str) -> str:

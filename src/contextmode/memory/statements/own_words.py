@@ -2,7 +2,8 @@
 
 import re
 
-from contextmode.memory.statements.grammar import cue, languages, lowered
+from contextmode.memory.statements.grammar import cue, languages
+from contextmode.text.normalise import lowered
 from contextmode.text.quoting import without_blocks
 
 EDGE = 1500

@@ -7,15 +7,15 @@ from functools import cache, lru_cache
 from itertools import count, groupby
 from typing import NamedTuple
 
-from contextmode.memory.statements.grammar import cue, expanded, has, languages, lowered
-from contextmode.text import cues
+from contextmode.memory.statements.grammar import cue, expanded, has, languages
 from contextmode.text.gates import Gate, keys_in
-from contextmode.text.languages import LANGUAGES
+from contextmode.text.languages import LANGUAGES, cue_table
+from contextmode.text.normalise import lowered
+from contextmode.text.sentences import CLAUSE_END, bounds
 
 _GROUP = re.compile(r"\(\?P<(?:key|value|old)")
 _ENDING = re.compile(r"(\{(?:tail|rest|value)\})$")
-_SENTENCE_END = re.compile(r"[。！？；!?\n.](?:(?<!\.)|(?!\S)(?<!\b(?:mr|ms|dr|st|no|rd)\.))")
-_CLAUSE_END = re.compile(r"[。！？；，;!?\n]|[.,](?!\S)| (?:and|but|so) |(?<=[^ -~]) (?=[^ -~])")
+_CLAUSE_END = re.compile(rf"{CLAUSE_END.pattern}| (?:and|but|so) |(?<=[^ -~]) (?=[^ -~])", CLAUSE_END.flags)
 _AROUND = " \t\r.,;:!?。，；：！？、~～…\"'“”「」"
 _LONGEST = 200
 _LONGEST_REQUEST = 120
@@ -82,7 +82,7 @@ def needs_met(name: str, low: str) -> bool:
 
 @cache
 def _needs(name: str) -> frozenset[str]:
-    tables = (cues.table(language, "statements") for language in LANGUAGES)
+    tables = (cue_table(language, "statements") for language in LANGUAGES)
     return frozenset(word for table in tables for word in table["needs"][name].split())
 
 
@@ -131,7 +131,7 @@ def _starts(low: str, language: str, last: int) -> Iterator[int]:
 
 @cache
 def _acts(language: str, grammar: str) -> Gate[_Act]:
-    table = cues.table(language, "statements")
+    table = cue_table(language, "statements")
     return Gate(
         {
             _Act(name, row.get("holds", ""), row.get("within", _ANYWHERE)): [
@@ -147,7 +147,7 @@ def _acts(language: str, grammar: str) -> Gate[_Act]:
 @cache
 def _compiled(language: str, grammar: str, act: str) -> re.Pattern[str]:
     """An act's rules as one pattern, with their groups numbered apart."""
-    rules = cues.table(language, "statements")[grammar][act]["rules"]
+    rules = cue_table(language, "statements")[grammar][act]["rules"]
     branches = []
     # Compiling takes time by the character, so neighbours share their common ending.
     for ending, group in groupby(map(_ENDING.split, rules), key=lambda pieces: "".join(pieces[1:])):
@@ -168,21 +168,16 @@ def _statement(text: str, low: str, match: re.Match[str], act: str) -> Statement
         value=said.get("value", ""),
         old=said.get("old", ""),
         words=text[start:end].strip(_AROUND),
-        sentence=text[start : min(_sentence_end(low, end), start + _LONGEST)].strip(_AROUND),
+        sentence=text[start : min(bounds(low, end, end)[1], start + _LONGEST)].strip(_AROUND),
         start=start,
         value_start=spans.get("value", (0, 0))[0],
     )
 
 
-def _sentence_end(low: str, index: int) -> int:
-    found = _SENTENCE_END.search(low, index)
-    return found.start() if found else len(low)
-
-
 def is_stated(low: str, start: int, end: int) -> bool:
     """Whether some words of a message are said as so, or asked for; not supposed or asked about."""
-    opens = _sentence_start(low, start)
-    asked = has("asked_later", low[end : _sentence_end(low, end) + 1]) and not has("asking", low[opens:end])
+    opens = bounds(low, start, start)[0]
+    asked = has("asked_later", low[end : bounds(low, end, end)[1] + 1]) and not has("asking", low[opens:end])
     return not asked and not is_supposed(low, start)
 
 
@@ -193,17 +188,11 @@ def clause_around(low: str, start: int, end: int) -> tuple[str, str]:
 
 
 def is_supposed(low: str, start: int) -> bool:
-    return has("unreal", low[_sentence_start(low, start) : start])
-
-
-def _sentence_start(low: str, index: int) -> int:
-    floor = max(index - _LONGEST, 0)
-    ends = (found.end() for found in _SENTENCE_END.finditer(low, floor, index + 1))
-    return max((end for end in ends if end <= index), default=floor)
+    return has("unreal", low[bounds(low, start, start)[0] : start])
 
 
 def _is_meant(act: str, low: str, start: int, end: int, language: str) -> bool:
-    act, opens = act.partition(":")[0], _sentence_start(low, start)
+    act, opens = act.partition(":")[0], bounds(low, start, start)[0]
     if cue(language, "unreal").search(low[opens:start]):
         # A condition may govern a request ("if it rains, book a taxi"), but states no fact.
         return act in ("request", "standing") and not cue(language, "report").search(low, opens, end)

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from contextmode.memory.statements.grammar import cue, has, is_all, languages, lowered, without
-from contextmode.memory.statements.keys import squashed
+from contextmode.memory.statements.grammar import cue, has, is_all, languages, without
 from contextmode.memory.statements.rules import needs_met
 from contextmode.text import cues
 from contextmode.text.entities import undated_spans
+from contextmode.text.languages import cue_table
+from contextmode.text.normalise import lowered, squashed
 from contextmode.text.numerals import chinese_number
 
 EXACT_KINDS = ("address", "phone", "email", "id", "url")
@@ -149,7 +150,7 @@ def _town_length(low: str, start: int) -> int:
 
 @cache
 def _towns() -> frozenset[str]:
-    return frozenset(town for row in cues.table("en", "slots")["towns"] for town in row.split(", "))
+    return frozenset(town for row in cue_table("en", "slots")["towns"] for town in row.split(", "))
 
 
 def _may_be_place(name: re.Match[str]) -> bool:
@@ -192,7 +193,7 @@ def _same(kind: str, low: str) -> str:
 
 
 def _in_digits(low: str) -> str:
-    numerals = cues.table("en", "slots")["parts"]["numeral"].split("|")
+    numerals = cue_table("en", "slots")["parts"]["numeral"].split("|")
     return re.sub(
         r"[a-z]+", lambda word: str(numerals.index(word[0]) + 1) if word[0] in numerals else word[0], low
     )

@@ -1,7 +1,11 @@
 """The table of languages. Each may have a folder here, with one TOML table of cues for each job."""
 
 import re
+import tomllib
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -23,3 +27,9 @@ def languages(low: str) -> tuple[str, ...]:
     """Those that a text in lower case may be in. Latin letters turn up in any script, so they come last."""
     found = tuple(code for code in reversed(LANGUAGES) if LANGUAGES[code].script.search(low))
     return found or (DEFAULT,)
+
+
+@cache
+def cue_table(language: str, job: str) -> dict[str, Any]:
+    path = files(__name__) / language / f"{job}.toml"
+    return tomllib.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}

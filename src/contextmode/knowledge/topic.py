@@ -1,26 +1,17 @@
-"""A conversation read as a query: what its question asks, and what the talk before it was about."""
+"""What a query and the talk before it are about, as weighted terms for searching documents."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from contextmode.text import cues
+from contextmode.search.query import Query, Turns, read_query
 from contextmode.text.everyday import topical_terms
 from contextmode.text.intents import is_pleasantry
-from contextmode.text.terms import folded, is_character, terms
-
-Turns = Sequence[tuple[str, str]]
-"""The role and text of the latest messages, ending on the question."""
+from contextmode.text.normalise import folded
+from contextmode.text.terms import is_character, terms
 
 FEW = 8
 """The most passages for one question, unless the caller sets a limit."""
-
-_MOST_TURNS = 20
-_QUESTION_ENDS = 1000
-"""Of a long question, this many characters are read from each end."""
-_TURN_ENDS = 300
-_CLAUSE_END = re.compile(r"(?<=[，。！？；\n])|(?<=[.!?;]) ")
 
 _STATED = 0.25
 """The weight of what a message says on the way to its question."""
@@ -45,7 +36,7 @@ class Closeness(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Query:
+class Topic:
     question: str
     asked: dict[str, float]
     """The question's terms and their weights."""
@@ -70,11 +61,9 @@ class Query:
     """Whether the question points back to something, as with "it" or "what about"."""
 
     @classmethod
-    def of(cls, turns: Turns) -> Self:
-        question = _ends(turns[-1][1], _QUESTION_ENDS)
-        before = [(role, _ends(text, _TURN_ENDS)) for role, text in reversed(turns[-_MOST_TURNS:-1])]
+    def of(cls, query: Query) -> Self:
+        question, before, clauses = query.text, query.before, query.clauses
         said = [(role, frozenset(terms(text))) for role, text in before]
-        clauses = [(_asks(clause), terms(clause)) for clause in _CLAUSE_END.split(question)]
         focus = [found for asks, found in clauses if asks and found] or [found for _, found in clauses]
         focused = {term: 1.0 for found in focus for term in found}
         asked = {term: _STATED for _, found in clauses for term in found} | focused
@@ -90,10 +79,10 @@ class Query:
             said=[found for _, found in said],
             answers=[found for role, found in said if role == "assistant"],
             earlier=[text for _, text in before],
-            asks=any(asks for asks, _ in clauses),
+            asks=query.asks,
             everyday=everyday,
             replies=bool(before) and before[0][0] == "assistant" and "?" in folded(before[0][1]),
-            leans=_leans(question),
+            leans=query.leans,
         )
 
 
@@ -104,11 +93,11 @@ def needs_no_passages(turns: Turns) -> bool:
 def self_contained(turns: Turns) -> str:
     """The question as one text. A follow-up comes after the user's messages back to one that stands alone."""
     chain = [turns[-1][1]]
-    for role, text in reversed(turns[-_MOST_TURNS:-1]):
-        if not _is_follow_up(_ends(chain[-1], _QUESTION_ENDS)):
+    for role, text in read_query(turns[-1][1], turns[:-1]).before:
+        if not _is_follow_up(read_query(chain[-1])):
             break
         if role == "user" and not is_pleasantry(text):
-            chain.append(_ends(text, _TURN_ENDS))
+            chain.append(text)
     # The follow-ups in between are on the same subject and add little, except the latest.
     return "\n".join(reversed(chain if len(chain) <= 3 else [*chain[:2], chain[-1]]))
 
@@ -118,24 +107,8 @@ def word_count(found: Iterable[str]) -> float:
     return sum(0.5 * (len(term) == 1) if is_character(term[0]) else 1 for term in found)
 
 
-def _is_follow_up(text: str) -> bool:
-    return _leans(text) or (_asks(text) and word_count(terms(text)) <= 1)
-
-
-def _ends(text: str, size: int) -> str:
-    return text if len(text) <= 2 * size else f"{text[:size]}\n{text[-size:]}"
-
-
-def _asks(clause: str) -> bool:
-    return cues.pattern("followups", "asks").search(folded(clause).strip()) is not None
-
-
-def _leans(question: str) -> bool:
-    pointing = cues.pattern("followups", "points_back")
-    clauses = _CLAUSE_END.split(question)
-    return any(_asks(clause) for clause in clauses) and any(
-        pointing.search(folded(clause).strip()) for clause in clauses
-    )
+def _is_follow_up(query: Query) -> bool:
+    return query.leans or (query.asks and word_count(terms(query.text)) <= 1)
 
 
 def _lightened(weights: dict[str, float], everyday: frozenset[str]) -> dict[str, float]:
