@@ -11,6 +11,7 @@ from contextmode.compose.prompt import Prompt
 from contextmode.compose.request import Memory, Request
 from contextmode.compose.router import undecided
 from contextmode.compose.system import System
+from contextmode.compose.window import total
 from contextmode.errors import BudgetTooSmall, ContextModeError, InvalidMessage
 from contextmode.formats.fields import plain
 from contextmode.formats.marks import marks_in
@@ -49,9 +50,20 @@ def prompt_for(
     if not isinstance(context, str | None):
         raise ContextModeError(f"context must be text, not {type(context).__name__}.")
     prompt = System(fold, policy.model, system, inline)
+    fold.weigh_system(prompt.weights())
     tools = tool_schemas(tools)
-    schemas = tools_tokens(tools, fold.counter)
+    views = [*(fold.entries[p].view for p in fold.lasting), *(each.piece.view for each in prompt.placed)]
+    # A search's output item holds the schemas itself.
+    schemas = tools_tokens(tools, fold.counter, {name for v in views if not v.aside for name in v.loads})
     fixed = prompt.tokens + schemas + REQUEST_TOKENS
+    if fold.entries and fold.entries[-1].message.get("type") == "compaction_trigger":
+        # The provider's summary takes the history's place, so it must be made from all of it.
+        whole = max(_budget(policy, fixed), fixed + total(prompt.as_given) + fold.totals[-1])
+        policy, context, knowledge = (
+            policy.replace(budget=whole, mode="full", allocation="flexible"),
+            None,
+            None,
+        )
     budget = _budget(policy, fixed)
     opener = fold.opener(len(fold.entries))
     _check_shares(

@@ -52,7 +52,10 @@ def test_a_local_model_has_neither_the_window_nor_the_price_of_its_hosted_namesa
     with pytest.raises(ContextModeError, match="local model"):
         budget(model=model)
     assert budget(model=model, budget=100_000) == 100_000
-    assert (used(model, {"prompt_tokens": 1000}).cost, used(model, {"prompt_tokens": 1000}).unpriced) == (0, 1)
+    assert (used(model, {"prompt_tokens": 1000}).cost, used(model, {"prompt_tokens": 1000}).unpriced) == (
+        0,
+        1,
+    )
 
 
 def test_a_budget_stays_within_an_input_limit_that_is_below_the_window():
@@ -78,7 +81,11 @@ def test_a_long_reply_gets_all_the_room_that_it_asks_for():
             "claude-opus-5-5",
             Usage(input_tokens=9010, cache_write_tokens=9000, cache_write_1h_tokens=8000, web_searches=2),
         ),
-        ({"input_tokens": 400_000, "output_tokens": 9}, "gpt-5.5", Usage(input_tokens=400_000, output_tokens=9)),
+        (
+            {"input_tokens": 400_000, "output_tokens": 9},
+            "gpt-5.5",
+            Usage(input_tokens=400_000, output_tokens=9),
+        ),
         *(
             (
                 {

@@ -3,15 +3,18 @@
 from bisect import bisect_right
 from collections import Counter as Tally
 
+from contextmode.compose.compaction import Compaction
+from contextmode.compose.lasting import lasting, with_needed
 from contextmode.compose.layout import laid_out
-from contextmode.compose.plan import Limits, Plan
+from contextmode.compose.plan import OPENING, Limits, Plan
 from contextmode.compose.planner import Choice, choose, displaces
 from contextmode.compose.prompt import Prompt
 from contextmode.compose.rebuild_plan import bare
 from contextmode.compose.request import Request
 from contextmode.compose.sections import SECTIONS
+from contextmode.compose.system import System
 from contextmode.compose.trace import Trace
-from contextmode.compose.window import Piece, total
+from contextmode.compose.window import BRIEF, Piece, total
 from contextmode.errors import BudgetTooSmall, InvalidMessage
 from contextmode.formats.fields import plain
 from contextmode.formats.size import message_tokens
@@ -23,23 +26,22 @@ _TRIES = 5
 
 def build(fold: Fold, request: Request) -> Prompt:
     limits, choice, pieces = _fitting(fold, request)
-    plan = choice.plan
-    system, tokens = request.system, request.fixed + total(pieces)
-    listed = [(None if p.position is None else system.index(p.position), p.message) for p in pieces]
-    as_it_came = tokens - system.tokens + system.in_place_tokens
+    plan, system = choice.plan, request.system
+    apart = request.fixed - system.tokens + system.field_tokens
     untouched = _is_untouched(fold, pieces)
-    if untouched and system.in_place and as_it_came <= request.budget:
-        listed, tokens = sorted([*listed, *system.inline.items()], key=lambda pair: pair[0] or 0), as_it_came
+    as_given = [*system.as_given, *pieces]
+    if untouched and system.in_place and apart + total(as_given) <= request.budget:
+        pieces = _as_it_came(system, pieces)
     else:
-        listed = [*((next(iter(system.inline), None), message) for message in system.opening), *listed]
+        pieces = [*system.opening, *pieces]
         if not untouched:
-            listed, saved = _finished(fold, request, plan, pieces, listed)
-            tokens -= saved
-    if not listed:
+            pieces = _finished(fold, request, plan, pieces)
+    if not pieces:
         raise InvalidMessage("No message has any content. Give at least the user's.")
+    tokens = apart + total(pieces)
     shown = [line for line in (*plan.front, *plan.turn) if line.part == "knowledge"]
     return Prompt(
-        messages=[_copy(message) for _, message in listed],
+        messages=[_copy(piece.message) for piece in pieces],
         system=plain(system.field),
         tokens=tokens,
         budget=request.budget,
@@ -47,9 +49,21 @@ def build(fold: Fold, request: Request) -> Prompt:
         estimated=fold.counter.estimated,
         full_tokens=request.fixed + fold.totals[-1],
         sources=[request.passages[order] for order in sorted(int(line.order) for line in shown)],
-        origins=[index for index, _ in listed],
-        trace=_trace(limits, choice, tokens),
+        origins=[_origin(system, piece) for piece in pieces],
+        trace=_trace(limits, choice, pieces, tokens),
     )
+
+
+def _origin(system: System, piece: Piece) -> int | None:
+    return piece.origin if piece.position is None else system.index(piece.position)
+
+
+def _as_it_came(system: System, pieces: list[Piece]) -> list[Piece]:
+    """The pieces with the messages of the system prompt, each at its index."""
+    listed = [*pieces]
+    for piece in system.as_given:
+        listed.insert(piece.origin or 0, piece)
+    return listed
 
 
 def _copy(message: Message) -> Message:
@@ -58,11 +72,12 @@ def _copy(message: Message) -> Message:
 
 def _fitting(fold: Fold, request: Request) -> tuple[Limits, Choice, list[Piece]]:
     """Plans add up their parts' counts, and a tokenizer may count the joined text higher: so check."""
-    at, room, slack = len(fold.entries), request.room, 0
+    at, room = len(fold.entries), request.room + request.system.leading_tokens
+    slack = _reserved(fold, request, at)
     for _ in range(_TRIES):
         limits = Limits(fold, request, at, slack)
         choice = choose(limits)
-        pieces = laid_out(choice.plan, fold, limits.window)
+        pieces = laid_out(choice.plan, limits)
         if total(pieces) <= room:
             return limits, choice, pieces
         slack += total(pieces) - room + slack + 4
@@ -72,18 +87,32 @@ def _fitting(fold: Fold, request: Request) -> tuple[Limits, Choice, list[Piece]]
         raise BudgetTooSmall(request.fixed + least, request.budget, remedy)
     limits, reason = Limits(fold, request, at), "the budget has room for the latest messages alone"
     for plan in bare(limits, choice.turn):
-        pieces = laid_out(plan, fold, limits.window)
+        pieces = laid_out(plan, limits)
         if total(pieces) <= room:
             return limits, choice._replace(plan=plan, reason=reason), pieces
         least = min(least, total(pieces))
     raise BudgetTooSmall(request.fixed + least, request.budget, _remedy(fold, request))
 
 
+def _reserved(fold: Fold, request: Request, at: int) -> int:
+    """The room for what outlasts the last compaction. Plans do not see it: the layout adds it."""
+    if not (fold.lasting or fold.needs or fold.system_tokens) or fold.totals[at] <= request.room:
+        return 0
+    limits = Limits(fold, request, at)
+    compaction = limits.compaction()
+    pieces = with_needed(fold, limits.window, [], lasting(fold, compaction, request.room))
+    system = total(each.piece for each in request.system.outlasting(compaction.start))
+    return min(request.room, system + total(pieces) + (BRIEF + OPENING) * bool(pieces))
+
+
 def _remedy(fold: Fold, request: Request) -> str:
     opener = fold.opener(len(fold.entries))
+    lasts = lasting(fold, Compaction(len(fold.entries)), 0)
     sizes = {
         "the system prompt": request.system.tokens,
+        "later system messages": total(each.piece for each in request.system.outlasting(len(fold.entries))),
         "the tool schemas": request.tools,
+        "the provider's own items": sum(fold.entries[position].tokens for position in lasts),
         "the current message": 0 if opener is None else fold.entries[opener].tokens,
         "the context": fold.counter.count(request.context or ""),
     }
@@ -92,46 +121,58 @@ def _remedy(fold: Fold, request: Request) -> str:
 
 
 def _is_untouched(fold: Fold, pieces: list[Piece]) -> bool:
+    pieces = [piece for piece in pieces if piece.origin is None]
     return len(pieces) == len(fold.entries) and all(
         piece.message is entry.message for piece, entry in zip(pieces, fold.entries, strict=True)
     )
 
 
-def _finished(
-    fold: Fold, request: Request, plan: Plan, pieces: list[Piece], listed: list[tuple[int | None, Message]]
-) -> tuple[list[tuple[int | None, Message]], int]:
-    """The messages under their provider's own rules, and the tokens that this saves."""
-    first, opener = len(listed) - len(pieces), fold.opener(len(fold.entries))
+def _finished(fold: Fold, request: Request, plan: Plan, pieces: list[Piece]) -> list[Piece]:
+    """The pieces under their provider's own rules."""
+    opener = fold.opener(len(fold.entries))
     positions = [-1 if piece.position is None else piece.position for piece in pieces]
     outgrown = 0 if plan.whole else bisect_right(fold.totals, request.room)
-    since = max(plan.anchor, outgrown)  # Until it outgrew the budget, the model saw the whole history.
+    loaded = (p + 1 for p in fold.lasting if fold.entries[p].view.loads)  # A schema then moves the cut.
+    # Until it outgrew the budget, the model saw the whole history.
+    since = max(plan.anchor, outgrown, *loaded)
     fresh = next((i for i, position in enumerate(positions) if position >= since), len(pieces))
-    stable = positions.index(opener) if plan.turn and opener is not None else len(pieces)
     messages = fold.format.finished(
-        [message for _, message in listed],
-        fresh=first + fresh,
-        stable=first + stable,
+        [piece.message for piece in pieces],
+        fresh=fresh,
+        stable=positions.index(opener) if plan.turn and opener is not None else len(pieces),
         policy=request.policy,
         marked=request.marks,
     )
-    saved = sum(
-        piece.tokens - message_tokens(fold.format.view(message), fold.counter, request.policy.model)
-        for piece, message in zip(pieces, messages[first:], strict=True)
-        if message is not piece.message
+    return [_with_message(fold, request, *pair) for pair in zip(pieces, messages, strict=True)]
+
+
+def _with_message(fold: Fold, request: Request, piece: Piece, message: Message) -> Piece:
+    if message is piece.message:
+        return piece
+    before, after = (
+        message_tokens(fold.format.view(each), fold.counter, request.policy.model)
+        for each in (piece.message, message)
     )
-    return [(index, message) for (index, _), message in zip(listed, messages, strict=True)], saved
+    return piece._replace(message=message, tokens=piece.tokens + after - before)
 
 
-def _trace(limits: Limits, choice: Choice, tokens: int) -> Trace:
+def _trace(limits: Limits, choice: Choice, pieces: list[Piece], tokens: int) -> Trace:
     fold, request, plan = limits.fold, limits.request, choice.plan
     at, lines = len(fold.entries), [*plan.front, *plan.turn]
     opener = fold.opener(at)
-    sections = Tally({"system": request.system.tokens, "tools": request.tools})
+    spoken = {piece.position: piece for piece in (*pieces, *plan.pieces) if piece.position is not None}
+    system = [piece for piece in pieces if piece.view.role == "system"]
+    sections = Tally({"system": request.system.field_tokens + total(system), "tools": request.tools})
     for line, count in (*plan.front.items(), *plan.turn.items()):
         sections[SECTIONS[line.part].counted_as or line.part] += count
+    planned = {piece.position for piece in plan.pieces}
+    brought = {position: piece for position, piece in spoken.items() if position not in planned}
     for piece in plan.pieces:
         is_current = opener is not None and (piece.position or 0) >= opener
-        sections["current" if is_current else "window"] += piece.tokens
+        weight = 0 if piece.position is None else fold.system_tokens.get(piece.position, 0)
+        sections["current" if is_current else "window"] += piece.tokens - weight
+    sections["window"] += total(brought.values())
+    sent = {piece.origin for piece in system}
     sections["framing"] = tokens - sections.total()
     return Trace(
         entries=fold.entries,
@@ -139,7 +180,9 @@ def _trace(limits: Limits, choice: Choice, tokens: int) -> Trace:
         inline=request.system.sizes,
         reason=choice.reason,
         sections=+sections,
-        shown={piece.position: piece.shortened for piece in plan.pieces if piece.position is not None},
+        shown={position: piece.shortened for position, piece in spoken.items()},
+        brought=brought.keys(),
+        placed={each.piece.origin or 0: each.piece.origin in sent for each in request.system.placed},
         notes=limits.window.notes,
         lines=lines,
         scores=choice.turn.scores,
@@ -171,4 +214,5 @@ def _cache_break(fold: Fold, request: Request, plan: Plan) -> str | None:
         return "compaction"
     if plan.anchor <= previous:  # A further step of the same tool loop.
         return None
-    return "displacement" if plan.displaced or displaces(Limits(fold, request, previous)) else None
+    earlier = Limits(fold, request, previous, _reserved(fold, request, previous))
+    return "displacement" if plan.displaced or displaces(earlier) else None

@@ -61,11 +61,11 @@ def last_compaction(fold: Fold, cache: BuildCache, high: int, highest: int, at: 
             return compaction
         opener = fold.opener(length)
         reserved = 0 if opener is None else fold.entries[opener].tokens
-        compaction = Compaction(
-            max(compaction.start, _start_within(fold, (high + reserved) // 2, length)), length
-        )
+        half = (min(high, compaction.high) + reserved) // 2
+        compaction = Compaction(max(compaction.start, _start_within(fold, half, length)), length)
         doubled = 2 * load(fold, compaction, length) - reserved
-        compaction = compaction._replace(high=max(high, min(highest, doubled)))
+        taken = min(_outlasting(fold, compaction.start), 3 * high // 4)
+        compaction = compaction._replace(high=max(high - taken, min(highest - taken, doubled)))
         cache.put(kind, fold, length, compaction, most=_MOST_CACHED)
 
 
@@ -82,6 +82,12 @@ def within_turns(fold: Fold, compaction: Compaction, turns: int | None, at: int)
         return compaction
     start = min(fold.turns[turn - turns - 1], latest_start(fold, at))
     return Compaction(start, max(compaction.at, fold.turns[turn - 1] + 1), compaction.high)
+
+
+def _outlasting(fold: Fold, start: int) -> int:
+    """About how many tokens stay in front of a cut, and are lost to the window."""
+    behind = (fold.entries[position] for position in fold.lasting[: bisect_left(fold.lasting, start)])
+    return sum({entry.view.lasts: entry.tokens for entry in behind}.values())
 
 
 def _start_within(fold: Fold, tokens: int, at: int) -> int:

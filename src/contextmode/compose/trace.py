@@ -1,6 +1,6 @@
 """Why each message is in or out. A build notes only what it touched; fates are worked out on request."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,6 +9,11 @@ from contextmode.compose.sections import SECTIONS
 from contextmode.entries import Entry
 
 _PREVIEW = 48
+_SYSTEM_FATES = {
+    None: ("kept", "the system prompt"),
+    True: ("kept", "a system message stays at its place"),
+    False: ("left out", "it was for its own turn, or is repeated later"),
+}
 
 
 class Fate(NamedTuple):
@@ -35,6 +40,10 @@ class Trace:
     shown: Mapping[int, bool]
     """The window's positions, and whether each was shortened."""
     notes: Mapping[int, str]
+    brought: Collection[int] = ()
+    """Those of `shown` that are in front of the cut, and stay because the provider needs them."""
+    placed: Mapping[int, bool] = field(default_factory=dict)
+    """The indexes of the system messages in mid-conversation, and whether each is sent."""
     lines: Sequence[Line] = ()
     scores: Mapping[int, float] = field(default_factory=dict)
     """The messages that recall wanted, whether or not there was room."""
@@ -52,7 +61,8 @@ class Trace:
         position = 0
         for index in range(self.length + len(self.inline)):
             if index in self.inline:
-                yield Fate(index, None, "system", self.inline[index], "kept", "the system prompt", None, "")
+                fate, reason = _SYSTEM_FATES[self.placed.get(index)]
+                yield Fate(index, None, "system", self.inline[index], fate, reason, None, "")
                 continue
             entry, score = self.entries[position], self.scores.get(position)
             fate, reason = self._fate(position, quoted.get(position))
@@ -71,6 +81,8 @@ class Trace:
             position += 1
 
     def _fate(self, position: int, part: str | None) -> tuple[str, str]:
+        if position in self.brought:
+            return "shortened" if self.shown[position] else "kept", "the provider needs it after any cut"
         if position in self.shown:
             if self.shown[position]:
                 return "shortened", "it is too long for the room left"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from contextmode.entries import handle
-from contextmode.formats.repair import repaired
+from contextmode.formats.repair import is_sound, repaired, rounds
 from contextmode.formats.size import message_tokens
 from contextmode.formats.view import Part, View
 from contextmode.records import Message
@@ -15,6 +15,7 @@ BRIEF = 60
 """The least to which a long message is cut while shorter ones stay whole."""
 _LEAST_TEXT = 16
 """Below this a shortened text would be nothing but its marker."""
+_UNCUT = ("reasoning", "whole")
 
 
 class Piece(NamedTuple):
@@ -23,7 +24,10 @@ class Piece(NamedTuple):
     message: Message
     view: View
     tokens: int
+    """In a plan, this includes the system messages that follow it."""
     shortened: bool = False
+    origin: int | None = None
+    """For a system message, its index in the caller's list."""
 
 
 def total(pieces: Iterable[Piece]) -> int:
@@ -43,6 +47,7 @@ class Window:
     """Makes pieces of one conversation's messages, and notes what it had to do to them."""
 
     def __init__(self, fold: Fold, at: int, model: str | None) -> None:
+        self.format = fold.format
         self._fold = fold
         self._model = model
         self._at = at
@@ -50,8 +55,11 @@ class Window:
         self.notes: dict[int, str] = {}
 
     def piece(self, position: int | None, message: Message) -> Piece:
-        view = self._fold.format.view(message)
-        return Piece(position, message, view, message_tokens(view, self._fold.counter, self._model))
+        view = self.format.view(message)
+        tokens = message_tokens(view, self._fold.counter, self._model)
+        if position is not None:
+            tokens += self._fold.system_tokens.get(position, 0)
+        return Piece(position, message, view, tokens)
 
     def between(self, start: int, stop: int) -> list[Piece]:
         """The pieces of the units from one position to another."""
@@ -68,7 +76,7 @@ class Window:
 
     def without_copies(self, piece: Piece, copies: Mapping[tuple[int, str], int]) -> Piece:
         """The piece with a pointer in place of each result of which there is a later copy."""
-        if piece.position is None or not copies or piece.shortened:
+        if piece.position is None or not copies or piece.shortened or self._is_whole(piece):
             return piece
         keys = (((piece.position, result.call_id), result.text) for result in piece.view.results)
         pointers = {
@@ -77,7 +85,7 @@ class Window:
         if not pointers:
             return piece
         self.notes[piece.position] = "a later result has the newer copy"
-        message = self._fold.format.edited(piece.message, lambda _, text: pointers.get(text, text))
+        message = self.format.edited(piece.message, lambda _, text: pointers.get(text, text))
         return self.piece(piece.position, message)._replace(shortened=True)
 
     def squeezed(self, pieces: list[Piece], room: int, floor: int) -> list[Piece]:
@@ -87,8 +95,8 @@ class Window:
         """
         if total(pieces) <= room:
             return pieces
-        room -= total(piece for piece in pieces if self._is_opener(piece))
-        sizes = [0 if self._is_opener(piece) else piece.tokens for piece in pieces]
+        room -= total(piece for piece in pieces if self._is_whole(piece))
+        sizes = [0 if self._is_whole(piece) else piece.tokens for piece in pieces]
         long = [size for size in sizes if size > floor]
         cap = min(floor, level(long, room - sum(sizes) + sum(long)))
         spared = floor
@@ -98,7 +106,7 @@ class Window:
         pieces = [
             p if size <= spared else self._shortened(p, cap) for p, size in zip(given, sizes, strict=True)
         ]
-        spare = room - total(piece for piece in pieces if not self._is_opener(piece))
+        spare = room - total(piece for piece in pieces if not self._is_whole(piece))
         newest = self._fold.unit(self._at - 1).start
         for is_newest in (True, False):
             group = [
@@ -113,20 +121,31 @@ class Window:
             spare -= sum(pieces[i].tokens for i in group) - held
         return pieces
 
-    def _is_opener(self, piece: Piece) -> bool:
-        return piece.position is not None and piece.position == self._opener
+    def _is_whole(self, piece: Piece) -> bool:
+        position = piece.position
+        return position is not None and (position == self._opener or self._fold.entries[position].view.whole)
 
     def _unit(self, unit: range) -> list[Piece]:
-        entries = self._fold.entries
-        pieces = [Piece(p, entries[p].message, entries[p].view, entries[p].tokens) for p in unit]
+        entries, totals = self._fold.entries, self._fold.totals
+        pieces = [Piece(p, entries[p].message, entries[p].view, totals[p + 1] - totals[p]) for p in unit]
         if not self._fold.needs_repair(unit):
             return pieces
-        before_user = unit.stop < len(entries) and entries[unit.stop].view.role == "user"
-        after_result = unit.start > 0 and entries[unit.start - 1].view.role == "tool"
-        messages = [piece.message for piece in pieces]
-        repair = repaired(self._fold.format, messages, before_user=before_user, after_result=after_result)
-        self.notes |= {unit[index]: f"repaired: {note}" for index, note in repair.notes.items()}
-        return [self.piece(None if index is None else unit[index], made) for index, made in repair.messages]
+        parts = rounds([piece.view for piece in pieces])
+        return [piece for part in parts for piece in self._repaired(unit[part], pieces[part])]
+
+    def _repaired(self, span: range, pieces: list[Piece]) -> list[Piece]:
+        entries = self._fold.entries
+        if is_sound([piece.view for piece in pieces]):
+            return pieces
+        repair = repaired(
+            self.format,
+            [piece.message for piece in pieces],
+            before_user=span.stop < len(entries) and entries[span.stop].view.role == "user",
+            after_result=span.start > 0 and entries[span.start - 1].view.role == "tool",
+            unpaired=any(piece.view.unpaired for piece in pieces),
+        )
+        self.notes |= {span[index]: f"repaired: {note}" for index, note in repair.notes.items()}
+        return [self.piece(None if index is None else span[index], made) for index, made in repair.messages]
 
     def _masked(self, piece: Piece) -> Piece:
         position = piece.position
@@ -139,14 +158,14 @@ class Window:
                 return "{}" if part == "arguments" else "[expired]"
             return self._fold.slots.masked(text, position)
 
-        message = self._fold.format.edited(piece.message, mask, media=not expired)
+        message = self.format.edited(piece.message, mask, media=not expired)
         if message == piece.message:
             return piece
         self.notes[position] = "its content has expired" if expired else "a forgotten value is masked"
         return self.piece(position, message)
 
     def _shortened(self, piece: Piece, tokens: int) -> Piece:
-        if piece.tokens <= tokens or piece.position is None:
+        if piece.tokens <= tokens or piece.position is None or self._fold.entries[piece.position].view.whole:
             return piece
         counter, name = self._fold.counter, handle(piece.position)
         # Words that arrive with the newest results are the user's, and stay whole.
@@ -155,21 +174,21 @@ class Window:
         parts: list[int] = []
 
         def measure(part: Part, text: str) -> str:
-            if part != "reasoning" and not (keeps_text and part == "text"):
+            if part not in _UNCUT and not (keeps_text and part == "text"):
                 parts.append(sizes.setdefault(text, counter.count(text)))
             return text
 
         def cut(part: Part, text: str) -> str:
-            if part == "reasoning" or sizes.get(text, 0) <= cap:
+            if part in _UNCUT or sizes.get(text, 0) <= cap:
                 return text
             return (shorten_arguments if part == "arguments" else shorten)(text, cap, counter, name)
 
-        self._fold.format.edited(piece.message, measure)
+        self.format.edited(piece.message, measure)
         bare = piece.tokens - sum(parts)
         if piece.view.media and bare + min(sum(parts), tokens // 2) > tokens:
-            without = self._fold.format.edited(piece.message, lambda _, text: text, media=False)
+            without = self.format.edited(piece.message, lambda _, text: text, media=False)
             if (lighter := self.piece(piece.position, without)).tokens < piece.tokens:
                 return self._shortened(lighter, tokens)._replace(shortened=True)
         cap = max(_LEAST_TEXT, level(parts, tokens - bare))
-        shorter = self.piece(piece.position, self._fold.format.edited(piece.message, cut))
+        shorter = self.piece(piece.position, self.format.edited(piece.message, cut))
         return shorter._replace(shortened=True) if shorter.tokens < piece.tokens else piece

@@ -11,6 +11,7 @@ from contextmode.records import Message
 from contextmode.text.normalise import folded
 
 _BESIDE_CONTENT = OWN_FIELDS | {"role", "name", "type", "id", "status"}
+_SETTINGS = {"output_config", "clear_at", "tools"}
 _FOR_CONTENT = ("content", "contents", "text", "parts", "message", "value", "body", "result")
 
 
@@ -65,7 +66,8 @@ def check_content(holder: Message, key: str = "content", text_type: str = "text"
 def _misplaced(holder: Message) -> str | None:
     """The field that holds the words of a message without content, which would pass for an empty one."""
     if holder.get("role") in ("user", "system", "developer"):  # They have nothing else to bring.
-        return next((key for key, value in holder.items() if value and key not in _BESIDE_CONTENT), None)
+        known = _BESIDE_CONTENT if holder["role"] == "user" else _BESIDE_CONTENT | _SETTINGS
+        return next((key for key, value in holder.items() if value and key not in known), None)
     return next((key for key, value in holder.items() if value and key.lower() in _FOR_CONTENT), None)
 
 

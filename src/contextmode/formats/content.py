@@ -7,9 +7,9 @@ from typing import Any
 
 from contextmode.formats.checks import valid_arguments
 from contextmode.formats.fields import OWN_FIELDS
-from contextmode.formats.media import kind_of, media_in
+from contextmode.formats.media import kind_of, media_in, payload_of
 from contextmode.formats.view import Call, Edit, Media, Part, Result, Role, View
-from contextmode.records import Message
+from contextmode.records import Message, record_id
 
 Block = dict[str, Any]
 Content = str | list[Block] | None
@@ -21,6 +21,8 @@ THINKING = ("thinking", "redacted_thinking")
 _TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 _TEXT_FIELDS = frozenset({"type", "text", "refusal", "annotations", "logprobs"})
 _PROSE = frozenset({"text", "content", "output", "stdout", "stderr", "diff", "commands", "code"})
+_PLAIN = UNCOUNTED | {"role", "content", "name", "type", "id", "status"}
+_SEALED = frozenset({"signature", "thought_signature", "thoughtSignature", "fingerprint"})
 _UNSAID = UNCOUNTED | {"annotations", "logprobs", "status", "parsed", "parsed_arguments"}
 """Fields that clients keep or drop as they please when they resend a message."""
 
@@ -82,10 +84,24 @@ class Reading:
         for key, value in holder.items():
             if key in known or key in UNCOUNTED or not value:
                 continue
-            if key in ("signature", "encrypted_content") and isinstance(value, str):
-                self.sealed += len(value)
-            elif rest := edited_inside(value, self.set_aside, key in _PROSE):
+            if rest := edited_inside(self._readable(key, value), self.set_aside, key in _PROSE):
                 self.opaque.append(rest if isinstance(rest, str) else compact(rest))
+
+    def _readable(self, key: str, value: Any) -> Any:
+        """A field's value without the encrypted data and the media in it, which have their own prices."""
+        if isinstance(value, str) and (key in _SEALED or key.startswith("encrypted_")):
+            self.sealed += len(value)
+            return ""
+        if isinstance(value, list):
+            return [self._readable(key, item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        kind = value.get("type")
+        if isinstance(kind, str) and kind_of(value) and payload_of(value) and (media := media_in(value)):
+            self.media.append(media)
+            return ""
+        sealed = "data" if kind in ("redacted_thinking", "reasoning.encrypted") else None
+        return {k: self._readable("signature" if k == sealed else k, item) for k, item in value.items()}
 
     def set_aside(self, part: Part, text: str) -> str:
         """Prose is counted as an edit sees it, without JSON's escapes."""
@@ -95,6 +111,11 @@ class Reading:
     def view(self, role: Role, text: str = "", name: str | None = None, **flags: Any) -> View:
         parts = tuple(self.calls), tuple(self.results), tuple(self.media), tuple(self.opaque)
         return View(role, text, name, *parts, self.sealed, self.seams, **flags)
+
+
+def identity(value: Any) -> str:
+    """The same for two messages or blocks that say the same."""
+    return record_id("", canonical(value))
 
 
 def canonical(value: Any) -> Any:
@@ -121,9 +142,9 @@ def prefixed(message: Message, text: str, text_type: str = "text") -> Message:
     content = message.get("content")
     if not isinstance(content, list):
         return message | {"content": f"{text}\n\n{content}" if content else text}
-    results = sum(block["type"] == "tool_result" for block in content)  # These must stay first.
+    first = sum(block["type"] in ("tool_result", "compaction") for block in content)  # These must stay so.
     block = {"type": text_type, "text": f"{text}\n\n"}
-    return message | {"content": [*content[:results], block, *content[results:]]}
+    return message | {"content": [*content[:first], block, *content[first:]]}
 
 
 def joined(messages: Sequence[Message], text_type: str = "text") -> Message:
@@ -155,7 +176,14 @@ def edited_block(block: Block, edit: Edit, media: bool, text_type: str = "text")
             if is_kept(edit, block.get("thinking") or block.get("signature") or block.get("data"))
             else None
         )
-    return edited_inside(block, edit) if media else _noted(block, text_type)
+    if not media and (kind_of(block) or removes_all(edit)):
+        return _noted(block, text_type)
+    return block if block.get("signature") else edited_inside(block, edit)
+
+
+def removes_all(edit: Edit) -> bool:
+    """Whether an edit replaces any text at all, as for an expired message."""
+    return edit("whole", " ") != " "
 
 
 def edited_inside(value: Any, edit: Edit, is_prose: bool = False) -> Any:
@@ -214,6 +242,12 @@ def without_empty(content: Content) -> Content:
     if not isinstance(content, list):
         return content
     return [block for block in content if text_in(block) != ""]
+
+
+def is_plain(message: Message) -> bool:
+    """Whether a message is text and no more, so that joining it to another loses nothing."""
+    said = blocks_of(message.get("content"))
+    return _PLAIN.issuperset(message) and all(text_in(block) is not None for block in said)
 
 
 def thinks(content: Content) -> bool:

@@ -19,7 +19,7 @@ class Format(Protocol):
     system_apart: bool
     """Whether a request has a field of its own for the system prompt."""
     system_inline: bool
-    """Whether system messages may stand among the others."""
+    """Whether the list of messages may open with system messages."""
 
     def owns(self, message: Message) -> bool:
         """Whether a message or a response has something that no other format does."""
@@ -35,6 +35,14 @@ class Format(Protocol):
     def continues(self, previous: View, view: View) -> bool:
         """Whether two assistant messages are pieces of one reply, which no cut may part."""
 
+    def takes_system(self, message: Message, model: str | None) -> bool:
+        """Whether a model takes this system message in mid-conversation. If not, it joins the first."""
+        return self.system_inline
+
+    def takes_system_between(self, message: Message, before: View | None, after: View | None) -> bool:
+        """Whether a system message may stand between two others. None is an end of the list."""
+        return not (before and before.leads) and not (after and after.role == "tool")
+
     def user(self, text: str) -> Message: ...
 
     def prefixed(self, message: Message, text: str) -> Message:
@@ -47,7 +55,7 @@ class Format(Protocol):
         """The message with each piece of text passed through `edit`, and its media kept or noted.
 
         Signed reasoning cannot be changed: where `edit` would change it, it is removed. A result's
-        text is one piece, as in its `Result`. Blocks of unknown kinds go where media go.
+        text is one piece, as in its `Result`. Blocks of unknown kinds stay, unless all text goes.
         """
 
     def mended(self, message: Message) -> Message | None:

@@ -4,13 +4,27 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from contextmode.formats.content import MARKS, THINKING, Block, blocks_of
+from contextmode.formats.content import MARKS, Block, blocks_of
 from contextmode.records import Message
 from contextmode.text.model_names import bare_name
 
 _MOST = 3
 """Providers take four. One is left for the request's own automatic mark, which we cannot see."""
 _BREAKPOINT_MODELS = re.compile(r"gpt-(?:5\.(?:[6-9]|\d\d)|[6-9]|(?!35)\d\d)")
+_MARKABLE = frozenset(
+    (
+        "text",
+        "image",
+        "document",
+        "search_result",
+        "tool_use",
+        "tool_result",
+        "image_url",
+        "input_audio",
+        "file",
+    )
+) | {"input_text", "input_image", "input_file"}
+"""A block of any other kind may refuse a mark, or be signed."""
 
 Marker = Callable[[Message, Block], Message | None]
 """Puts a mark at the end of a message, or returns None if that message cannot hold one."""
@@ -27,6 +41,22 @@ def with_cache_control(messages: list[Message], stable: int, marked: int, in_loo
     return _marked(messages, ends, _MOST - marked, {"cache_control": {"type": "ephemeral"}}, on_content)
 
 
+def as_long_lived(messages: list[Message], last: Any) -> list[Message]:
+    """The messages with marks that live as long as a request's top-level one, which counts as the last."""
+    if not (isinstance(last, dict) and last.get("ttl") == "1h"):
+        return messages
+
+    def lengthened(block: Block) -> Block:
+        mark = block.get("cache_control")
+        return block | {"cache_control": {"ttl": "1h"} | mark} if isinstance(mark, dict) else block
+
+    return [m | {"content": [*map(lengthened, m["content"])]} if _has_blocks(m) else m for m in messages]
+
+
+def _has_blocks(message: Message) -> bool:
+    return isinstance(message.get("content"), list)
+
+
 def with_breakpoint(messages: list[Message], stable: int, model: str | None, marker: Marker) -> list[Message]:
     """OpenAI marks the end of a prompt itself, so ours is needed only in front of what will change."""
     if stable >= len(messages) or not _BREAKPOINT_MODELS.match(bare_name(model)):
@@ -39,7 +69,7 @@ def on_content(
 ) -> Message | None:
     """Only a block can hold a mark, so this is the one place where a string becomes a list."""
     blocks = blocks_of(message.get(key), text_type)
-    if not blocks or blocks[-1]["type"] in (*THINKING, "refusal"):
+    if not blocks or blocks[-1]["type"] not in _MARKABLE or message.get("clear_at"):
         return None
     return message | {key: [*blocks[:-1], blocks[-1] | mark]}
 

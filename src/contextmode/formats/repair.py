@@ -35,14 +35,32 @@ class _Piece(NamedTuple):
     view: View
 
 
+def rounds(views: Sequence[View]) -> list[slice]:
+    """A unit's replies, each with its results. There are several where a server tool runs on past one."""
+    starts, answering = [0], False
+    for index, view in enumerate(views):
+        if answering and view.role != "tool" and not view.aside:
+            starts.append(index)
+        answering = view.role == "tool" or (answering and view.aside)
+    return [*map(slice, starts, [*starts[1:], len(views)])]
+
+
 def is_sound(views: Sequence[View]) -> bool:
     """Whether a unit needs no repair."""
+    if len(views) <= 2:
+        return _is_sound(views)
+    return all(_is_sound(views[each]) for each in rounds(views))
+
+
+def _is_sound(views: Sequence[View]) -> bool:
     if len(views) == 1:
         view = views[0]
-        return not (view.flawed or view.calls or view.results or view.leads)
+        return not (view.flawed or view.leads or ((view.calls or view.results) and not view.unpaired))
     reply = [view for view in views if view.role != "tool"]
     if any(view.flawed for view in views) or (reply and reply[-1].leads):
         return False
+    if any(view.unpaired for view in views):
+        return True
     if any(view.gathers for view in views[:-2]):
         return False
     called = sorted(call.id for view in views for call in view.calls)
@@ -50,17 +68,29 @@ def is_sound(views: Sequence[View]) -> bool:
 
 
 def repaired(
-    format: Format, unit: Sequence[Message], *, before_user: bool, after_result: bool = False
+    format: Format,
+    unit: Sequence[Message],
+    *,
+    before_user: bool,
+    after_result: bool = False,
+    unpaired: bool = False,
 ) -> Repair:
-    """The flags say what stands around the unit: some providers refuse a user message after a result."""
+    """One round of a unit. Calls and results that may be `unpaired` are left as they are.
+
+    The other flags say what stands around it: some providers refuse a user message after a result.
+    """
     repair = Repair()
     pieces = _mended(format, unit, repair)
+    if unpaired:
+        repair.messages = [(piece.at, piece.message) for piece in pieces]
+        return repair
     reply = [piece for piece in pieces if piece.view.role != "tool"]
     while reply and reply[-1].view.leads:
         repair.note(reply.pop().at, "reasoning that led to nothing was left out")
     calls = [(piece, call) for piece in reply for call in piece.view.calls]
     answers, missing = _paired(format, calls, [p for p in pieces if p.view.role == "tool"], repair)
-    if missing and len(missing) == len(calls) and (before_user or answers):
+    is_tied = any(piece.view.lasts or piece.view.gives or piece.view.needs for piece in reply)
+    if missing and len(missing) == len(calls) and (before_user or answers) and not is_tied:
         repair.messages = [_told(format, reply, repair), *answers]
         return repair
     for at in dict.fromkeys(piece.at for piece, _ in missing):

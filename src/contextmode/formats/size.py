@@ -1,7 +1,7 @@
 """What a message, a list of tools and a request take in tokens, framing included."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from contextmode.formats.media import media_tokens
@@ -32,8 +32,25 @@ def message_tokens(view: View, counter: Counter, model: str | None = None) -> in
     return tokens + view.sealed // _SEALED_CHARACTERS
 
 
-def tools_tokens(tools: Sequence[Any] | None, counter: Counter) -> int:
-    """Tool schemas as JSON text, which is longer than the form that providers render."""
+def tools_tokens(tools: Sequence[Any] | None, counter: Counter, loaded: Collection[str] = ()) -> int:
+    """Tool schemas as JSON text, which is longer than the form that providers render.
+
+    A deferred tool is free until its name is among the `loaded`.
+    """
     if not tools:
         return 0
-    return _TOOLS + sum(_TOOL + counter.count(json.dumps(tool, ensure_ascii=False)) for tool in tools)
+    shown = without_deferred(tools, loaded)
+    return _TOOLS + sum(_TOOL + counter.count(json.dumps(tool, ensure_ascii=False)) for tool in shown)
+
+
+def without_deferred(tools: Sequence[Any], loaded: Collection[str] = ()) -> list[Any]:
+    """The tools that the model sees. A namespace holds a list of its own."""
+    shown = []
+    for tool in tools:
+        if not isinstance(tool, dict):
+            shown.append(tool)
+        elif isinstance(tool.get("tools"), list):
+            shown.append(tool | {"tools": without_deferred(tool["tools"], loaded)})
+        elif not tool.get("defer_loading") or str(tool.get("name")) in loaded:
+            shown.append(tool)
+    return shown

@@ -5,8 +5,14 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Role = Literal["system", "user", "assistant", "tool"]
-Part = Literal["text", "arguments", "result", "reasoning"]
+Part = Literal["text", "arguments", "result", "reasoning", "whole"]
+"""What a piece of text is. A "whole" one may be masked, but not shortened."""
 Edit = Callable[[Part, str], str]
+
+SUMMARY = "compaction"
+"""The `lasts` of a provider's own summary, which stands for everything in front of it."""
+LOADED = "tools "
+"""How `lasts` begins where a message only loads tools, which the model can search for again."""
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
 
@@ -59,3 +65,23 @@ class View(NamedTuple):  # Made for every message, and a frozen dataclass takes 
     """Whether the results of all its calls must come in one message."""
     opens: bool = False
     """Whether it holds thinking that must stay for as long as a tool loop that it opened goes on."""
+    lasts: str = ""
+    """Set if it outlasts every cut. Of those behind the cut with the same value, only the last does."""
+    loads: tuple[str, ...] = ()
+    """The names of the deferred tools that it makes available."""
+    aside: bool = False
+    """Whether it is an item that is neither speech nor a call, and may stand anywhere among them."""
+    gives: tuple[str, ...] = ()
+    """The ids of calls that a later message may answer or continue, such as a server tool's."""
+    needs: tuple[str, ...] = ()
+    """The ids that an earlier message `gives`, without which this one is refused."""
+    unpaired: bool = False
+    """Whether its unit's calls and results need not match: the provider holds some, or they come later."""
+    whole: bool = False
+    """Whether it may not be shortened."""
+    from_code: tuple[str, ...] = ()
+    """The ids of calls whose results go to running code, and not to the model."""
+    passing: bool = False
+    """Whether it is a system message that holds for its own turn only."""
+    citable: bool = False
+    """Whether it holds a document that citations refer to by number, or such a citation."""

@@ -6,7 +6,7 @@ truncates them. Parts that a short conversation never needs catch up when first 
 
 import threading
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import count, groupby
 from operator import attrgetter
 
@@ -57,6 +57,15 @@ class Fold:
         self.calls: list[int] = []
         self.pinned: list[int] = []
         self.expiring: list[int] = []
+        self.lasting: list[int] = []
+        self.citable: list[int] = []
+
+        self.system_tokens: dict[int, int] = {}
+        """What the system messages take that directly follow a position. `totals` includes it."""
+        self.needs: dict[int, list[int]] = {}
+        """The earlier positions without which a message is refused."""
+        self._givers: dict[str, list[int]] = {}
+        self._unanswered = [0]  # At each length, how many calls of the last unit have no result.
         self._model = policy.model
         self._broken: set[int] = set()  # Where a unit began whose predecessor needs repair.
         self._positions: dict[str, int] = {}
@@ -105,6 +114,19 @@ class Fold:
                 for record in run:
                     self._apply(record)
 
+    def weigh_system(self, tokens: Mapping[int, int]) -> None:
+        """Say what the system messages after each position take, so that they age with the window.
+
+        They have no positions of their own: handles and stored chains leave them out.
+        """
+        changed = [position for position, _ in tokens.items() ^ self.system_tokens.items()]
+        extra = 0
+        for position in range(min(changed, default=len(self.entries)), len(self.entries)):
+            extra += tokens.get(position, 0) - self.system_tokens.get(position, 0)
+            self.totals[position + 1] += extra
+            self.revisions[position + 1] = next(_revisions)
+        self.system_tokens = dict(tokens)
+
     def truncate(self, length: int) -> None:
         """Go back to the first `length` messages and the records anchored to them."""
         if length >= len(self.entries):
@@ -113,13 +135,19 @@ class Fold:
             self._exchanges.pop(position, None)
         for part in (self.slots, self.history, self.key_sentences, self._mentions):
             part.truncate(length)
-        for positions in (self.turns, self.units, self.calls, self.pinned, self.expiring):
+        lists = self.turns, self.units, self.calls, self.pinned, self.expiring, self.lasting, self.citable
+        for positions in lists:
             del positions[bisect_left(positions, length) :]
         for position, entry in enumerate(self.entries[length:], length):
             del self._positions[entry.record.id]
             self._broken.discard(position)
+            self.system_tokens.pop(position, None)
+            self.needs.pop(position, None)
+            for id in entry.view.gives:
+                self._givers[id].pop()
         self.summaries = [summary for summary in self.summaries if summary.at <= length]
         del self.totals[length + 1 :], self._media[length + 1 :], self.revisions[length + 1 :]
+        del self._unanswered[length + 1 :]
         self.entries = self.entries[:length]  # A new list: earlier prompts explain themselves from the old.
 
     def unit(self, position: int) -> range:
@@ -147,7 +175,9 @@ class Fold:
 
     def needs_repair(self, unit: range) -> bool:
         if unit.stop == len(self.entries):
-            return not is_sound([self.entries[position].view for position in unit])
+            views = [self.entries[position].view for position in unit]
+            # A history of nothing but results goes on from calls that the provider holds.
+            return not is_sound(views) and not (unit.start == 0 and all(view.results for view in views))
         return unit.stop in self._broken
 
     def expired(self, position: int, at: int) -> bool:
@@ -183,8 +213,13 @@ class Fold:
         before = self.entries[-1].time if self.entries else 0.0
         time = max(before, record.created_at.timestamp()) if record.created_at else before
 
-        if not self._joins_unit(view):
-            if self.units and self.needs_repair(range(self.units[-1], position)):
+        if view.needs or (view.results and self._givers):
+            view, tokens = self._tied(position, view, tokens)
+        joins = self._joins_unit(position, view)
+        waiting = self._unanswered[-1] if joins else 0
+        self._unanswered.append(max(0, waiting + len(view.calls) - len(view.results)))
+        if not joins:
+            if self.units and not is_sound([entry.view for entry in self.entries[self.units[-1] :]]):
                 self._broken.add(position)
             self.units.append(position)
         if view.role == "user" and not (view.flawed and self.format.mended(record.message) is None):
@@ -195,16 +230,42 @@ class Fold:
             self.pinned.append(position)
         if record.expires_at:
             self.expiring.append(position)
+        if view.lasts:
+            self.lasting.append(position)
+        if view.citable:
+            self.citable.append(position)
+        for id in view.gives:
+            self._givers.setdefault(id, []).append(position)
         self.entries.append(Entry(record, record.message, view, tokens, len(self.turns), time))
         self.totals.append(self.totals[-1] + tokens)
         self.revisions.append(next(_revisions))
         self._media.append(self._media[-1] + sum(map(_size, view.media)))
         self._positions[record.id] = position
 
-    def _joins_unit(self, view: View) -> bool:
+    def _tied(self, position: int, view: View, tokens: int) -> tuple[View, int]:
+        """Note what a message needs. Return its view and size, given the calls that its results answer."""
+        answered = {result.call_id for result in view.results}
+        before = self.entries[-1].view if self.entries else View("user")
+        late = {id for id in answered if self._givers.get(id)} - {call.id for call in before.calls}
+        needed = {givers[-1] for id in (*view.needs, *late) if (givers := self._givers.get(id))}
+        if needed:
+            self.needs[position] = sorted(needed)
+        if not answered.isdisjoint(before.from_code):
+            seen = tuple(result for result in view.results if result.call_id not in before.from_code)
+            tokens = message_tokens(view._replace(results=seen), self.counter, self._model)
+            view = view._replace(whole=True)
+        return view._replace(unpaired=view.unpaired or bool(late)), tokens
+
+    def _joins_unit(self, position: int, view: View) -> bool:
         if not self.entries:
             return False
         previous = self.entries[-1].view
         if view.role == "tool":
             return previous.role != "user"
-        return view.role == previous.role == "assistant" and self.format.continues(previous, view)
+        if view.role != "assistant" or previous.role == "user":
+            return False
+        if position in self.needs and self.needs[position][-1] >= self.units[-1]:
+            return True
+        if previous.role == "tool":
+            return view.aside and self._unanswered[-1] > 0
+        return self.format.continues(previous, view)

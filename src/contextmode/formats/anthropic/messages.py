@@ -1,27 +1,32 @@
 """Anthropic Messages. Calls and results are blocks, and a user message carries the results."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from contextmode.errors import InvalidMessage
 from contextmode.formats import checks, content, marks
 from contextmode.formats.anthropic.api import AnthropicApi
+from contextmode.formats.anthropic.blocks import STANDING, server_ids, ties
 from contextmode.formats.api import Api
 from contextmode.formats.content import Block, Reading
 from contextmode.formats.fields import described
-from contextmode.formats.view import ROLES, Call, Edit, Result, View
+from contextmode.formats.format import Format
+from contextmode.formats.view import ROLES, SUMMARY, Call, Edit, Result, View
 from contextmode.policy import Policy
 from contextmode.records import Message
-from contextmode.text.model_names import binds_thinking
+from contextmode.text.model_names import bare_name, binds_thinking
 
 _HOLDERS = {"tool_use": "assistant", "tool_result": "user"}
 _PLAIN = content.UNCOUNTED | {"role", "content"}
+_ONE_SYSTEM_PROMPT = re.compile(r"claude-(?:[23]|[a-z]+-4(?![-.][89](?!\d)))")
+"""The models before Claude 4.8, which refuse a message with the system role."""
 _NOTHING = {"type": "text", "text": "…"}
 """Stands in a message whose every block had to go, since an empty one is refused."""
 
 
-class Anthropic:
+class Anthropic(Format):
     name, title = "anthropic", "Anthropic Messages"
     api: Api = AnthropicApi()
     system_apart, system_inline = True, False
@@ -41,6 +46,8 @@ class Anthropic:
             message = {key: value for key, value in message.items() if key in _PLAIN}
         checks.check_role(message, ROLES)
         checks.check_content(message)
+        if message["role"] == "developer":  # Anthropic has no such role.
+            message["role"] = "system"
         if isinstance(blocks := message.get("content"), list):
             for i, block in enumerate(blocks):
                 _check_block(block, f"content[{i}]", message["role"])
@@ -72,6 +79,8 @@ class Anthropic:
             leads=thinks and not content.has_substance(said),
             gathers=bool(reading.calls),
             opens=thinks,
+            passing=message.get("clear_at") == "next_user_message",
+            **ties(blocks),
         )
 
     def canonical(self, message: Message) -> Any:
@@ -79,6 +88,17 @@ class Anthropic:
 
     def continues(self, previous: View, view: View) -> bool:
         return bool(previous.calls) or not (previous.text and view.text)  # The API joins a run of one role.
+
+    def takes_system(self, message: Message, model: str | None) -> bool:
+        return not (_ONE_SYSTEM_PROMPT.match(bare_name(model)) and content.is_plain(message))
+
+    def takes_system_between(self, message: Message, before: View | None, after: View | None) -> bool:
+        if after and (after.role == "tool" or (before is None and after.lasts == SUMMARY)):
+            return False
+        if not message.get("content"):  # Settings alone may stand in front of any turn.
+            return True
+        follows_user = before is not None and (before.role != "assistant" or bool(before.gives))
+        return follows_user and (after is None or after.role == "assistant")
 
     def user(self, text: str) -> Message:
         return {"role": "user", "content": text}
@@ -95,11 +115,14 @@ class Anthropic:
         said = message.get("content")
         if not (said and isinstance(said, list)):
             return content.same_or(message, message | {"content": edit("text", said)}) if said else message
-        blocks = [new for block in said if (new := _edited_block(block, edit, media))]
+        called, answered = server_ids(said)
+        blocks = [new for block in said if (new := _edited_block(block, edit, media, called ^ answered))]
         return content.same_or(message, message | {"content": blocks or [dict(_NOTHING)]})
 
     def mended(self, message: Message) -> Message | None:
         said = message.get("content")
+        if not said and message.get("output_config"):
+            return message
         if not isinstance(said, list):
             return message if said and said.strip() else None
         blocks = [
@@ -133,9 +156,8 @@ class Anthropic:
             messages = stale + messages[fresh:]
         if not (policy.cache_marks and messages):
             return messages
-        in_loop = any(
-            block["type"] == "tool_result" for block in content.blocks_of(messages[-1].get("content"))
-        )
+        last = next((message for message in reversed(messages) if message["role"] != "system"), {})
+        in_loop = any(block["type"] == "tool_result" for block in content.blocks_of(last.get("content")))
         return marks.with_cache_control(messages, stable, marked, in_loop)
 
 
@@ -155,7 +177,16 @@ def _check_block(block: Block, place: str, role: str) -> None:
             )
 
 
-def _edited_block(block: Block, edit: Edit, media: bool) -> Block | None:
+def _edited_block(block: Block, edit: Edit, media: bool, unpaired: set[str]) -> Block | None:
+    """`unpaired` are the ids of server tools' blocks whose other half is in another message."""
+    if block["type"] == "compaction" and isinstance(block.get("content"), str):
+        is_signed = block.get("signature") or block.get("encrypted_content")
+        return block if is_signed else block | {"content": edit("whole", block["content"])}
+    if block["type"] in STANDING or block["type"] == "fallback":
+        return block
+    if str(block.get("tool_use_id") or block.get("id")) in unpaired:
+        emptied = {"input": {}} if "input" in block and content.removes_all(edit) else {}
+        return dict(content.edited_inside(block, edit)) | emptied
     if block["type"] == "tool_use":
         old = content.compact(block["input"])
         if (new := content.edited_arguments(old, edit)) == old:

@@ -2,6 +2,8 @@
 
 from contextmode.formats.streams import Json, StreamedReply, as_index, as_object, json_in, merge
 
+_NOT_CONTENT = ("type", "estimated_tokens")
+
 
 class AnthropicStream(StreamedReply):
     format = "anthropic"
@@ -14,7 +16,11 @@ class AnthropicStream(StreamedReply):
         elif kind == "content_block_start":
             merge(self._parts.setdefault(index, {}), as_object(event.get("content_block")))
         elif kind == "content_block_delta" and index in self._parts:
-            delta = {name: value for name, value in as_object(event.get("delta")).items() if name != "type"}
+            delta = {
+                name: value
+                for name, value in as_object(event.get("delta")).items()
+                if name not in _NOT_CONTENT
+            }
             merge(self._parts[index], {"citations": [delta["citation"]]} if "citation" in delta else delta)
         elif kind == "content_block_stop":
             self._whole.add(index)

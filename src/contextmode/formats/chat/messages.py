@@ -1,5 +1,6 @@
 """OpenAI chat completions, which most other servers speak too."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from contextmode.formats.api import Api
 from contextmode.formats.chat.api import ChatApi
 from contextmode.formats.content import Reading
 from contextmode.formats.fields import described
+from contextmode.formats.format import Format
 from contextmode.formats.view import ROLES, Call, Edit, Result, Role, View
 from contextmode.policy import Policy
 from contextmode.records import Message
@@ -20,9 +22,11 @@ _PLAIN = content.UNCOUNTED | {"role", "content", "name"}
 _CALL_FIELDS = ("id", "type", "function", "custom")
 _REASONING = ("reasoning_content", "reasoning")
 _SIGNED_REASONING = ("reasoning_details", "thinking_blocks")
+_ONE_SYSTEM_MESSAGE = re.compile("qwen|qwq|gemma|mistral|mixtral|ministral|devstral|codestral|magistral")
+"""Families whose chat templates refuse a system message that is not the first."""
 
 
-class Chat:
+class Chat(Format):
     name, title = "chat", "OpenAI chat"
     api: Api = ChatApi()
     system_apart, system_inline = False, True
@@ -67,13 +71,17 @@ class Chat:
         elif isinstance(refusal := message.get("refusal"), str):
             text = "\n".join(filter(None, (text, refusal)))
         opens = content.thinks(said) or bool(message.get("thinking_blocks"))
-        return reading.view(role, text, name, flawed=self.mended(message) is not message, opens=opens)
+        flawed = self.mended(message) is not message
+        return reading.view(role, text, name, flawed=flawed, opens=opens)
 
     def canonical(self, message: Message) -> Any:
         return content.canonical(message)
 
     def continues(self, previous: View, view: View) -> bool:
         return False
+
+    def takes_system(self, message: Message, model: str | None) -> bool:
+        return not _ONE_SYSTEM_MESSAGE.search(bare_name(model))
 
     def user(self, text: str) -> Message:
         return {"role": "user", "content": text}
@@ -104,6 +112,8 @@ class Chat:
         if _ROLES[message["role"]] == "tool":
             return content.same_or(message, new | {"content": said or ""})
         speaks = any(message.get(key) for key in ("tool_calls", "function_call", "refusal", "audio"))
+        if _ROLES[message["role"]] == "system":  # Some servers take tools or settings in one.
+            speaks = any(value for key, value in message.items() if key not in _PLAIN)
         if not (speaks or content.has_substance(said)):
             return None
         return content.same_or(message, new | {"content": said or None} if isinstance(said, list) else new)

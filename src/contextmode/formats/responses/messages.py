@@ -1,7 +1,7 @@
 """OpenAI Responses. A reply is several items: reasoning, messages and calls.
 
 Items that the server runs or keeps for itself, such as a web search, read as silent pieces of the
-reply around them: they are counted, passed through and never parted from it.
+reply around them: they are counted and passed through. `items` says which of them outlast a cut.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,11 @@ from contextmode.errors import InvalidMessage
 from contextmode.formats import checks, content, marks
 from contextmode.formats.api import Api
 from contextmode.formats.content import Block, Reading
+from contextmode.formats.format import Format
 from contextmode.formats.responses.api import ResponsesApi
+from contextmode.formats.responses.items import ties
+from contextmode.formats.size import without_deferred
+from contextmode.formats.streams import as_object, objects
 from contextmode.formats.view import ROLES, Call, Edit, Result, View
 from contextmode.policy import Policy
 from contextmode.records import Message
@@ -39,12 +43,14 @@ _BLANK_SCREEN = {
 """One white pixel: a computer call takes nothing but an image for an answer."""
 
 
-class Responses:
+class Responses(Format):
     name, title = "responses", "OpenAI Responses"
     api: Api = ResponsesApi()
     system_apart, system_inline = True, True
 
     def owns(self, message: Message) -> bool:
+        if message.get("type") == "additional_tools":
+            return True
         if "role" in message:
             return not checks.block_types(message).isdisjoint(_OWN_BLOCKS)
         return str(message.get("type")).endswith(_ITEM_ENDINGS) or isinstance(message.get("output"), list)
@@ -63,15 +69,22 @@ class Responses:
             return reading.view(ROLES[message["role"]], text, flawed=self.mended(message) is not message)
         if kind in _CALLS:
             reading.calls.append(_call(message, reading))
-            return reading.view("assistant", flawed=self.mended(message) is not message)
+            later = (message["call_id"],) if message.get("async") else ()
+            flawed = self.mended(message) is not message
+            return reading.view(
+                "assistant", flawed=flawed, gives=later, unpaired=bool(later), **_caller(message)
+            )
         if kind in _OUTPUTS:
-            reading.results.append(Result(_call_id(message), _output(message, reading)))
+            reading.results.append(Result(_call_id(message) or "", _output(message, reading)))
             reading.fields(message, _FRAME | {"output"})
-            return reading.view("tool")
+            return reading.view("tool", unpaired=not _call_id(message), **_caller(message))
+        if message.get("role") in ("system", "developer"):  # Such as `additional_tools`.
+            reading.fields(message | {"tools": without_deferred(objects(message.get("tools")))}, _FRAME)
+            return reading.view("system")
         if kind == "image_generation_call" and isinstance(message.get("result"), str):
             reading.content([{"type": "image", "data": message["result"]}])
         reading.fields(message, (_FRAME | {"result"}) if reading.media else _FRAME)
-        return reading.view("assistant", leads=kind == "reasoning")
+        return reading.view("assistant", **ties(message, kind))
 
     def canonical(self, message: Message) -> Any:
         unsaid = ("id", "type") if _kind(message) == "message" else ("id",) if "call_id" in message else ()
@@ -140,7 +153,13 @@ def _text_type(message: Message) -> str:
 
 
 def _call_id(item: Message) -> Any:
-    return item.get("call_id") or item.get("id")  # A local shell's output has it under `id`.
+    return item.get("call_id") or (item.get("id") if item["type"] == "local_shell_call_output" else None)
+
+
+def _caller(item: Message) -> dict[str, Any]:
+    """A call that a program made stays with the program, and its result is data, to be read whole."""
+    program = as_object(item.get("caller")).get("caller_id")
+    return {"needs": (program,), "whole": True} if isinstance(program, str) else {}
 
 
 def _checked(raw: Message) -> Message:
@@ -155,7 +174,8 @@ def _checked(raw: Message) -> Message:
             for key in [key for key, value in block.items() if value is None or key in _OUTPUT_ONLY]:
                 del block[key]
         return item
-    if kind in _CALLS or kind in _OUTPUTS:
+    is_unasked = kind == "function_call_output" and "call_id" not in item  # The API allows this one.
+    if (kind in _CALLS or kind in _OUTPUTS) and not is_unasked:
         checks.need(item, "id" if kind == "local_shell_call_output" and "id" in item else "call_id", kind)
     if kind == "function_call":
         checks.need(item, "name", kind)
@@ -225,6 +245,8 @@ def _changes(item: Message, edit: Edit, media: bool) -> Block:
         return {} if media else {"output": dict(_BLANK_SCREEN)}
     if kind in _OUTPUTS and kind != "shell_call_output" and item.get("output"):
         return {"output": content.edited_result(item["output"], edit, media, "input_text")}
+    if "tools" in item:  # Schemas are the application's, and their keys only look like prose.
+        return {}
     changes: Block = content.edited_inside(item, edit)
     return changes
 
