@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from contextmode.compose.binding import Binding
 from contextmode.compose.builder import build
 from contextmode.compose.cache import BuildCache
 from contextmode.compose.prompt import Prompt
@@ -17,17 +18,15 @@ from contextmode.formats.fields import plain
 from contextmode.formats.marks import marks_in
 from contextmode.formats.size import REQUEST_TOKENS, tools_tokens
 from contextmode.knowledge import as_knowledge
-from contextmode.models.catalogue import context_window
+from contextmode.models.budget import budget_for
 from contextmode.models.classifier import classify
 from contextmode.models.message_vectors import similarities
 from contextmode.policy import Policy
 from contextmode.records import Message
 from contextmode.search.matches import without_names
 from contextmode.state.fold import Fold
+from contextmode.text.model_names import binds_thinking
 
-_USABLE = 0.85
-"""Of a model's window. The rest is margin for what a provider adds and we cannot count."""
-_STRICT_WINDOW = 8192
 _QUERY_MESSAGES = 20
 _LEAST_VECTORS, _DEVIATIONS = 4, 4
 _caches: WeakKeyDictionary[Fold, BuildCache] = WeakKeyDictionary()
@@ -45,6 +44,7 @@ def prompt_for(
     memory: Memory | None = None,
     readable: Collection[str] | None = None,
     changed: str | None = None,
+    binding: Binding | None = None,
 ) -> Prompt:
     """`changed` names what differs from the previous prompt's request: system prompt, tools or policy."""
     if not isinstance(context, str | None):
@@ -58,13 +58,13 @@ def prompt_for(
     fixed = prompt.tokens + schemas + REQUEST_TOKENS
     if fold.entries and fold.entries[-1].message.get("type") == "compaction_trigger":
         # The provider's summary takes the history's place, so it must be made from all of it.
-        whole = max(_budget(policy, fixed), fixed + total(prompt.as_given) + fold.totals[-1])
+        whole = max(budget_for(policy, fixed), fixed + total(prompt.as_given) + fold.totals[-1])
         policy, context, knowledge = (
             policy.replace(budget=whole, mode="full", allocation="flexible"),
             None,
             None,
         )
-    budget = _budget(policy, fixed)
+    budget = budget_for(policy, fixed)
     opener = fold.opener(len(fold.entries))
     _check_shares(
         policy, budget, prompt.tokens, schemas, 0 if opener is None else fold.entries[opener].tokens
@@ -90,7 +90,9 @@ def prompt_for(
         close=_close(fold, policy) if 2 * fold.totals[-1] > budget - fixed else {},
         changed=changed,
     )
-    return build(fold, request)
+    return build(
+        fold, request, binding._replace(tools=tools) if binding and binds_thinking(policy.model) else None
+    )
 
 
 def tool_schemas(tools: Sequence[Any] | None) -> list[Any]:
@@ -100,20 +102,6 @@ def tool_schemas(tools: Sequence[Any] | None) -> list[Any]:
         return [plain(tool) for tool in tools or ()]
     except InvalidMessage as error:
         raise ContextModeError(f"Give each tool as its schema: a dict, not a function. {error}") from None
-
-
-def _budget(policy: Policy, fixed: int) -> int:
-    if policy.budget:
-        return policy.budget
-    if policy.history_budget:
-        return fixed + policy.history_budget
-    known = policy.model or policy.context_window
-    if policy.allocation == "strict":  # Its shares are of the whole window, and leave their own buffer.
-        return context_window(policy) if known else _STRICT_WINDOW
-    if not known:
-        raise ContextModeError("Give a budget in tokens, or a model whose context window sets one.")
-    window = context_window(policy)
-    return int(_USABLE * window) - min(policy.reply_tokens, window // 4)
 
 
 def _check_shares(policy: Policy, budget: int, system: int, schemas: int, current: int) -> None:

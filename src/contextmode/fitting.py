@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from contextmode.compose.binding import Binding
 from contextmode.compose.prompt import Prompt
 from contextmode.engine import prompt_for
 from contextmode.entries import message_record
@@ -13,13 +14,14 @@ from contextmode.formats.fields import described, own_fields, plain
 from contextmode.formats.format import Format
 from contextmode.policy import Policy
 from contextmode.records import Message, Record
-from contextmode.state.cache import CachedFold, FoldCache
+from contextmode.state.cache import CachedFold, Digests, FoldCache
 from contextmode.state.fold import Fold, fold_key
 from contextmode.text.counting import counter_for
 
 MOST_MESSAGES = 1_000_000
 
 _folds = FoldCache(most_bytes=256 * 2**20)
+_sent = Digests(most=50_000)
 _DEFAULT = Policy()
 
 
@@ -46,9 +48,13 @@ def fit(
     shape = format_named(format)
     apart = system_messages(shape, system)
     with fold_of(messages, shape, policy) as (fold, inline):
-        return prompt_for(
-            fold, policy, system=apart, inline=inline, tools=tools, context=context, knowledge=knowledge
+        given: dict[str, Any] = {"tools": tools, "context": context, "knowledge": knowledge}
+        prompt = prompt_for(
+            fold, policy, system=apart, inline=inline, binding=Binding(_sent.get, stored=False), **given
         )
+        if prompt.trace.digest:
+            _sent.put(fold.head, prompt.trace.digest)
+        return prompt
 
 
 async def afit(messages: Iterable[Any], **options: Any) -> Prompt:

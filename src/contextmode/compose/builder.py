@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import Counter as Tally
 
+from contextmode.compose.binding import Binding
 from contextmode.compose.compaction import Compaction
 from contextmode.compose.lasting import lasting, with_needed
 from contextmode.compose.layout import laid_out
@@ -24,7 +25,7 @@ from contextmode.state.fold import Fold
 _TRIES = 5
 
 
-def build(fold: Fold, request: Request) -> Prompt:
+def build(fold: Fold, request: Request, binding: Binding | None = None) -> Prompt:
     limits, choice, pieces = _fitting(fold, request)
     plan, system = choice.plan, request.system
     apart = request.fixed - system.tokens + system.field_tokens
@@ -36,6 +37,10 @@ def build(fold: Fold, request: Request) -> Prompt:
         pieces = [*system.opening, *pieces]
         if not untouched:
             pieces = _finished(fold, request, plan, pieces)
+    digest = None
+    if binding:
+        messages, digest = binding.checked(fold, system.field, pieces, untouched=untouched)
+        pieces = [_with_message(fold, request, *pair) for pair in zip(pieces, messages, strict=True)]
     if not pieces:
         raise InvalidMessage("No message has any content. Give at least the user's.")
     tokens = apart + total(pieces)
@@ -50,7 +55,7 @@ def build(fold: Fold, request: Request) -> Prompt:
         full_tokens=request.fixed + fold.totals[-1],
         sources=[request.passages[order] for order in sorted(int(line.order) for line in shown)],
         origins=[_origin(system, piece) for piece in pieces],
-        trace=_trace(limits, choice, pieces, tokens),
+        trace=_trace(limits, choice, pieces, tokens, digest),
     )
 
 
@@ -156,7 +161,7 @@ def _with_message(fold: Fold, request: Request, piece: Piece, message: Message) 
     return piece._replace(message=message, tokens=piece.tokens + after - before)
 
 
-def _trace(limits: Limits, choice: Choice, pieces: list[Piece], tokens: int) -> Trace:
+def _trace(limits: Limits, choice: Choice, pieces: list[Piece], tokens: int, digest: str | None) -> Trace:
     fold, request, plan = limits.fold, limits.request, choice.plan
     at, lines = len(fold.entries), [*plan.front, *plan.turn]
     opener = fold.opener(at)
@@ -189,6 +194,7 @@ def _trace(limits: Limits, choice: Choice, pieces: list[Piece], tokens: int) -> 
         searched=bool(choice.turn.ranking.weights),
         summarised=max((line.covers for line in lines), default=0),
         summary_wanted=plan.compaction.start if "summary" in limits.shares else 0,
+        digest=digest,
         cache_break=_cache_break(fold, request, plan),
     )
 

@@ -53,6 +53,8 @@ class Trace:
     summary_wanted: int = 0
     """How many leading messages a model's summary should cover, or 0."""
     cache_break: str | None = None
+    digest: str | None = None
+    """Of the whole prompt, for a model that binds its thinking to it."""
 
     def fates(self) -> Iterator[Fate]:
         # Of a message's several lines, one that quotes it whole says most.

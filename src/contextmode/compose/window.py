@@ -1,9 +1,11 @@
 """The messages that are sent as messages: repaired, masked and, where they must be, shortened."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from contextmode.entries import handle
+from contextmode.formats.extras import masked_extras
 from contextmode.formats.repair import is_sound, repaired, rounds
 from contextmode.formats.size import message_tokens
 from contextmode.formats.view import Part, View
@@ -78,7 +80,9 @@ class Window:
         """The piece with a pointer in place of each result of which there is a later copy."""
         if piece.position is None or not copies or piece.shortened or self._is_whole(piece):
             return piece
-        keys = (((piece.position, result.call_id), result.text) for result in piece.view.results)
+        results = piece.view.results
+        ids = Counter(result.call_id for result in results)  # A shared id does not say which has the copy.
+        keys = (((piece.position, r.call_id), r.text) for r in results if ids[r.call_id] == 1)
         pointers = {
             text: f"[An older copy: see {handle(copies[key])}.]" for key, text in keys if key in copies
         }
@@ -159,6 +163,9 @@ class Window:
             return self._fold.slots.masked(text, position)
 
         message = self.format.edited(piece.message, mask, media=not expired)
+        message = masked_extras(
+            message, lambda text: self._fold.slots.masked(text, position), reworded=message != piece.message
+        )
         if message == piece.message:
             return piece
         self.notes[position] = "its content has expired" if expired else "a forgotten value is masked"

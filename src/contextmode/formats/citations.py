@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from contextmode.formats.content import Block
-from contextmode.formats.streams import as_object, objects
+from contextmode.formats.streams import objects
 from contextmode.records import Message
 
 _INDEXES = {"document": "document_index", "search_result": "search_result_index"}
@@ -43,7 +43,7 @@ def _sources(blocks: list[Block]) -> Iterator[Block]:
             yield block
         else:  # A tool's result, or a fetched page.
             inner = block.get("content")
-            yield from _sources(objects(inner) or ([inner] if as_object(inner) else []))
+            yield from _sources(objects(inner) or objects([inner]))
 
 
 def _citing(message: Message, numbers: dict[tuple[str, int], int]) -> Message:

@@ -1,5 +1,6 @@
 """From a caller's objects to plain JSON, within limits, and the two fields that are ours."""
 
+from base64 import b64encode
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from enum import Enum
@@ -15,6 +16,8 @@ DEEPEST = 100
 
 _VALUE_COST = 64
 """What a value counts for beside its text, so that a message holds at most a million."""
+_BINARY_FIELDS = frozenset({"data", "images", "thoughtSignature", "thought_signature", "continuationToken"})
+"""Where Google's and Ollama's SDKs hold bytes, which they send as base64."""
 _PRIORITIES: dict[str, Priority] = {"high": "high", "normal": "normal", "low": "low"}
 _MILLISECONDS_FROM = 1e11  # As seconds this is the year 5138, and as milliseconds 1973.
 
@@ -75,10 +78,18 @@ def _copied_object(value: dict[Any, Any], room: list[int], depth: int) -> dict[s
         size += len(key)
         if type(item) is str:  # Most values are, and this is the hot path.
             size += len(item)
+        elif key in _BINARY_FIELDS and (text := _base64(item)) is not item:
+            copy[key] = _copy(text, room, depth + 1)
         else:
             copy[key] = _copy(item, room, depth + 1)
     room[0] -= size
     return copy
+
+
+def _base64(value: Any) -> Any:
+    if type(value) is list and any(type(item) is bytes for item in value):
+        return [b64encode(item).decode() if type(item) is bytes else item for item in value]
+    return b64encode(value).decode() if type(value) is bytes else value
 
 
 def _spend(room: list[int], values: int) -> None:

@@ -35,6 +35,16 @@ def marks_in(value: Any) -> int:
     return len(_marks(value))
 
 
+def unmarked(value: Any) -> Any:
+    """Messages or blocks without their marks."""
+    if isinstance(value, list):
+        return [unmarked(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {name: item for name, item in value.items() if name not in MARKS}
+    return kept | {name: unmarked(value[name]) for name in ("content", "output") if name in value}
+
+
 def with_cache_control(messages: list[Message], stable: int, marked: int, in_loop: bool) -> list[Message]:
     """Claude's marks: one where the next turn's prompt will part from this, one for a loop's next step."""
     ends = [stable, len(messages)] if in_loop else [stable]

@@ -61,7 +61,7 @@ def _is_sound(views: Sequence[View]) -> bool:
         return False
     if any(view.unpaired for view in views):
         return True
-    if any(view.gathers for view in views[:-2]):
+    if any(view.gathers and (not view.spreads or len(views) > len(reply) + 1) for view in views[:-2]):
         return False
     called = sorted(call.id for view in views for call in view.calls)
     return called == sorted(result.call_id for view in views for result in view.results)
@@ -141,12 +141,13 @@ def _paired(
             keep.append(bool(waiting.get(result.call_id)))
             if keep[-1]:
                 waiting[result.call_id].pop()
-        if not all(keep):
+        message = format.with_results(piece.message, keep)
+        if not all(keep) and message is not piece.message:  # Ollama takes a result that has no call.
             doubled = piece.view.results[keep.index(False)].call_id in waiting
             repair.note(
                 piece.at, f"a {'second result for one' if doubled else 'result with no'} call was left out"
             )
-        if (message := format.with_results(piece.message, keep)) is not None:
+        if message is not None:
             answers.append((piece.at, message))
     return answers, [calls[number] for number in sorted(n for left in waiting.values() for n in left)]
 

@@ -20,6 +20,7 @@ ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "s
 @dataclass(frozen=True, slots=True)
 class Call:
     id: str
+    """Calls of one reply may share it. The n-th of them then has the n-th result with that id."""
     name: str
     arguments: str
     """JSON text."""
@@ -63,6 +64,8 @@ class View(NamedTuple):  # Made for every message, and a frozen dataclass takes 
     """Whether it may only be sent with the next piece of its reply, as a reasoning item may."""
     gathers: bool = False
     """Whether the results of all its calls must come in one message."""
+    spreads: bool = False
+    """With `gathers`: whether its reply may still be several messages, as Gemini's streamed ones are."""
     opens: bool = False
     """Whether it holds thinking that must stay for as long as a tool loop that it opened goes on."""
     lasts: str = ""

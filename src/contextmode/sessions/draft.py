@@ -10,10 +10,8 @@ from contextmode.records import Message, Record
 from contextmode.sessions import background
 from contextmode.sessions.incoming import (
     Incoming,
-    extended_system,
     forgettings_to_keep,
     linked,
-    system_records,
     unstored,
     with_marks,
 )
@@ -22,6 +20,14 @@ from contextmode.sessions.memory import Asking, Recollection, recollected
 from contextmode.sessions.prompts import Built, Options, built, records_of
 from contextmode.sessions.replies import usage_records
 from contextmode.sessions.scope import Scope
+from contextmode.sessions.system_messages import (
+    Places,
+    extended,
+    place_records,
+    places_of,
+    system_of,
+    system_records,
+)
 from contextmode.sessions.user import share_forgetting, share_if_asked
 from contextmode.stores.backend import Cursor
 
@@ -32,6 +38,7 @@ class _Plan(NamedTuple):
     shown: Branch
     """The same messages, with the request's cache marks."""
     system: list[Message]
+    places: Places
     forgettings: Sequence[Record]
     overtaken: bool
     """It is a retry that came after the conversation had moved on."""
@@ -83,8 +90,8 @@ class Draft:
             scope.write(
                 log, lambda: self._change(log, answer) if began in ("", log.cursor.generation) else None
             )
-            of_user = self._plan.branch.rest if log.user and self._plan else ()
-        share_if_asked(scope, of_user)
+            stored = self._plan.branch.rest if self._plan else ()
+        share_if_asked(scope, stored)
         if self._built:
             helped = replace(scope, policy=self._built.policy)
             background.summarise_soon(helped, self._built.prompt.trace.summary_wanted)
@@ -110,6 +117,7 @@ class Draft:
             options,
             plan.shown,
             system=plan.system,
+            places=plan.places,
             unstored=plan.forgettings,
             recollection=recollection,
         )
@@ -134,10 +142,13 @@ class Draft:
             branch = linked(
                 scope, log, incoming, Branch(0 if self._whole else len(log.chain)), resent=self._whole
             )
-        system = incoming.system if self._whole or incoming.system else extended_system(scope, log, incoming)
+        system = incoming.system if self._whole or incoming.system else system_of(scope, log)
+        places = incoming.places if self._whole else places_of(scope, log, branch)
+        if not (self._whole or first):
+            places = extended(places, incoming.places, len(log.chain))
         shown = branch if first else with_marks(log, branch, incoming)
         self._plan = _Plan(
-            log.cursor, branch, shown, system, forgettings_to_keep(scope, log, branch), overtaken
+            log.cursor, branch, shown, system, places, forgettings_to_keep(scope, log, branch), overtaken
         )
         return self._plan
 
@@ -147,6 +158,7 @@ class Draft:
         records = [
             *system_records(scope, log, plan.system, log.head),
             *unstored(log, plan.branch),
+            *place_records(scope, log, plan.branch, plan.places),
             *plan.forgettings,
         ]
         prompt = self._built.record if self._built else None

@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 from contextmode.entries import message_record
 from contextmode.errors import InvalidMessage
 from contextmode.fitting import MOST_MESSAGES
-from contextmode.formats.content import MARKS
-from contextmode.formats.fields import own_fields, plain
+from contextmode.formats.fields import own_fields
 from contextmode.formats.format import Format
-from contextmode.formats.marks import marks_in
+from contextmode.formats.marks import marks_in, unmarked
 from contextmode.formats.streams import StreamedReply
 from contextmode.formats.usage import Tokens, reported
 from contextmode.records import Message, Priority, Record, record_id
 from contextmode.sessions.log import RETRY_KEY, Branch, Log
 from contextmode.sessions.scope import Scope, now
+from contextmode.sessions.system_messages import Places
+from contextmode.sessions.system_messages import system_of as system_of
 
 
 class Parsed(NamedTuple):
@@ -44,6 +45,8 @@ class Incoming:
     format: Format
     messages: list[Parsed] = field(default_factory=list)
     system: list[Message] = field(default_factory=list)
+    """The system messages in front of the others."""
+    places: Places = field(default_factory=dict)
     reports: list[Report] = field(default_factory=list)
     key: str | None = None
     priority: Priority | None = None
@@ -72,7 +75,7 @@ class Incoming:
         for index, parsed in enumerate(self.messages):
             if not parsed.is_stored and marks_in(parsed.message):
                 self.messages[index] = parsed._replace(
-                    message=_unmarked(parsed.message), marked=parsed.message
+                    message=unmarked(parsed.message), marked=parsed.message
                 )
 
     def read_stream(self, reply: StreamedReply) -> None:
@@ -83,7 +86,8 @@ class Incoming:
             self.metadata = {"interrupted": True}
 
     def _note_response(self, response: Any, start: int) -> None:
-        model, tokens = _field(response, "model"), reported(plain(_field(response, "usage")))
+        report = self.format.api.report(response)
+        model, tokens = report["model"], reported(report["usage"])
         if tokens or isinstance(model, str):
             self.reports.append(Report(start, model if isinstance(model, str) else None, tokens))
 
@@ -91,10 +95,12 @@ class Incoming:
         start = len(self.messages)
         for message in self.format.parse(raw):
             parsed = Parsed(*own_fields(message))
-            if message.get("role") in ("system", "developer"):
-                self.system.append(parsed.message)
-            else:
+            if message.get("role") not in ("system", "developer"):
                 self.messages.append(parsed)
+            elif self.messages:
+                self.places.setdefault(len(self.messages), []).append(parsed.message)
+            else:
+                self.system.append(parsed.message)
         self._note_response(raw, start)
 
 
@@ -143,37 +149,31 @@ def unstored(log: Log, branch: Branch) -> list[Record]:
 
 
 def forgettings_to_keep(scope: Scope, log: Log, branch: Branch) -> list[Record]:
-    """The application's requests to forget that a fork would leave behind, anchored anew."""
+    """The application's requests to forget or restore that a fork would leave behind, anchored anew."""
     head = log.head_of(branch)
     left = (record for message in log.chain[branch.shared :] for record in log.anchored(message.id))
-    return [
-        replace(record, id=id, parent=head, refs=())
+    asked = (
+        record
         for record in left
         if record.kind == "fact"
-        and (record.metadata["op"], record.metadata["by"]) == ("forget", "application")
-        if (id := record_id(head, record.metadata)) not in log.by_id
-    ]
+        and record.metadata["op"] in ("forget", "restore")
+        and record.metadata["by"] == "application"
+    )
+    kept = []
+    for record in asked:
+        metadata = {**record.metadata, "request": record.metadata.get("request", record.id)}
+        if (id := record_id(head, metadata)) not in log.by_id:
+            kept.append(replace(record, id=id, parent=head, refs=(), metadata=metadata))
+    return kept
 
 
-def system_of(scope: Scope, log: Log) -> list[Message]:
-    record = log.systems.get(scope.agent)
-    return record.metadata["messages"] if record else scope.system or []
-
-
-def system_records(scope: Scope, log: Log, messages: list[Message], parent: str) -> list[Record]:
-    """The record that makes these messages the system prompt, unless they are already."""
-    record = log.systems.get(scope.agent)
-    if messages == (record.metadata["messages"] if record else []):
-        return []
-    return [
-        scope.derived("system", parent, role="system", metadata={"messages": messages, "agent": scope.agent})
-    ]
-
-
-def extended_system(scope: Scope, log: Log, incoming: Incoming) -> list[Message]:
-    """System messages that are added like others join the system prompt, as they do in `fit`."""
+def added_system(scope: Scope, log: Log, incoming: Incoming) -> tuple[list[Message], Places]:
+    """The system prompt once the messages are added, and the system messages that stay among them."""
     standing = system_of(scope, log)
-    return standing + [message for message in incoming.system if message not in standing]
+    new = [message for message in incoming.system if message not in standing]
+    if not log.chain:
+        return standing + new, incoming.places
+    return standing, incoming.places | ({0: new} if new else {})
 
 
 def _record(scope: Scope, incoming: Incoming, parsed: Parsed, parent: str, key: str | None) -> Record:
@@ -187,16 +187,3 @@ def _record(scope: Scope, incoming: Incoming, parsed: Parsed, parent: str, key: 
         priority=incoming.priority or parsed.priority,
         metadata={**incoming.metadata, RETRY_KEY: key} if key else incoming.metadata,
     )
-
-
-def _unmarked(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_unmarked(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    kept = {name: item for name, item in value.items() if name not in MARKS}
-    return kept | {name: _unmarked(value[name]) for name in ("content", "output") if name in value}
-
-
-def _field(holder: Any, name: str) -> Any:
-    return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)

@@ -24,6 +24,8 @@ T = TypeVar("T")
 
 RETRY_KEY = "idempotency_key"
 """Where in a record's metadata the key of `add` is kept."""
+PLACED = "placed"
+"""In the metadata of a system record whose messages stand in mid-conversation."""
 
 _APPLIED_KINDS = ("fact", "summary")
 _MOST_FOLDS = 4
@@ -71,6 +73,8 @@ class Log:
         """The record of each agent's latest prompt."""
         self.systems: dict[str, Record] = {}
         """Each agent's latest system prompt. It is the application's, so a fork does not take it back."""
+        self.placed: dict[tuple[str, str], Record] = {}
+        """The latest record of system messages in mid-conversation, by agent and the message before."""
         self.told: set[Hashable] = set()
         """The forgettings of the user's other sessions that it is known to be in line with."""
         self.agreed: Any = None
@@ -247,6 +251,8 @@ class Log:
         self._anchored.setdefault(record.parent, []).append(record)
         if record.kind in _APPLIED_KINDS:
             self.applied.append(record)
+        elif record.kind == "system" and PLACED in noted:
+            self.placed[noted["agent"], record.parent] = record
         elif record.kind == "system":
             self.systems[noted.get("agent", "")] = record
         elif record.role == "prompt":

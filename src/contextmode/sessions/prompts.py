@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
 from contextmode.calibration import reduced
+from contextmode.compose.binding import Binding
 from contextmode.compose.prompt import Prompt
 from contextmode.engine import prompt_for, tool_schemas
 from contextmode.errors import InvalidMessage
@@ -23,6 +24,7 @@ from contextmode.sessions import vectors
 from contextmode.sessions.log import Branch, Log
 from contextmode.sessions.memory import Recollection
 from contextmode.sessions.scope import Scope
+from contextmode.sessions.system_messages import Places, as_arguments
 
 _NOT_RECORDED = ("summariser", "extractor", "classifier", "embedder", "prices", "slots", "tokenizer")
 _RECORDED = {f.name: getattr(Policy(), f.name) for f in fields(Policy) if f.name not in _NOT_RECORDED}
@@ -82,6 +84,7 @@ def built(
     branch: Branch,
     *,
     system: list[Message],
+    places: Places,
     unstored: Sequence[Record],
     recollection: Recollection,
 ) -> Built:
@@ -109,13 +112,14 @@ def built(
         prompt = prompt_for(
             fold,
             _asking_once(policy, last, noted),
-            system=system,
+            **as_arguments(fold.format, system, places),
             tools=options.tools,
             context=options.context,
             knowledge=None if knowledge is None else search,
             memory=recollection.memory,
             readable=scope.reads,
             changed=changed,
+            binding=binding_of(log),
         )
     found = {passage: parts.keep("passage", plain(asdict(passage))) for passage in search.found or ()}
     noted |= {
@@ -132,6 +136,7 @@ def built(
         "readable": None if scope.reads is None else sorted(scope.reads),
         "intent": meter.intent,
         "changed": changed,
+        "digest": prompt.trace.digest,
         "known": len(log.applied),
         "also_known": [record.id for record in unstored] or None,
         "searched": search.found is not None or None,
@@ -198,3 +203,13 @@ def prompt_at(log: Log, head: str, agent: str) -> Record | None:
     """The record of an agent's last prompt at a head."""
     prompts = (record for record in reversed(log.anchored(head)) if record.role == "prompt")
     return next((record for record in prompts if record.metadata["agent"] == agent), None)
+
+
+def binding_of(log: Log) -> Binding:
+    """A reply answers the last prompt at its head, whichever agent asked for it."""
+
+    def digest(head: str) -> str | None:
+        prompts = (record for record in reversed(log.anchored(head)) if record.role == "prompt")
+        return next((record.metadata.get("digest") for record in prompts), None)
+
+    return Binding(digest, stored=True)

@@ -1,6 +1,7 @@
 """A past turn's prompt, built again from what the log kept of it. Nothing is stored."""
 
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from contextmode.compose.prompt import Prompt
@@ -12,11 +13,11 @@ from contextmode.passages import Passage
 from contextmode.policy import Policy
 from contextmode.records import Message, Record
 from contextmode.sessions import vectors
-from contextmode.sessions.incoming import system_of
-from contextmode.sessions.log import Log
+from contextmode.sessions.log import PLACED, Branch, Log
 from contextmode.sessions.memory import Asking, recollected
-from contextmode.sessions.prompts import KeptSearch, Options, prompt_at
+from contextmode.sessions.prompts import KeptSearch, Options, binding_of, prompt_at
 from contextmode.sessions.scope import Scope
+from contextmode.sessions.system_messages import as_arguments, places_of, system_of
 from contextmode.sessions.user import sessions_of
 from contextmode.state.fold import Fold
 
@@ -63,8 +64,12 @@ class _PastTurn:
         self.scope = replace(scope, policy=policy, reads=reads)
         self.consulted = kept["memory"] or [] if record else None
         search = KeptSearch(scope.knowledge, scope.policy, _passages(log, record))
+        system = kept["system"] or [] if record else _system_at(scope, log, at)
+        known = takewhile(lambda each: each is not record, log.records) if record and log.placed else None
+        places = places_of(scope, log, Branch(at), known)
         self.arguments: dict[str, Any] = {
-            "system": kept["system"] or [] if record else _system_at(scope, log, at),
+            **as_arguments(scope.shape(log), system, places),
+            "binding": binding_of(log),
             "tools": kept["tools"] if options.tools is None else options.tools,
             "context": kept["context"] if options.context is None else options.context,
             "knowledge": search if options.knowledge is None else options.knowledge,
@@ -100,7 +105,11 @@ def _system_at(scope: Scope, log: Log, at: int) -> list[Message]:
     for record in log.records:
         if record is following:
             break
-        if record.kind == "system" and record.metadata["agent"] == scope.agent:
+        if (
+            record.kind == "system"
+            and record.metadata["agent"] == scope.agent
+            and PLACED not in record.metadata
+        ):
             messages = record.metadata["messages"]
     return system_of(scope, log) if messages is None else messages
 

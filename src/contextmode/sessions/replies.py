@@ -53,7 +53,7 @@ def _answered(scope: Scope, answer: Incoming, report: Report, asked: Mapping[str
             else sum(message_tokens(view, counter_for(scope.policy)) for view in reply)
         )
         return noted | Tokens(asked["tokens"], said)._asdict() | {"unreported": True} if said else {}
-    if asked["estimated"] and (steps := steps_down(asked["tokens"], tokens.input, asked["budget"])):
+    if asked["estimated"] and (steps := steps_down(asked["tokens"], tokens.prompt, asked["budget"])):
         noted |= {"calibrates": asked.get("model", ""), "steps": steps}
     return noted | tokens._asdict()
 

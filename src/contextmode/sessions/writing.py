@@ -10,15 +10,15 @@ from contextmode.records import ROOT, Record
 from contextmode.sessions import background
 from contextmode.sessions.incoming import (
     Incoming,
-    extended_system,
+    added_system,
     forgettings_to_keep,
     linked,
-    system_records,
 )
 from contextmode.sessions.log import RETRY_KEY, Branch, Log, Write
 from contextmode.sessions.prompts import prompt_at
 from contextmode.sessions.replies import usage_records
 from contextmode.sessions.scope import Scope
+from contextmode.sessions.system_messages import extended, place_records, places_of, system_records
 from contextmode.sessions.user import share_if_asked
 
 
@@ -50,9 +50,9 @@ def add(scope: Scope, given: Any, fields: dict[str, Any]) -> Record:
             raise InvalidMessage("There is no message to add.")
         scope.write(log, lambda: None if incoming.key in log.keyed else _added(scope, log, incoming))
         added = log.chain[-1] if incoming.messages and not incoming.key else log.keyed.get(incoming.key or "")
-        record = added or log.systems[scope.agent]
-        of_user = log.chain[-len(incoming.messages) :] if log.user and incoming.messages else []
-    share_if_asked(scope, of_user)
+        record = added or log.placed.get((scope.agent, log.head)) or log.systems[scope.agent]
+        stored = log.chain[-len(incoming.messages) :] if incoming.messages else []
+    share_if_asked(scope, stored)
     if incoming.messages:
         background.extract_soon(scope)
     return record
@@ -82,10 +82,16 @@ def rewind(scope: Scope, id: str) -> None:
 
 
 def _added(scope: Scope, log: Log, incoming: Incoming) -> Write:
-    system = system_records(scope, log, extended_system(scope, log, incoming), log.head)
-    if incoming.key and not incoming.messages:
-        system = [replace(record, metadata={**record.metadata, RETRY_KEY: incoming.key}) for record in system]
     branch = linked(scope, log, incoming, Branch(len(log.chain)), resent=False)
+    prompt, more = added_system(scope, log, incoming)
+    system = system_records(scope, log, prompt, log.head)
+    places = extended(places_of(scope, log, branch), more, len(log.chain)) if more else {}
+    placed = place_records(scope, log, branch, places) if places else []
+    if incoming.key and not incoming.messages:
+        system, placed = (
+            [replace(record, metadata={**record.metadata, RETRY_KEY: incoming.key}) for record in records]
+            for records in (system, placed)
+        )
     heads = [log.head, *(record.id for record in branch.rest)]
     usage = usage_records(scope, incoming, heads, prompt_at(log, log.head, scope.agent))
-    return Write([*system, *branch.rest, *usage], heads[-1])
+    return Write([*system, *branch.rest, *placed, *usage], heads[-1])

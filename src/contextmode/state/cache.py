@@ -92,3 +92,22 @@ class FoldCache:
         self._alike[cached.key].remove(cached)
         if not self._alike[cached.key]:
             del self._alike[cached.key]
+
+
+class Digests:
+    """The digests of the latest prompts, by the id of their last message. They hold no text."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._digests: OrderedDict[str, str] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, head: str) -> str | None:
+        return self._digests.get(head)
+
+    def put(self, head: str, digest: str) -> None:
+        with self._lock:
+            self._digests[head] = digest
+            self._digests.move_to_end(head)
+            if len(self._digests) > self._most:
+                self._digests.popitem(last=False)

@@ -93,8 +93,16 @@ class Fold:
         if position in self._exchanges:
             return self._exchanges[position]
         unit = self.unit(position)
-        results = {r.call_id: (p, r.text) for p in reversed(unit) for r in self.entries[p].view.results}
-        found = [exchange(c, *results.get(c.id, (position, ""))) for c in self.entries[position].view.calls]
+        results: dict[str, list[tuple[int, str]]] = {}
+        for p in reversed(unit):
+            for result in reversed(self.entries[p].view.results):
+                results.setdefault(result.call_id, []).append((p, result.text))
+        found = []
+        for p in range(unit.start, position + 1):  # Calls that share an id take its results in order.
+            for call in self.entries[p].view.calls:
+                answer = results[call.id].pop() if results.get(call.id) else (position, "")
+                if p == position:
+                    found.append(exchange(call, *answer))
         if unit.stop < len(self.entries):  # Until then more results may come.
             self._exchanges[position] = found
         return found

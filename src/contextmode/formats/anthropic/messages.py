@@ -185,7 +185,7 @@ def _edited_block(block: Block, edit: Edit, media: bool, unpaired: set[str]) -> 
     if block["type"] in STANDING or block["type"] == "fallback":
         return block
     if str(block.get("tool_use_id") or block.get("id")) in unpaired:
-        emptied = {"input": {}} if "input" in block and content.removes_all(edit) else {}
+        emptied: Block = {"input": {}} if "input" in block and content.removes_all(edit) else {}
         return dict(content.edited_inside(block, edit)) | emptied
     if block["type"] == "tool_use":
         old = content.compact(block["input"])
