@@ -8,8 +8,8 @@ from concurrent.futures import Future, wait
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.knowledge.shelf import Progress, Shelf
 from contextmode.knowledge.topic import Closeness, Topic
-from contextmode.models.background import ending, is_running, started
 from contextmode.models.embedders import BATCH, Embedder, Vectors
+from contextmode.models.runner import ending, is_running, started
 from contextmode.passages import Passage
 
 _NEAREST = 40
@@ -86,7 +86,7 @@ class ShelfVectors:
                 due = (
                     not (self._closed or ending.is_set()) and self._shelf.totals().revision != self._revision
                 )
-                self._job = started(self._run) if due else None
+                self._job = started("vectors", self._run, native=True) if due else None
             return self._job
 
     def _run(self) -> Exception | None:

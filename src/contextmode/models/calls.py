@@ -6,7 +6,6 @@ import threading
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from typing import Any
 from contextmode.errors import ContextModeError
 from contextmode.formats.usage import Tokens, reported
 from contextmode.models.endpoint import Refused, post
+from contextmode.models.runner import started
 from contextmode.policy import Endpoint, Policy
 from contextmode.text.counting import counter_for
 
@@ -73,25 +73,23 @@ def ask(job: str, policy: Policy, text: str, *, timeout: float, reply_tokens: in
 def call_within(job: str, timeout: float, function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a function on a thread of its own, and give it up after `timeout` seconds.
 
-    The thread is a daemon, so a hang never delays the exit. It starts with no context variables, so
-    a framework's callbacks and streams never see what a helper's model writes.
+    The thread has no context variables, so a framework's callbacks and streams never see what a helper's
+    model writes.
     """
     if not _running[job].acquire(blocking=False):
         raise HelperFailed(f"{_MOST_RUNNING} earlier calls have not returned.")
-    result: Future[Any] = Future()
 
-    def run() -> None:
+    def run() -> Any:
         try:
             answer = function(*arguments)
-            result.set_result(_awaited(answer, timeout) if inspect.isawaitable(answer) else answer)
+            return _awaited(answer, timeout) if inspect.isawaitable(answer) else answer
         except Exception as error:  # The application's own function may raise anything.
-            result.set_exception(HelperFailed(_cause(error)))
+            raise HelperFailed(_cause(error)) from None
         finally:
             _running[job].release()
 
-    threading.Thread(target=run, name=f"contextmode-{job}", daemon=True).start()
     try:
-        return result.result(timeout)
+        return started(job, run).result(timeout)
     except TimeoutError:
         setting = "classifier_timeout" if job == "classifier" else "helper_timeout"
         raise HelperFailed(f"It did not answer within {timeout:g} seconds. See {setting}.") from None

@@ -15,8 +15,8 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from contextmode.errors import ContextModeError
-from contextmode.models.background import started
 from contextmode.models.endpoint import post
+from contextmode.models.runner import started
 from contextmode.policy import Endpoint
 from contextmode.text import cues
 
@@ -87,7 +87,7 @@ class Embedder:
         """The texts' vectors, or None unless they can be had at once."""
         if self.unrelated is None or (self.resting and not wait):
             return None
-        answer: Future[Vectors] = started(partial(self._question, texts))
+        answer: Future[Vectors] = started("vectors", partial(self._question, texts), native=True)
         try:
             return answer.result(None if wait else _QUESTION_SECONDS)
         except Exception as error:  # The model, or the function, is not ours.

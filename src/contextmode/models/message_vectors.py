@@ -12,8 +12,8 @@ from functools import partial
 from itertools import islice
 
 from contextmode.errors import ContextModeError
-from contextmode.models.background import ending, is_running, started
 from contextmode.models.embedders import BATCH, LONGEST_TEXT, Embedder, Setting, embedder_for
+from contextmode.models.runner import ending, is_running, started
 
 _MOST_BYTES = 128 * 2**20
 _ENTRY_BYTES = 250
@@ -124,7 +124,7 @@ def _look_up(
             return found if size else {}, None
         _cache.jobs = {one: job for one, job in _cache.jobs.items() if is_running(job)}
         if embedder not in _cache.jobs:
-            _cache.jobs[embedder] = started(partial(_make, embedder))
+            _cache.jobs[embedder] = started("vectors", partial(_make, embedder), native=True)
         return found if size else {}, _cache.jobs[embedder]
 
 

@@ -1,13 +1,51 @@
-"""A few background threads. They are daemons, unlike an executor's, so they never delay the exit."""
+"""All background work. Threads are daemons, unlike an executor's, so a hang never holds up the exit.
 
+A forked child starts with nothing running: it has its parent's jobs, but not the threads that would end them.
+"""
+
+import atexit
 import logging
 import os
 import threading
 import weakref
 from collections.abc import Callable, Hashable
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+ending = threading.Event()
+"""Set when the program ends. Long work checks it between batches."""
 
 _MOST_THREADS = 8
 _MOST_WAITING = 10_000
+_LAST_BATCH_SECONDS = 3
+_running: dict[Future[Any], bool] = {}
+"""Each thread's result, and whether the exit waits for it."""
+
+
+def started(name: str, work: Callable[[], T], *, native: bool = False) -> Future[T]:
+    """Run work on a thread of its own, which has no context variables.
+
+    The exit waits a little for `native` work: a thread torn down inside a native model aborts the process.
+    """
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+        finally:
+            _running.pop(future, None)
+
+    _running[future] = native
+    threading.Thread(target=run, name=f"contextmode-{name}", daemon=True).start()
+    return future
+
+
+def is_running(future: Future[Any] | None) -> bool:
+    return future is not None and future in _running and not future.done()
 
 
 class Workers:
@@ -29,7 +67,7 @@ class Workers:
             if len(self._waiting) < _MOST_WAITING:
                 self._waiting[name] = job
             if name not in self._running and self._threads < _MOST_THREADS:
-                threading.Thread(target=self._work, name="contextmode-helpers", daemon=True).start()
+                started("helpers", self._work)
                 self._threads += 1
 
     def wait(self, timeout: float | None) -> bool:
@@ -66,8 +104,14 @@ class Workers:
 _pools: weakref.WeakSet[Workers] = weakref.WeakSet()
 
 
+@atexit.register
+def _finish() -> None:
+    ending.set()
+    wait([future for future, native in _running.copy().items() if native], _LAST_BATCH_SECONDS)
+
+
 def _after_fork() -> None:
-    """A child has its parent's list of running jobs, but not the threads that would end them."""
+    _running.clear()
     for workers in _pools:
         workers._reset()
 
