@@ -8,6 +8,7 @@ import pytest
     ("name", "package", "requirement"),
     [
         ("langchain", "langchain.agents.middleware", "langchain"),
+        ("langgraph", "langchain_core.messages", "langgraph"),
         ("openai_agents", "agents", "openai-agents"),
         ("pydantic_ai", "pydantic_ai", "pydantic-ai-slim"),
     ],

@@ -3,11 +3,14 @@
 import binascii
 import io
 import re
+from dataclasses import dataclass
+from hashlib import sha256
 from math import ceil
 from typing import Any
 
+from contextmode.formats.pdf import Extent, extent_of
 from contextmode.formats.view import Media
-from contextmode.text.model_names import bare_name
+from contextmode.text.model_names import OLDER_CLAUDE, bare_name
 
 _KINDS = {
     **dict.fromkeys(("image", "image_url", "input_image", "computer_screenshot"), "image"),
@@ -20,9 +23,23 @@ _HEADER = 400_000
 _PHOTO = (4032, 3024)
 _LONG_PHOTO = (2048, 768)
 _PATCHED = re.compile(r"gpt-4\.1-(?:mini|nano)|gpt-(?!35)(?:[5-9]|\d\d)|o4")
-_OLDER_CLAUDE = re.compile(r"claude-(?:[23]|[a-z]+-4(?![-.][7-9](?!\d)))")
 _BYTES_A_TOKEN = {"wav": 500, "audio": 125, "video": 125, "file": 16}
 _LEAST, _UNSEEN = 100, 3000
+_MOST_PATCHES = {"low": 256, "high": 2500, None: 12_000}
+_PAGE, _GEMINI_PAGE = 1600, 560
+"""The picture of a page, which providers send beside its text."""
+_TEXT_BYTES_A_TOKEN = 3
+_MOST_FILES = 1000
+_extents: dict[bytes, Extent | None] = {}
+"""By the file's digest. A message is viewed many times, and a PDF is slow to read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Document(Media):
+    """A PDF, or a file of plain text, which has no pages."""
+
+    pages: int = 0
+    text_bytes: int = 0
 
 
 def kind_of(block: dict[str, Any]) -> str | None:
@@ -36,15 +53,27 @@ def media_in(block: dict[str, Any]) -> Media | None:
         return None
     fields, payload = _fields(block), payload_of(block)
     size = len(payload) * 3 // 4
+    if kind == "file" and (extent := _extent(payload)):
+        return Document(kind, size=size, pages=extent.pages, text_bytes=extent.text_bytes)
     if kind != "image":
-        return Media(kind, detail="wav" if fields.get("format") == "wav" else None, size=size)
+        is_wav = fields.get("format") == "wav" or (kind == "audio" and payload.startswith("UklGR"))  # RIFF
+        return Media(kind, detail="wav" if is_wav else None, size=size)
     width, height = _pixels(payload)
-    return Media(kind, width, height, "low" if fields.get("detail") == "low" else None, size)
+    return Media(kind, width, height, detail_of(block), size)
+
+
+def detail_of(block: dict[str, Any]) -> str | None:
+    """The resolution that an image is asked to be read at, if it is less than the original."""
+    detail = _fields(block).get("detail")
+    return str(detail) if detail in ("low", "high") else None
 
 
 def media_tokens(media: Media, model: str | None) -> int:
     if media.kind == "image":
         return _image_tokens(media, bare_name(model))
+    if isinstance(media, Document):
+        page = _GEMINI_PAGE if bare_name(model).startswith("gemini") else _PAGE
+        return media.pages * page + ceil(media.text_bytes / _TEXT_BYTES_A_TOKEN)
     if not media.size:
         return _UNSEEN
     least = _UNSEEN // 2 if media.kind == "file" else _LEAST
@@ -68,26 +97,46 @@ def _fields(block: dict[str, Any]) -> dict[str, Any]:
     return block | (inner if isinstance(inner, dict) else {"url": inner or block.get("url")})
 
 
+def _decoded(payload: str) -> bytes:
+    """Of base64 that may be wrapped in lines, or cut short."""
+    text = "".join(payload.split())
+    try:
+        return binascii.a2b_base64(text[: len(text) // 4 * 4])
+    except ValueError:
+        return b""
+
+
+def _extent(payload: str) -> Extent | None:
+    start = _decoded(payload[:2048])
+    if b"%PDF-" not in start:
+        # The cut may fall inside a character.
+        is_text = start and b"\0" not in start and "\ufffd" not in start.decode(errors="replace")[:-1]
+        return Extent(0, len(payload) * 3 // 4) if is_text else None
+    digest = sha256(payload.encode(errors="replace")).digest()
+    try:
+        return _extents[digest]
+    except KeyError:
+        if len(_extents) >= _MOST_FILES:
+            _extents.clear()
+        extent = _extents[digest] = extent_of(_decoded(payload))
+        return extent
+
+
 def _pixels(payload: str) -> tuple[int, int] | tuple[None, None]:
     import imagesize
 
-    start = "".join(payload[:_HEADER].split())
-    try:
-        header = binascii.a2b_base64(start[: len(start) // 4 * 4])
-    except ValueError:
-        header = b""
-    width, height = imagesize.get(io.BytesIO(header), exif_rotation=False)
+    width, height = imagesize.get(io.BytesIO(_decoded(payload[:_HEADER])), exif_rotation=False)
     return (width, height) if width > 0 and height > 0 else (None, None)
 
 
 def _image_tokens(image: Media, model: str) -> int:
     known = (image.width, image.height) if image.width and image.height else None
     if model.startswith("claude"):
-        return min(_patches(known or _PHOTO, 28), 1568 if _OLDER_CLAUDE.match(model) else 4784)
+        return min(_patches(known or _PHOTO, 28), 1568 if OLDER_CLAUDE.match(model) else 4784)
     if model.startswith("gemini"):
         return 1120
     if _PATCHED.match(model):
-        patches = min(_patches(known or _PHOTO, 32), 256 if image.detail == "low" else 12_000)
+        patches = min(_patches(known or _PHOTO, 32), _MOST_PATCHES[image.detail])
         return ceil(patches * 1.2)
     tiled = 85 if image.detail == "low" else _tiled(*known or _LONG_PHOTO)
     if image.detail == "low" or model.startswith(("gpt-4", "chatgpt", "o1", "o3")):

@@ -27,9 +27,9 @@ class Mirror:
         self._parts.append(part)
         return fields | {"index": len(self._parts) - 1}
 
-    def media(self, part: Any, kind: str, payload: str) -> Block:
+    def media(self, part: Any, kind: str, payload: str, detail: str | None = None) -> Block:
         """`kind` is image, audio, video or file. `payload` is base64, or empty for a link."""
-        return self.block(part, type=kind, data=payload)
+        return self.block(part, type=kind, data=payload, **({"detail": detail} if detail else {}))
 
     def call(self, part: Any, id: str, name: str, arguments: str) -> Block:
         return self.block(part, id=id, type="function", function={"name": name, "arguments": arguments})

@@ -126,9 +126,11 @@ def _block(mirror: Mirror, part: Any) -> Block | None:
     file = part.content if isinstance(part, ai.FilePart) else part
     if isinstance(file, ai.BinaryContent):
         family = file.media_type.partition("/")[0]
-        return mirror.media(part, family if family in ("image", "audio", "video") else "file", file.base64)
+        kind = family if family in ("image", "audio", "video") else "file"
+        return mirror.media(part, kind, file.base64, (file.vendor_metadata or {}).get("detail"))
     if isinstance(file, ai.FileUrl | ai.UploadedFile):
-        return mirror.media(part, "image" if isinstance(file, ai.ImageUrl) else "file", "")
+        kind = "image" if isinstance(file, ai.ImageUrl) else "file"
+        return mirror.media(part, kind, "", (file.vendor_metadata or {}).get("detail"))
     value = getattr(part, "content", None) or getattr(part, "args", "")
     return mirror.block(part, type="part", value=str(value))
 

@@ -9,6 +9,8 @@ _LOCAL = re.compile(
     r"|:(?:latest|e?\d[\d.x]*[bm]\b|i?q\d|b?fp?16)"  # Ollama's tags: a size or a quantisation.
     r"|[.-]gguf\b"
 )
+OLDER_CLAUDE = re.compile(r"claude-(?:[23]|[a-z]+-4(?![-.][7-9](?!\d)))")
+"""Before 4.7, which brought a new vocabulary and larger images."""
 _BINDING = re.compile(r"claude-(?:[a-z]+-(?:5[-.][5-9]|[6-9])|(?:fable|mythos)-5[-.][1-9])(?!\d)")
 
 
