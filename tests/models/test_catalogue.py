@@ -63,6 +63,19 @@ def test_a_budget_stays_within_an_input_limit_that_is_below_the_window():
     assert budget(model="gpt-5.1", allocation="strict") == 272_000
 
 
+def test_a_budget_past_the_input_limit_is_lowered_with_a_warning(caplog):
+    assert fit(["Hi"], policy=Policy.preset("agent", model="qwen-max")).budget == 32_768 - 4096
+    assert "32,000 tokens goes past the input limit of 'qwen-max', which is 30,720" in caplog.text
+    assert budget(model="gpt-5.1", budget=300_000) == 272_000
+    assert budget(history_budget=3000, context_window=2048) == 2048 - 512
+
+
+def test_a_budget_within_the_limit_or_the_policys_own_window_stands(caplog):
+    assert budget(model="gpt-4", budget=8192) == 8192
+    assert budget(model="claude-sonnet-4-5", budget=500_000, context_window=10**6) == 500_000
+    assert not caplog.text
+
+
 def test_a_long_reply_gets_all_the_room_that_it_asks_for():
     assert 7000 < budget(context_window=32_768, reply_tokens=24_000) <= 32_768 - 24_000
     assert budget(context_window=4096) == budget(context_window=4096, reply_tokens=9000) == 2457

@@ -4,6 +4,7 @@ import os
 
 import pytest
 from proxies import PATHS, assistant, events, in_thread, long_talk, remark, session
+from starlette.responses import JSONResponse
 from upstream import error
 
 OVERFLOWS = [
@@ -15,6 +16,25 @@ OVERFLOWS = [
     error(400, "Range of input length should be [1, 500]"),
     error(400, "input length and `max_tokens` exceed context limit: 900 + 50 > 500, decrease input length"),
     error(400, "the request is too large", type="exceed_context_size_error", n_prompt_tokens=900, n_ctx=500),
+    error(400, "Input is too long for requested model."),
+    error(400, "This model's maximum prompt length is 500 but the request contains 900 tokens."),
+    error(400, "Invalid request: Your request exceeded model token limit: 500"),
+    error(400, "The input (900 tokens) is longer than the model's context length (500 tokens)."),
+    error(400, "Prompt contains 900 tokens, too large for model with 500 maximum context length"),
+    error(400, "Prompt exceeds max length", code="1261"),
+    error(400, "The request has exceeded max_prompt_tokens (500) limit"),
+    error(400, "输入内容超过了模型的最大长度"),
+    error(422, "Eingabe abgelehnt: 1,050 erhalten, 600 erlaubt."),
+    error(400, "Se admiten hasta 500 tokens."),
+    error(413, "No."),
+]
+OTHER_ERRORS = [
+    error(400, "temperature must be between 0 and 2"),
+    error(400, "max_tokens is too large: 900. This model supports at most 500 completion tokens."),
+    error(400, "Invalid 'messages[3].name': string too long. Expected maximum length 500, but got 900."),
+    error(400, "Error code: 400 - the model acme-1024 was retired on 2026-03-01 (request 77120a)"),
+    error(400, "Your credit balance is too low: 900 needed, 500 left."),
+    error(429, "Too many input tokens: the limit is 500 a minute, and you sent 900."),
 ]
 
 
@@ -36,6 +56,49 @@ def test_each_providers_overflow_is_known(start, upstream, overflow):
     upstream.script.append(overflow)
     response = start(budget=2000).ask(long_talk())
     assert 200 < budget(response) < 0.62 * int(response.headers["x-context-tokens-before"])
+
+
+@pytest.mark.parametrize("refusal", OTHER_ERRORS)
+def test_another_error_is_not_retried(start, upstream, refusal):
+    upstream.script.append(refusal)
+    assert start(budget=2000).ask(long_talk(), max_tokens=900).content == refusal.body
+    assert len(upstream.seen) == 1
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "maximum context length is 3200 tokens. However, you requested 3500 tokens (1100 in the messages, "
+        "2400 in the completion).",
+        "'max_tokens' is too large: 2400. This model's maximum context length is 3200 tokens and your "
+        "request has 1100 input tokens (2400 > 3200 - 1100).",
+        "`inputs` tokens + `max_new_tokens` must be <= 3200. Given: 1100 `inputs` and 2400 `max_new_tokens`",
+        "Your request exceeded model token limit: 3200 (requested: 3500)",
+        "The prompt is longer than the maximum model length of 3200.",
+    ],
+)
+def test_a_retry_leaves_room_for_a_reply_that_takes_most_of_the_window(start, upstream, words):
+    upstream.script.append(error(400, words))
+    assert 500 < budget(start(budget=2000).ask(long_talk(), max_tokens=2400)) <= 3200 - 2400
+
+
+def test_a_flags_budget_is_lowered_to_each_models_limit(start, caplog):
+    proxy = start(budget=123_456)
+    assert [budget(proxy.ask("Hi", model=model)) for model in ("gpt-4", "gpt-4", "gpt-4o")] == [
+        8192 - 2048,
+        8192 - 2048,
+        123_456,
+    ]
+    assert caplog.text.count("123,456 tokens goes past the input limit of 'gpt-4', which is 8,192") == 1
+
+
+def test_a_providers_own_tool_loop_is_no_error_of_our_count(start, upstream):
+    proxy, asked = start(budget=1000), {"format": "anthropic", "model": "claude-opus-5"}
+    steps = [{"type": "message", "input_tokens": size} for size in (500, 1500)]
+    reply = {"type": "message", "role": "assistant", "content": [{"type": "text", "text": "Found."}]}
+    upstream.script.append(JSONResponse(reply | {"usage": {"input_tokens": 2000, "iterations": steps}}))
+    headers = {"X-Context-Mode": "window"}
+    assert [budget(proxy.ask(long_talk(), headers=headers, **asked)) for _ in range(2)] == [1000, 1000]
 
 
 def test_a_lowered_budget_refuses_nothing_that_the_upstream_would_take(start, upstream):

@@ -108,3 +108,20 @@ def test_reported_usage_only_lowers_an_estimated_budget_in_steps(tmp_path):
 def test_an_exact_count_or_a_small_prompt_calibrates_nothing():
     for chat in (long_chat(60, budget=1000, mode="window"), long_chat(1, budget=1000, model="qwen-plus")):
         assert [turn(chat, scale=2).budget for _ in range(2)] == [1000, 1000]
+
+
+@pytest.mark.parametrize(
+    ("usage", "budget"),
+    [
+        ({"iterations": [{"type": "message", "input_tokens": size} for size in (500, 1500)]}, 1000),
+        ({"iterations": [{"type": "message", "input_tokens": size} for size in (1050, 950)]}, 729),
+        ({"server_tool_use": {"web_search_requests": 1}}, 1000),
+        ({"input_tokens": 60_000}, 1000),
+    ],
+)
+def test_only_the_first_step_of_a_providers_tool_loop_calibrates(usage, budget):
+    chat = long_chat(60, budget=1000, mode="window", model="claude-opus-5")
+    chat.add("What is in the news?")
+    chat.prompt()
+    chat.add(response("Rain.", **{"input_tokens": 2000} | usage))
+    assert turn(chat).budget == budget

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Sized
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import ceil
 from operator import index
 from pathlib import Path
@@ -13,12 +13,14 @@ import toktok
 
 from contextmode.errors import ContextModeError
 from contextmode.policy import Policy
+from contextmode.text.estimates import estimate, family_of
 from contextmode.text.model_names import bare_name
 
 ENCODINGS = ("o200k_base", "cl100k_base")
 ESTIMATE = "estimate"
 
-_MARGIN = 1.3
+_QWEN_MARGIN = 1.02
+"""Its vocabulary is at hand, but it frames a message in one token more than OpenAI does."""
 _O200K = re.compile(r"gpt-4o|gpt-4\.\d|gpt-(?!35)(?:[5-9]|\d\d)|gpt-[a-z]|chatgpt|o\d|codex|computer-use")
 _CL100K = re.compile(r"gpt-4|gpt-3\.?5|text-embedding")
 
@@ -33,6 +35,8 @@ class Counter:
 def counter_for(policy: Policy) -> Counter:
     """The counter for the policy's tokenizer, or else for its model."""
     tokenizer = _encoding_of(policy.model) if policy.tokenizer is None else policy.tokenizer
+    if isinstance(tokenizer, str) and tokenizer == ESTIMATE:
+        return _estimator(family_of(policy.model))
     return _counter(tokenizer) if isinstance(tokenizer, Hashable) else _counter.__wrapped__(tokenizer)
 
 
@@ -47,8 +51,6 @@ def _encoding_of(model: str | None) -> str:
 def _counter(tokenizer: Any) -> Counter:
     if tokenizer in ENCODINGS:
         return Counter(tokenizer, _bundled(tokenizer))
-    if tokenizer == ESTIMATE:
-        return Counter(ESTIMATE, _estimate, estimated=True)
     if isinstance(tokenizer, str | Path):
         return Counter(str(tokenizer), _hugging_face(_loaded(str(tokenizer))))
     tokenizer = getattr(tokenizer, "backend_tokenizer", tokenizer)  # A `transformers` tokenizer wraps one.
@@ -79,13 +81,13 @@ def _bundled(encoding: str) -> Callable[[str], int]:
     return count
 
 
-_o200k = _bundled("o200k_base")
-
-
-def _estimate(text: str) -> int:
-    # A Chinese character takes three bytes, so this counts them without a pass in Python.
-    wide = min(len(text), (len(text.encode(errors="surrogatepass")) - len(text)) / 2)
-    return ceil(max(_o200k(text) * _MARGIN, (len(text) - wide) / 4 + wide * 1.6))
+@cache
+def _estimator(family: str | None) -> Counter:
+    if family == "qwen3.5":
+        qwen = _bundled(family)
+        return Counter(ESTIMATE, lambda text: ceil(qwen(text) * _QWEN_MARGIN), estimated=True)
+    o200k = _bundled("o200k_base")
+    return Counter(ESTIMATE, lambda text: estimate(family, text, o200k(text)), estimated=True)
 
 
 def _loaded(name: str) -> Any:
