@@ -14,10 +14,10 @@ from contextmode.cli import app
 from contextmode.comparison.advice import advised
 from contextmode.comparison.replay import sampled
 from contextmode.comparison.tally import Tally
-from contextmode.policy import MODES
 from contextmode.state.fold import Fold
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+MODES = ("auto", "full", "window", "summary", "structured", "retrieval", "hybrid", "layered")
 FILLER = "The weather stayed mild and the garden kept growing without much help from anyone. "
 
 

@@ -1,7 +1,10 @@
 import pytest
 
 from contextmode import ContextModeError
-from contextmode.integrations.fitter import Fitter
+
+pytest.importorskip("langchain", reason="needs the `integrations` dependency group")
+
+from contextmode.integrations.langchain import ContextModeMiddleware
 
 
 async def never_awaited(prompt):
@@ -18,4 +21,4 @@ async def never_awaited(prompt):
 )
 def test_a_wrong_option_is_refused_before_any_run(options, remedy):
     with pytest.raises(ContextModeError, match=remedy):
-        Fitter("chat", **options)
+        ContextModeMiddleware(**options)

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contextmode import ContextModeError, Knowledge
-from contextmode.knowledge import as_knowledge
+from contextmode import ContextModeError, Knowledge, fit
 from contextmode.knowledge.files import passages_of
 
 
@@ -134,7 +133,8 @@ def test_any_text_is_read_and_searched_or_refused_with_a_cause(source, text):
     with Knowledge() as knowledge:
         with suppress(ContextModeError):
             knowledge.add_texts({source: text})
-        found = as_knowledge(knowledge).passages_for([("user", text), ("assistant", text), ("user", text)])
+        talk = [{"role": role, "content": text} for role in ("user", "assistant", "user")]
+        found = fit([*talk, f"{text}?"], budget=9000, mode="retrieval", knowledge=knowledge).sources
     assert all(passage.text.strip() and 0 < passage.score <= 1 for passage in found)
 
 

@@ -1,6 +1,8 @@
 """Vectors find what words miss, and their failure costs nothing else."""
 
+import json
 import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from servers import pgvector_url  # noqa: F401
@@ -84,15 +86,25 @@ def test_a_failure_falls_back_to_words_and_quotes_no_text(caplog):
         knowledge.wait()
 
 
-def test_an_endpoint_may_answer_in_any_order(monkeypatch):
-    def post(endpoint, path, body, timeout):
-        assert (path, body["model"]) == ("embeddings", "remote")
-        return {"data": [{"index": n, "embedding": v} for n, v in enumerate(Model()(body["input"]))][::-1]}
+class Reversing(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        data = [{"index": n, "embedding": vector} for n, vector in enumerate(Model()(body["input"]))]
+        self.send_response(200 if (self.path, body["model"]) == ("/v1/embeddings", "remote") else 404)
+        self.end_headers()
+        self.wfile.write(json.dumps({"data": data[::-1]}).encode())
 
-    monkeypatch.setattr("contextmode.models.embedders.post", post)
-    knowledge = Knowledge.from_texts(TEXTS, embedder=Endpoint("http://127.0.0.1/v1", "remote"))
-    knowledge.wait()
-    assert knowledge.search("delivery")[0].source == "b"
+
+def test_an_endpoint_may_answer_in_any_order():
+    with HTTPServer(("127.0.0.1", 0), Reversing) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        endpoint = Endpoint(f"http://127.0.0.1:{server.server_port}/v1", "remote")
+        try:
+            knowledge = Knowledge.from_texts(TEXTS, embedder=endpoint)
+            knowledge.wait()
+            assert knowledge.search("delivery")[0].source == "b"
+        finally:
+            server.shutdown()
 
 
 def test_the_vectors_of_history_are_saved_loaded_and_forgotten():

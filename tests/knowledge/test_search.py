@@ -12,13 +12,13 @@ from typer.testing import CliRunner
 import contextmode
 from contextmode import ContextModeError, Knowledge, Passage
 from contextmode.cli import app
-from contextmode.knowledge import as_knowledge
 
 SHOP = {
     "kettle.md": "# Kettle\n## Price\nIt costs 30 dollars.\n## Warranty\nTwo years, against leaks.",
     "toaster.md": "# Toaster\n## Price\nIt costs 45 dollars.\n## Warranty\nOne year.",
     "shipping.md": "Parcels to Norway arrive in five days.",
 }
+TOASTER = ["Tell me about the toaster", "A fine choice."]
 FAQ = ["如何申请退货？,七天内在订单页提交。", "发票怎么开？,随包裹寄出。", "运费多少？,满九十九元包邮。"]
 
 
@@ -31,15 +31,22 @@ def shop(request, tmp_path):
         yield knowledge
 
 
-def after_the_toaster(question):
-    return [("user", "Tell me about the toaster"), ("assistant", "A fine choice."), ("user", question)]
+def talk_of(*said):
+    return [{"role": ("user", "assistant")[number % 2], "content": text} for number, text in enumerate(said)]
+
+
+def sources_for(knowledge, *said):
+    return contextmode.fit(talk_of(*said), budget=2000, mode="retrieval", knowledge=knowledge).sources
+
+
+def after_the_toaster(question, knowledge):
+    return sources_for(knowledge, *TOASTER, question)
 
 
 def test_every_database_ranks_alike(shop):
-    turns = after_the_toaster("And its warranty?")
-    found = as_knowledge(shop).passages_for(turns)
+    found = after_the_toaster("And its warranty?", shop)
     assert (found[0].headings, found[0].text) == (("Toaster", "Warranty"), "One year.")
-    assert found == as_knowledge(Knowledge.from_texts(SHOP)).passages_for(turns)
+    assert found == after_the_toaster("And its warranty?", Knowledge.from_texts(SHOP))
 
 
 def test_a_source_is_replaced_and_removed(shop):
@@ -66,17 +73,17 @@ def test_threads_write_and_search_at_once(shop):
 
 
 def test_a_new_subject_wins_over_the_old():
-    found = as_knowledge(Knowledge.from_texts(SHOP)).passages_for(
-        after_the_toaster("When do parcels arrive in Norway?")
-    )
+    found = after_the_toaster("When do parcels arrive in Norway?", Knowledge.from_texts(SHOP))
     assert found[0].source == "shipping.md"
 
 
-@pytest.mark.parametrize(
-    "text", ["Thanks!", "谢谢", "Who won the football match?", "It is raining today.", ""]
-)
+@pytest.mark.parametrize("text", ["Thanks!", "谢谢", "Who won the football match?", "It is raining today."])
 def test_chat_finds_nothing(text):
-    assert as_knowledge(Knowledge.from_texts(SHOP)).passages_for(after_the_toaster(text)) == []
+    assert after_the_toaster(text, Knowledge.from_texts(SHOP)) == []
+
+
+def test_an_empty_question_finds_nothing():
+    assert Knowledge.from_texts(SHOP).search("") == []
 
 
 @pytest.mark.parametrize("size", [1, 3])
@@ -119,8 +126,7 @@ def help_desk():
     ],
 )
 def test_a_complaint_or_a_reply_gets_its_entry_as_a_question_would(help_desk, said, heading):
-    turns = list(zip(("user", "assistant", "user"), said, strict=False))
-    assert as_knowledge(help_desk).passages_for(turns)[0].headings == (heading,)
+    assert sources_for(help_desk, *said)[0].headings == (heading,)
 
 
 @pytest.mark.parametrize(
@@ -154,8 +160,7 @@ def test_everyday_words_alone_find_nothing(help_desk, text):
 )
 def test_a_short_text_without_a_title_is_about_what_it_opens_with(about, beside, talk):
     knowledge = Knowledge.from_texts({"p1": beside, "p2": about})
-    turns = list(zip(("user", "assistant", "user"), talk, strict=True))
-    assert as_knowledge(knowledge).passages_for(turns)[0].text == about
+    assert sources_for(knowledge, *talk)[0].text == about
 
 
 def test_an_index_of_other_terms_is_rebuilt(tmp_path, monkeypatch):
@@ -176,7 +181,7 @@ def test_a_function_is_a_retriever_and_is_given_the_subject():
         queries.append(query)
         return [{"text": "One year.", "source": "wiki", "score": 0.5}]
 
-    messages = [{"role": role, "content": text} for role, text in after_the_toaster("And its warranty?")]
+    messages = talk_of(*TOASTER, "And its warranty?")
     prompt = contextmode.fit(messages, budget=500, knowledge=retriever)
     assert queries == ["Tell me about the toaster\nAnd its warranty?"]
     assert list(prompt.sources) == [Passage("One year.", "wiki", score=0.5)]

@@ -1,14 +1,25 @@
-import pytest
+"""A helper model behind an OpenAI-compatible API, here as the summariser."""
 
-from contextmode import ContextModeError, Endpoint
-from contextmode.models.endpoint import post
+import pytest
+from talks import small_talk
+
+from contextmode import ContextModeError, Endpoint, Policy, Store
+
+
+def summarised(endpoint, **settings):
+    """Whether the endpoint gave a summary."""
+    with Store(policy=Policy(budget=500, mode="summary", summariser=endpoint, **settings)) as store:
+        chat = store.session("a")
+        chat.add([*small_talk(1), "Half a character: \ud800", *small_talk(20)[1:], "Go on"])
+        chat.prompt()
+        store.wait()
+        return store.usage().summaries == 1
 
 
 def test_a_passing_fault_is_tried_again_with_the_key(model, monkeypatch):
     monkeypatch.setenv("HELPER_KEY", "secret")
-    model.script = [503, "Hello"]
-    answer = post(model.endpoint(key_variable="HELPER_KEY"), "chat/completions", {"text": "\ud800"}, 30)
-    assert answer["choices"][0]["message"]["content"] == "Hello"
+    model.script = [503, "They talked about hobbies."]
+    assert summarised(model.endpoint(key_variable="HELPER_KEY"))
     assert model.keys == ["Bearer secret"] * 2
 
 
@@ -21,29 +32,27 @@ def test_a_passing_fault_is_tried_again_with_the_key(model, monkeypatch):
         (b"[]", 1, "JSON object"),
     ],
 )
-def test_attempts_are_bounded_and_the_cause_is_named(model, answer, attempts, cause):
+def test_attempts_are_bounded_and_the_cause_is_named(model, caplog, answer, attempts, cause):
     model.script = [answer]
-    with pytest.raises(ContextModeError, match=cause):
-        post(model.endpoint(), "chat/completions", {}, 30)
-    assert len(model.requests) == attempts
+    assert not summarised(model.endpoint())
+    assert cause in caplog.text and len(model.requests) == attempts
 
 
-def test_silence_ends_at_the_deadline(model):
+def test_silence_ends_at_the_deadline(model, caplog):
     model.script = [None]
-    with pytest.raises(ContextModeError, match="in time"):
-        post(model.endpoint(), "chat/completions", {}, 0.2)
+    assert not summarised(model.endpoint(), helper_timeout=0.2)
+    assert "did not answer" in caplog.text
 
 
-def test_a_missing_key_or_a_bad_url_says_what_to_set(model):
-    with pytest.raises(ContextModeError, match="NO_SUCH_KEY"):
-        post(model.endpoint(key_variable="NO_SUCH_KEY"), "embeddings", {}, 1)
-    with pytest.raises(ContextModeError, match="no valid url"):
-        post(Endpoint("http://127.0.0.1:port", "m"), "embeddings", {}, 1)
+def test_a_missing_key_or_a_bad_url_says_what_to_set(model, caplog):
+    summarised(model.endpoint(key_variable="NO_SUCH_KEY"))
+    summarised(Endpoint("http://127.0.0.1:port", "m"))
+    assert "NO_SUCH_KEY" in caplog.text and "no valid url" in caplog.text
     assert model.requests == []
 
 
-@pytest.mark.parametrize("key", ["sk-proj-a1b2c3", "gsk_a1b2c3"])
-def test_a_key_given_in_place_of_its_variable_is_never_quoted(model, key):
+def test_a_key_given_in_place_of_its_variable_is_never_quoted(model, caplog):
     with pytest.raises(ContextModeError, match="key_variable") as refusal:
-        post(model.endpoint(key_variable=key), "embeddings", {}, 1)
-    assert key not in str(refusal.value)
+        model.endpoint(key_variable="sk-proj-a1b2c3")
+    summarised(model.endpoint(key_variable="gsk_a1b2c3"))
+    assert "key_variable" in caplog.text and "a1b2c3" not in caplog.text + str(refusal.value)

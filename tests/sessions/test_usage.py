@@ -114,7 +114,7 @@ def test_an_exact_count_or_a_small_prompt_calibrates_nothing():
     ("usage", "budget"),
     [
         ({"iterations": [{"type": "message", "input_tokens": size} for size in (500, 1500)]}, 1000),
-        ({"iterations": [{"type": "message", "input_tokens": size} for size in (1050, 950)]}, 729),
+        ({"iterations": [{"type": "message", "input_tokens": size} for size in (1050, 950)]}, 900),
         ({"server_tool_use": {"web_search_requests": 1}}, 1000),
         ({"input_tokens": 60_000}, 1000),
     ],

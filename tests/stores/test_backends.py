@@ -9,8 +9,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 from backends import said, write
 
-from contextmode.errors import StoreError
-from contextmode.records import Record
+from contextmode import Record, StoreError
 from contextmode.stores import open_backend, prune
 from contextmode.stores.backend import Cursor, Key, Tail
 
