@@ -50,6 +50,15 @@ def test_a_history_that_fits_comes_back_as_it_was():
     )
 
 
+@pytest.mark.parametrize(("model", "place"), [("gpt-5", -2), ("claude-opus-5", 1), ("qwen3-max", 1)])
+def test_after_a_cut_a_late_system_message_stays_where_the_model_takes_it(model, place):
+    talk = [kind(report(number)) for number in range(9) for kind in (HumanMessage, AIMessage)]
+    late = SystemMessage("It is now 4 May.")
+    sent = fit_messages([SystemMessage(SYSTEM), *talk, late, "Date?"], model=model, budget=BUDGET)
+    assert len(sent) < len(talk) and sent[0].text == SYSTEM and sent[place] is late
+    assert [message.text for message in sent if message.type == "system"] == [SYSTEM, late.text]
+
+
 def test_a_chat_model_gives_its_name_and_its_bound_tools():
     anthropic = pytest.importorskip("langchain_anthropic")
     model = anthropic.ChatAnthropic(model="claude-sonnet-4-5", api_key="none")

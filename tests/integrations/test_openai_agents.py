@@ -103,7 +103,11 @@ def test_untouched_items_are_the_originals():
     assert any(message is items[-1] for message in filtered(items[-3:]))
 
 
-def test_items_that_continue_a_history_on_the_server_pass_through():
-    items = [{"type": "function_call_output", "call_id": "call_1", "output": report(1)}]
+@pytest.mark.parametrize("kind", ["function_call_output", "apply_patch_call_output"])
+@pytest.mark.parametrize(
+    "before", [[], [{"role": "user", "content": "Go on."}], [{"type": "item_reference", "id": "fc_1"}]]
+)
+def test_items_that_continue_a_history_on_the_server_pass_through(before, kind):
+    items = [*before, {"type": kind, "call_id": "call_1", "output": report(1)}]
 
     assert filtered(items) is items

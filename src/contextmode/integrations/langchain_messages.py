@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from itertools import takewhile
+from typing import Any, NamedTuple, TypeGuard
 
+from contextmode.formats import format_named
 from contextmode.formats.checks import valid_arguments
 from contextmode.formats.content import Block, blocks_of, text_in
 from contextmode.formats.media import detail_of, kind_of, payload_of
 from contextmode.integrations.fitter import Fitter, needing
 from contextmode.integrations.mirror import Mirror
 from contextmode.records import Message
+from contextmode.text.model_names import bare_name
 
 with needing("langchain-core>=1"):
     from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
@@ -21,7 +24,7 @@ _ARGUMENTS = {"tool_use": "input", "tool_call": "args", "function_call": "argume
 
 class Fitted(NamedTuple):
     system: list[SystemMessage]
-    """The system messages that were among the others."""
+    """The system messages that go in front of the others."""
     messages: list[Any]
     changes: list[Message | None]
     """For each of `messages`, its form in the prompt if that is not the original."""
@@ -31,13 +34,16 @@ def fitted(
     fitter: Fitter, messages: Sequence[BaseMessage], system: BaseMessage | None, tools: list[Any], model: Any
 ) -> Fitted | None:
     """None if the messages need no change. `system` is given apart, and only counted."""
-    mirror = mirrored(messages)
+    name = _name_of(model)
+    opening = [*takewhile(_is_system, messages)]
+    in_place = _takes_later_system(fitter.policy.model or name)
+    mirror = mirrored(messages[len(opening) :], system=in_place)
     if not mirror.messages:
         return None
-    inline = [message for message in messages if isinstance(message, SystemMessage)]
+    inline = opening if in_place else [*filter(_is_system, messages)]
     text = "\n\n".join(message.text for message in (system, *inline) if message)
     schemas = [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in tools]
-    prompt = fitter.fit(mirror.messages, text, schemas, _name_of(model), cache_marks=False)
+    prompt = fitter.fit(mirror.messages, text, schemas, name, cache_marks=False)
     sent = [*mirror.sent(prompt)]
     if len(sent) == len(mirror.messages) and not any(changed for _, changed in sent):
         return None
@@ -45,17 +51,30 @@ def fitted(
     return Fitted(inline, restored, [changed for _, changed in sent])
 
 
-def _name_of(model: Any) -> Any:
+def _is_system(message: BaseMessage) -> TypeGuard[SystemMessage]:
+    return isinstance(message, SystemMessage)
+
+
+def _takes_later_system(model: str | None) -> bool:
+    """LangChain's Claude raises an error for one at a place that a cut may leave it in."""
+    takes = format_named("chat").takes_system({"role": "system", "content": ""}, model)
+    return takes and not bare_name(model).startswith("claude")
+
+
+def _name_of(model: Any) -> str | None:
     """Of a chat model. An Ollama model need have no tag, so its class says that it is local."""
     names = (getattr(model, key, None) for key in ("model_name", "model", "model_id"))
-    name = next(filter(None, names), None)
+    name = next((name for name in names if name and isinstance(name, str)), None)
     return f"ollama/{name}" if getattr(model, "_llm_type", None) == "chat-ollama" else name
 
 
-def mirrored(messages: Sequence[BaseMessage]) -> Mirror:
+def mirrored(messages: Sequence[BaseMessage], *, system: bool = False) -> Mirror:
+    """Without the system messages, unless `system`."""
     mirror = Mirror()
     for source in messages:
         if isinstance(source, SystemMessage):
+            if system:
+                mirror.add(source, {"role": "system", "content": source.text})
             continue
         content = source.content
         if not isinstance(content, str):

@@ -41,7 +41,7 @@ class ContextModeFilter:
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
         _request.set(data)
         items, instructions = data.model_data.input, data.model_data.instructions
-        if not items or _RESPONSES.view(_RESPONSES.parse(items[0])[0]).role == "tool":
+        if not items or _answers_unseen_call(items):
             return data.model_data  # The server holds the history, and these items only continue it.
         model = getattr(data.agent.model, "model", data.agent.model)
         prompt = await to_thread(self._fitter.fit, items, instructions, await _schemas(data), model)
@@ -60,6 +60,13 @@ class ContextModeFilter:
             return self._fitter.recall(context.turn_input, query, page)
 
         return function_tool(recall, name_override=RECALL_NAME, description_override=RECALL_DESCRIPTION)
+
+
+def _answers_unseen_call(items: list[Any]) -> bool:
+    """Whether an output comes before any call. A filter is not shown `previous_response_id`."""
+    views = (_RESPONSES.view(message) for item in items for message in _RESPONSES.parse(item))
+    first = next((view for view in views if view.results or view.calls), None)
+    return first is not None and not first.calls
 
 
 async def _schemas(data: CallModelData[Any]) -> list[Any]:

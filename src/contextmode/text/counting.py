@@ -19,6 +19,7 @@ from contextmode.text.model_names import bare_name
 ENCODINGS = ("o200k_base", "cl100k_base")
 ESTIMATE = "estimate"
 
+_MOST_KNOWN = 20_000
 _QWEN_MARGIN = 1.02
 """Its vocabulary is at hand, but it frames a message in one token more than OpenAI does."""
 _O200K = re.compile(r"gpt-4o|gpt-4\.\d|gpt-(?!35)(?:[5-9]|\d\d)|gpt-[a-z]|chatgpt|o\d|codex|computer-use")
@@ -87,7 +88,16 @@ def _estimator(family: str | None) -> Counter:
         qwen = _bundled(family)
         return Counter(ESTIMATE, lambda text: ceil(qwen(text) * _QWEN_MARGIN), estimated=True)
     o200k = _bundled("o200k_base")
-    return Counter(ESTIMATE, lambda text: estimate(family, text, o200k(text)), estimated=True)
+    known: dict[int, int] = {}  # The system prompt and tools come with every request. No text is kept.
+
+    def count(text: str) -> int:
+        if (tokens := known.get(hash(text))) is None:
+            if len(known) >= _MOST_KNOWN:
+                known.clear()
+            tokens = known[hash(text)] = estimate(family, text, o200k(text))
+        return tokens
+
+    return Counter(ESTIMATE, count, estimated=True)
 
 
 def _loaded(name: str) -> Any:
