@@ -26,6 +26,7 @@ OVERFLOWS = [
     error(400, "输入内容超过了模型的最大长度"),
     error(422, "Eingabe abgelehnt: 1,050 erhalten, 600 erlaubt."),
     error(400, "Se admiten hasta 500 tokens."),
+    error(400, "<400> InternalError.Algo.InvalidParameter: Range of input length should be [1, 600]"),
     error(413, "No."),
 ]
 OTHER_ERRORS = [
@@ -34,6 +35,9 @@ OTHER_ERRORS = [
     error(400, "Invalid 'messages[3].name': string too long. Expected maximum length 500, but got 900."),
     error(400, "Error code: 400 - the model acme-1024 was retired on 2026-03-01 (request 77120a)"),
     error(400, "Your credit balance is too low: 900 needed, 500 left."),
+    error(400, "max_tokens: 900 > 500, which is the maximum number of output tokens", param="messages"),
+    error(400, "thinking.budget_tokens: Input should be greater than or equal to 1024"),
+    error(400, "Invalid schema for function 'f': in context=('a',), the maximum size is exceeded"),
     error(429, "Too many input tokens: the limit is 500 a minute, and you sent 900."),
 ]
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, NamedTuple
 
 from contextmode.formats import format_named
 from contextmode.formats.checks import valid_arguments
@@ -23,7 +23,7 @@ _ARGUMENTS = {"tool_use": "input", "tool_call": "args", "function_call": "argume
 
 
 class Fitted(NamedTuple):
-    system: list[SystemMessage]
+    system: list[Any]
     """The system messages that go in front of the others."""
     messages: list[Any]
     changes: list[Message | None]
@@ -51,7 +51,7 @@ def fitted(
     return Fitted(inline, restored, [changed for _, changed in sent])
 
 
-def _is_system(message: BaseMessage) -> TypeGuard[SystemMessage]:
+def _is_system(message: BaseMessage) -> bool:
     return isinstance(message, SystemMessage)
 
 

@@ -21,8 +21,10 @@ _EXCESS = re.compile(
 )
 _ELSEWHERE = re.compile(
     r"\b(?:messages|input|contents|tools)(?:\[|\.)\d"  # A path to one field.
-    r"|rate.?limit|quota|balance|credit|\bimages?\b"
+    r"|rate.?limit|quota|balance|credit|\bimages?\b|schema|input should be"
 )
+_REPLY = re.compile(r"(?:max(?:_[a-z]+)?|budget)_tokens|(?:output|completion) tokens")
+_PARAM = re.compile(r'"param": "\w+"')
 _NO_SIZE = re.compile(r"(?:code|status|http|error|id|created|time(?:stamp)?)\W{1,6}\d+")
 _NUMBER = re.compile(r"(?<![a-z\d_.-])(?:\d{1,3}(?:,\d{3}){1,2}|\d{3,8})(?![a-z\d_-]|\.\d)")
 
@@ -41,8 +43,11 @@ def overflow_in(error: bytes, status: int, prompt_tokens: int, reply_tokens: int
     text = _text(error)
     if status != _TOO_LARGE and _ELSEWHERE.search(text):
         return None
+    text = _PARAM.sub("", text)
+    if _REPLY.search(text) and not _INPUT.search(text):
+        return None
     found = _NUMBER.findall(_NO_SIZE.sub("", text))[:_MOST_NUMBERS]
-    numbers = {int(number.replace(",", "")) for number in found} - {0}
+    numbers = {int(number.replace(",", "")) for number in found} - {0, status}
     names_reply = reply_tokens in numbers
     said = status == _TOO_LARGE or all(words.search(text) for words in (_INPUT, _SIZE, _EXCESS))
     # A reply as long as the window is the limit too, so its number is left out only if others remain.
