@@ -14,31 +14,48 @@ from typing import Annotated, Literal, NotRequired, Required, Union, get_args, g
 
 from typing_extensions import get_type_hints, is_typeddict
 
+MARKS = ("cache_control", "prompt_cache_breakpoint")
 THINKING = ("thinking", "redacted_thinking")
+SETTINGS = (
+    "configuration_update",
+    "mcp_list_tools",
+    "compaction",
+    "reasoning_deadline",
+    "current_time_reminder",
+)
+"""Responses items that are no part of a reply."""
 
 
 class Refused(AssertionError):
     """What a provider would answer with a 400."""
 
 
-def check(format, messages, *, system=None, tools=None, history=(), extra=()):
+def check(format, messages, *, system=None, tools=None, history=(), extra=(), cache_control=None):
     """Raise `Refused` unless a provider would take the prompt.
 
     Runs of roles that `history` has are allowed, and so are the unknown fields named in `extra`.
+    `cache_control` is the request's top-level one.
     """
     require(messages, "no messages")
     for i, message in enumerate(messages):
         problem = mismatch(message, message_type(format), frozenset(extra))
         require(not problem, f"messages[{i}]{problem}")
     roles = [role_of(message) for message in messages]
-    require("system" not in roles[format != "anthropic" :], "a system message that is not first")
-    spoken = [role for role in roles if role != "system"]
-    given = [role for role in map(role_of, history) if role != "system"]
-    require(spoken[:1] in (["user"], given[:1]), "it does not open with a user message")
+    later = [m for m in messages[format != "anthropic" :] if role_of(m) == "system"]
+    theirs = unmarked([m for m in history if role_of(m) == "system"])
+    require(not history or all(m in theirs for m in unmarked(later)), "a system message that we added")
+    spoken = [role for role in roles if role not in ("system", "setting")]
+    given = [role for role in map(role_of, history) if role not in ("system", "setting")]
+    summarised = any(block["type"] == "compaction" for block in blocks(messages[0]))
+    require(spoken[:1] in (["user"], given[:1]) or summarised, "it does not open with a user message")
     made = runs(format, messages) - runs(format, history)
     require(not made, f"roles in an order that is refused: {sorted(made)}")
     {"chat": check_chat, "anthropic": check_anthropic, "responses": check_responses}[format](messages)
-    require(marks([system, tools, messages]) <= 4, "more than four cache marks")
+    require(marks([system, tools, messages]) + bool(cache_control) <= 4, "more than four cache marks")
+    order = [*lives([tools, system, messages]), *lives({"cache_control": cache_control})]
+    require(("5m", "1h") not in pairwise(order), "a long-lived cache mark after a short-lived one")
+    if format == "anthropic" and history:
+        check_signed(messages, history)
 
 
 def require(condition, problem):
@@ -52,6 +69,8 @@ def blocks(message, key="content"):
 
 
 def role_of(message):
+    if message.get("type") in SETTINGS:
+        return "setting"
     if "role" not in message:
         return "tool" if message.get("type", "").endswith("_output") else "assistant"
     if any(block["type"] == "tool_result" for block in blocks(message)):
@@ -75,6 +94,16 @@ def marks(value):
         own = bool(value.get("cache_control") or value.get("prompt_cache_breakpoint"))
         return own + marks(value.get("content") or value.get("output"))
     return 0
+
+
+def lives(value):
+    """How long each cache mark lives, in order."""
+    if isinstance(value, list | tuple):
+        return [life for item in value for life in lives(item)]
+    if not isinstance(value, dict):
+        return []
+    own = [value["cache_control"].get("ttl", "5m")] if value.get("cache_control") else []
+    return lives(value.get("content")) + own
 
 
 def check_arguments(text):
@@ -105,23 +134,71 @@ def check_chat(messages):
 
 
 def check_anthropic(messages):
-    waiting = []
+    check_system_places(messages)
+    check_server_tools(messages)
+    check_citations(messages)
+    waiting, running = [], set()
     for message in messages:
         content = blocks(message)
+        if message.get("output_config") and not content:
+            continue
         require(content, "an empty message")
         nested = [inner for block in content if block["type"] == "tool_result" for inner in blocks(block)]
         for block in content + [b for b in nested if b.get("text") == ""]:
             require(block["type"] != "text" or block["text"].strip(), "a blank text block")
         answered = [block["tool_use_id"] for block in content if block["type"] == "tool_result"]
-        require(sorted(answered) == sorted(waiting), "results are not those of the calls just before")
+        due = [id for id in answered if id not in running]
+        require(sorted(due) == sorted(waiting), "results are not those of the calls just before")
+        running |= {block["tool_use_id"] for block in content if block.get("status") == "running"}
         require(all(b["type"] == "tool_result" for b in content[: len(answered)]), "text before a result")
         require(content[-1]["type"] not in THINKING, "a message that ends on thinking")
         waiting = [block["id"] for block in content if block["type"] == "tool_use"]
     require(not waiting, "a call without its result")
-    lives = [
-        b["cache_control"].get("ttl", "5m") for m in messages for b in blocks(m) if b.get("cache_control")
-    ]
-    require(("5m", "1h") not in pairwise(lives), "a long-lived cache mark after a short-lived one")
+
+
+def check_system_places(messages):
+    """One with content follows the user's turn, and either ends the list or is followed by a reply."""
+    for i, message in enumerate(messages):
+        if message["role"] == "system" and blocks(message):
+            before = [m["role"] for m in messages[:i] if m["role"] != "system"][-1:]
+            after = [m["role"] for m in messages[i:] if m["role"] != "system"][:1]
+            require(before == ["user"], "role 'system' must follow a 'user' message")
+            require(after != ["user"], "role 'system' must precede an 'assistant' message or end the array")
+
+
+def check_server_tools(messages):
+    """A server tool's result needs its call, and so does a call that its code made."""
+    running = set()
+    for message in messages:
+        require(not (running and role_of(message) == "user"), "a server tool's call without its result")
+        for block in blocks(message):
+            if caller := (block.get("caller") or {}).get("tool_id"):
+                require(caller in running, "a call from code that is not running")
+            if block["type"].endswith("_tool_use"):
+                running.add(block["id"])
+            elif block["type"].endswith("_tool_result"):
+                require(block["tool_use_id"] in running, "a server tool's result without its call")
+                running.remove(block["tool_use_id"])
+
+
+def check_citations(messages):
+    documents = []
+    for block in (block for message in messages for block in blocks(message)):
+        inner = blocks(block) if block["type"] == "tool_result" else [block]
+        documents += [each for each in inner if each["type"] == "document"]
+        for citation in block.get("citations") or [] if block["type"] == "text" else []:
+            if (index := citation.get("document_index")) is not None:
+                require(index < len(documents), "a citation of a document that is not there")
+                require(documents[index].get("title") == citation["document_title"], "the wrong document")
+
+
+def check_signed(messages, history):
+    """A signed summary is as the provider wrote it, and is first if it came first."""
+    sent, given = ([block for m in each for block in blocks(m)] for each in (messages, history))
+    for block in sent:
+        if block["type"] == "compaction" and block.get("signature"):
+            require(block in given, "a compaction block that does not match its signature")
+            require(block != given[0] or block == sent[0], "a compaction block that is not first")
 
 
 def check_thinking(messages, history):
@@ -147,7 +224,7 @@ def loop(messages):
 def unmarked(messages):
     """Messages as Claude's cache and its thinking signatures see them."""
     return [
-        (message["role"], [{k: v for k, v in b.items() if k != "cache_control"} for b in blocks(message)])
+        (message["role"], [{k: v for k, v in b.items() if k not in MARKS} for b in blocks(message)])
         for message in messages
     ]
 
@@ -169,13 +246,21 @@ class Binding:
 
 
 def check_responses(items):
-    waiting, answering = Counter(), False
+    waiting, begun, answering, held = Counter(), set(), False, False
     for item, following in pairwise([*items, None]):
-        kind = item.get("type", "message")
+        kind, call = item.get("type", "message"), item.get("call_id")
+        if program := (item.get("caller") or {}).get("caller_id"):
+            require(program in begun, "a call from a program that is not there")
+        if request := item.get("approval_request_id"):
+            require(request in begun, "an approval without its request")
+        held |= kind == "item_reference"
         if role_of(item) == "tool":
-            require(waiting[item["call_id"]], "an output without its call")
-            waiting[item["call_id"]] -= 1
+            call = call or (item["id"] if kind == "local_shell_call_output" else None)
+            require(waiting[call] or call in begun or held or not call, "an output without its call")
+            waiting[call] = max(0, waiting[call] - 1)
             answering = bool(waiting.total())
+            continue
+        if role_of(item) == "setting":
             continue
         require(not answering, "a call without its output")
         require(role_of(item) == "assistant" or not waiting.total(), "a call without its output")
@@ -183,9 +268,11 @@ def check_responses(items):
             require(following and role_of(following) == "assistant", "reasoning without its following item")
         elif kind == "message":
             require(blocks(item) and all(b.get("text") != "" for b in blocks(item)), "an empty message")
-        elif "call_id" in item:
+        elif kind in ("program", "mcp_approval_request") or item.get("async"):
+            begun.add(call or item["id"])
+        elif call:
             check_arguments(item["arguments"] if kind == "function_call" else "{}")
-            waiting[item["call_id"]] += 1
+            waiting[call] += 1
     require(not waiting.total(), "a call without its output")
 
 
@@ -201,13 +288,13 @@ def check_reasoning(items, history):
 @cache
 def message_type(format):
     if format == "anthropic":
-        from anthropic.types import MessageParam
+        from anthropic.types.beta import BetaMessageParam
 
-        return MessageParam
+        return BetaMessageParam
+    from openai.types.beta.beta_response_input_item_param import BetaResponseInputItemParam
     from openai.types.chat import ChatCompletionMessageParam
-    from openai.types.responses import ResponseInputItemParam
 
-    return ChatCompletionMessageParam if format == "chat" else ResponseInputItemParam
+    return ChatCompletionMessageParam if format == "chat" else BetaResponseInputItemParam
 
 
 @cache

@@ -235,3 +235,12 @@ def test_wherever_a_stream_is_cut_what_is_stored_can_be_sent_back(format, events
         assert all(record.metadata == {"interrupted": True} for record in stored)
         assert not stored or stored[-1].content
         assert '"signature": ""' not in json.dumps([record.message for record in stored])
+
+
+def test_a_streamed_thinking_block_is_stored_without_its_progress_count():
+    deltas = [{"thinking": "Hm.", "estimated_tokens": 50}, {"signature": "sig"}]
+    events = block(0, {"type": "thinking", "thinking": ""}, *deltas)
+    events += [*block(1, {"type": "text", "text": "Yes."}), {"type": "message_stop"}]
+    chat = opened("anthropic")
+    list(chat.record(events))
+    assert chat.messages()[-1]["content"][0] == {"type": "thinking", "thinking": "Hm.", "signature": "sig"}

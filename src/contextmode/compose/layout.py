@@ -79,10 +79,10 @@ def _bridged(pieces: list[Piece], plan: Plan, fold: Fold, window: Window) -> lis
     for left, right in pairwise(pieces):
         added = not planned.issuperset((left.position, right.position))
         if added and right.position and left.position != right.position - 1:
-            between = fold.unit(right.position - 1)
             asks = left.view.role != "assistant" or (left.view.aside and left.view.needs)
-            if asks and right.view.role == "user" and between.start > (left.position or 0):
-                bridged += window.brief(between)
+            if asks and right.view.role == "user":
+                reply = window.brief(fold.unit(right.position - 1))
+                bridged += [p for p in reply if p.position is None or p.position > (left.position or 0)]
             elif left.view.role == right.view.role == "assistant" and _are_messages(left, right):
                 bridged.append(window.piece(None, fold.format.user(LEFT_OUT)))
         bridged.append(right)
