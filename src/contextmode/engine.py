@@ -56,11 +56,11 @@ def prompt_for(
     # A search's output item holds the schemas itself.
     schemas = tools_tokens(tools, fold.counter, {name for v in views if not v.aside for name in v.loads})
     fixed = prompt.tokens + schemas + REQUEST_TOKENS
-    if fold.entries and fold.entries[-1].message.get("type") == "compaction_trigger":
+    if fold.entries and fold.entries[-1].view.asks_summary:
         # The provider's summary takes the history's place, so it must be made from all of it.
         whole = max(budget_for(policy, fixed), fixed + total(prompt.as_given) + fold.totals[-1])
         policy, context, knowledge = (
-            policy.replace(budget=whole, mode="full", allocation="flexible"),
+            policy.replace(budget=whole, context_window=whole, mode="full", allocation="flexible"),
             None,
             None,
         )

@@ -88,8 +88,8 @@ def test_our_own_block_follows_a_summary_since_the_provider_reads_nothing_before
 
 
 def test_a_request_for_compaction_goes_out_whole():
-    history = [TASK, *steps("responses", 30), {"type": "compaction_trigger"}]
-    assert fit(history, format="responses", budget=1000).messages == history
+    history = [TASK, *steps("responses", 60), {"type": "compaction_trigger"}]
+    assert fit(history, format="responses", budget=1000, model="gpt-4").messages == history
 
 
 @pytest.mark.parametrize("stored", [False, True])

@@ -88,3 +88,5 @@ class View(NamedTuple):  # Made for every message, and a frozen dataclass takes 
     """Whether it is a system message that holds for its own turn only."""
     citable: bool = False
     """Whether it holds a document that citations refer to by number, or such a citation."""
+    asks_summary: bool = False
+    """Whether it asks the provider to summarise all that is in front of it."""

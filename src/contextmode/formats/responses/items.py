@@ -18,6 +18,8 @@ def ties(item: Message, kind: str) -> dict[str, Any]:
     """The fields of the item's view that say what it stays with."""
     if kind == "reasoning":
         return {"leads": True}
+    if kind == "compaction_trigger":
+        return {"aside": True, "asks_summary": True}
     fields: dict[str, Any] = {"aside": True, "unpaired": kind == "item_reference"}
     call = str(item.get("call_id") or kind.removesuffix("_output").removesuffix("_call"))
     if kind.endswith("_output"):
