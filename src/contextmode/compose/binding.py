@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from contextmode.compose.window import Piece
 from contextmode.formats.content import identity, without_reasoning
+from contextmode.formats.view import View
 from contextmode.records import Message
 from contextmode.state.fold import Fold
 
@@ -31,12 +32,14 @@ class Binding(NamedTuple):
         messages = [piece.message for piece in pieces]
         if untouched and not self.stored:
             return messages, AS_IT_CAME
+        views = [piece.view for piece in pieces]
         digest, hashed = hashlib.sha256(), -1
 
         def digest_before(index: int) -> str:
             nonlocal hashed
             for each in range(hashed, index):
-                digest.update(identity([system, self.tools] if each < 0 else messages[each]).encode())
+                said = identity([system, self.tools]) if each < 0 else _seen(views[each])
+                digest.update(said.encode("utf-8", "surrogatepass"))
             hashed = index
             return digest.hexdigest()[:32]
 
@@ -46,5 +49,12 @@ class Binding(NamedTuple):
             sent = self.sent(fold.entries[piece.position].record.parent)
             if sent is not None and not (untouched if sent == AS_IT_CAME else sent == digest_before(index)):
                 messages[index] = fold.format.edited(piece.message, without_reasoning)
-                untouched = False
+                views[index], untouched = fold.format.view(messages[index]), False
         return messages, AS_IT_CAME if untouched else digest_before(len(messages))
+
+
+def _seen(view: View) -> str:
+    """A message as the model sees it, whatever its cache marks and however its text is spelled in JSON."""
+    calls = [part for call in view.calls for part in (call.id, call.arguments)]
+    results = [result.text for result in view.results]
+    return "\0".join((view.role, view.text, *calls, *results, *view.opaque, f"{view.sealed}{view.media}"))

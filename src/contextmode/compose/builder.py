@@ -30,8 +30,7 @@ def build(fold: Fold, request: Request, binding: Binding | None = None) -> Promp
     plan, system = choice.plan, request.system
     apart = request.fixed - system.tokens + system.field_tokens
     untouched = _is_untouched(fold, pieces)
-    as_given = [*system.as_given, *pieces]
-    if untouched and system.in_place and apart + total(as_given) <= request.budget:
+    if untouched and system.in_place and apart + total(system.as_given) + total(pieces) <= request.budget:
         pieces = _as_it_came(system, pieces)
     else:
         pieces = [*system.opening, *pieces]
@@ -154,28 +153,28 @@ def _finished(fold: Fold, request: Request, plan: Plan, pieces: list[Piece]) -> 
 def _with_message(fold: Fold, request: Request, piece: Piece, message: Message) -> Piece:
     if message is piece.message:
         return piece
-    before, after = (
-        message_tokens(fold.format.view(each), fold.counter, request.policy.model)
-        for each in (piece.message, message)
-    )
-    return piece._replace(message=message, tokens=piece.tokens + after - before)
+    view = fold.format.view(message)
+    # Results only ever gain a mark here, which is free. A recount would add those that the model never sees.
+    tokens = piece.tokens if view.results else message_tokens(view, fold.counter, request.policy.model)
+    return piece._replace(message=message, view=view, tokens=tokens)
 
 
 def _trace(limits: Limits, choice: Choice, pieces: list[Piece], tokens: int, digest: str | None) -> Trace:
     fold, request, plan = limits.fold, limits.request, choice.plan
     at, lines = len(fold.entries), [*plan.front, *plan.turn]
     opener = fold.opener(at)
-    spoken = {piece.position: piece for piece in (*pieces, *plan.pieces) if piece.position is not None}
+    shown = {piece.position: piece.shortened for piece in plan.pieces if piece.position is not None}
     system = [piece for piece in pieces if piece.view.role == "system"]
     sections = Tally({"system": request.system.field_tokens + total(system), "tools": request.tools})
     for line, count in (*plan.front.items(), *plan.turn.items()):
         sections[SECTIONS[line.part].counted_as or line.part] += count
-    planned = {piece.position for piece in plan.pieces}
-    brought = {position: piece for position, piece in spoken.items() if position not in planned}
+    brought = {p.position: p for p in pieces if p.position is not None and p.position not in shown}
     for piece in plan.pieces:
         is_current = opener is not None and (piece.position or 0) >= opener
-        weight = 0 if piece.position is None else fold.system_tokens.get(piece.position, 0)
-        sections["current" if is_current else "window"] += piece.tokens - weight
+        sections["current" if is_current else "window"] += piece.tokens
+    for position in shown.keys() & fold.system_tokens.keys():
+        is_current = opener is not None and position >= opener
+        sections["current" if is_current else "window"] -= fold.system_tokens[position]
     sections["window"] += total(brought.values())
     sent = {piece.origin for piece in system}
     sections["framing"] = tokens - sections.total()
@@ -185,7 +184,7 @@ def _trace(limits: Limits, choice: Choice, pieces: list[Piece], tokens: int, dig
         inline=request.system.sizes,
         reason=choice.reason,
         sections=+sections,
-        shown={position: piece.shortened for position, piece in spoken.items()},
+        shown=shown | {position: piece.shortened for position, piece in brought.items()},
         brought=brought.keys(),
         placed={each.piece.origin or 0: each.piece.origin in sent for each in request.system.placed},
         notes=limits.window.notes,

@@ -31,13 +31,13 @@ def lasting(fold: Fold, compaction: Compaction, room: int) -> list[int]:
 
 def with_needed(fold: Fold, window: Window, pieces: list[Piece], wanted: list[int]) -> list[Piece]:
     """The pieces, with the wanted positions and all that a provider needs beside any of them."""
+    if not (wanted or fold.needs):
+        return pieces
     present = {piece.position for piece in pieces if piece.position is not None}
     wanted = [
         *wanted,
         *(needed for position in present & fold.needs.keys() for needed in fold.needs[position]),
     ]
-    if not wanted:
-        return pieces
     planned = {fold.unit(position).start for position in present}
     added: dict[int, list[Piece]] = {}
     while wanted:

@@ -11,12 +11,12 @@ from contextmode.formats.view import LOADED, SUMMARY
 
 STANDING = frozenset({"compaction", "mcp_tool_listing", "tool_addition", "tool_removal", "container_upload"})
 """Blocks that hold for the rest of the conversation."""
-_ORDINARY = frozenset({"text", "image", *content.THINKING})
+_ORDINARY = frozenset({"text", "image", "tool_use", *content.THINKING})
 
 
 def ties(blocks: list[Block]) -> dict[str, Any]:
     """The fields of the message's view that these blocks set."""
-    blocks = [block for block in blocks if block["type"] not in _ORDINARY or block.get("citations")]
+    blocks = [block for block in blocks if not _is_ordinary(block)]
     if not blocks:
         return {}
     called, answered = server_ids(blocks)
@@ -34,6 +34,12 @@ def ties(blocks: list[Block]) -> dict[str, Any]:
         "lasts": _lasts([block for block in blocks if block["type"] in STANDING], loads),
         "citable": is_citable(blocks),
     }
+
+
+def _is_ordinary(block: Block) -> bool:
+    if block["type"] == "tool_result":
+        return not (block.get("status") or isinstance(block.get("content"), list))
+    return block["type"] in _ORDINARY and not (block.get("citations") or block.get("caller"))
 
 
 def server_ids(blocks: list[Block]) -> tuple[set[str], set[str]]:

@@ -115,8 +115,8 @@ class Anthropic(Format):
         said = message.get("content")
         if not (said and isinstance(said, list)):
             return content.same_or(message, message | {"content": edit("text", said)}) if said else message
-        called, answered = server_ids(said)
-        blocks = [new for block in said if (new := _edited_block(block, edit, media, called ^ answered))]
+        unpaired = set() if media else set.symmetric_difference(*server_ids(said))
+        blocks = [new for block in said if (new := _edited_block(block, edit, media, unpaired))]
         return content.same_or(message, message | {"content": blocks or [dict(_NOTHING)]})
 
     def mended(self, message: Message) -> Message | None:
