@@ -6,9 +6,17 @@ from contextmode.errors import ContextModeError
 from contextmode.formats.anthropic.messages import Anthropic
 from contextmode.formats.chat.messages import Chat
 from contextmode.formats.format import Format
+from contextmode.formats.gemini.messages import Gemini
+from contextmode.formats.ollama.messages import Ollama
 from contextmode.formats.responses.messages import Responses
 
-FORMATS: dict[str, Format] = {"chat": Chat(), "anthropic": Anthropic(), "responses": Responses()}
+FORMATS: dict[str, Format] = {
+    "ollama": Ollama(),  # First, since the chat format would take its calls for malformed ones of its own.
+    "chat": Chat(),
+    "anthropic": Anthropic(),
+    "responses": Responses(),
+    "gemini": Gemini(),
+}
 
 
 def format_named(name: str) -> Format:

@@ -14,16 +14,25 @@ from contextmode.formats.streams import Json, StreamedReply
 from contextmode.formats.usage import Tokens, reported
 from contextmode.records import Message
 
+HELD_UPSTREAM, COMPACTION = "history-held-upstream", "compaction-request"
+"""Why a request is sent on as it came. The proxy's header and log show these words."""
+
 _REPLY_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 
 
 class Api(ABC):
     routes: tuple[str, ...]
     """The paths at which the proxy fits its requests."""
+    side_routes: tuple[str, ...] = ()
+    """How the paths end that take a conversation, but ask for no reply to it."""
+    key_headers: tuple[str, ...] = ("authorization",)
+    key_parameters: tuple[str, ...] = ()
     messages_field = "messages"
     system_field: str | None = None
     adds_version = False
     """Whether its clients add the API's version to their base URL."""
+    needs_a_window = True
+    """Whether the proxy refuses a request with no budget and no known window, or sends it on as it came."""
 
     def claims(self, path: str, headers: Mapping[str, str]) -> bool:
         """Whether a request to any of the provider's routes is plainly from one of its clients."""
@@ -47,15 +56,31 @@ class Api(ABC):
 
     def reply_tokens(self, body: Json) -> int | None:
         limits = (body.get(name) for name in _REPLY_LIMITS)
-        return next((limit for limit in limits if type(limit) is int and limit > 0), None)
+        return next(filter(None, map(positive, limits)), None)
+
+    def window(self, body: Json) -> int | None:
+        """The context window that the request asks the server for."""
+        return None
 
     def needs_the_word_json(self, body: Json) -> bool:
         """Whether the request is refused unless one of its messages says "json"."""
         return is_json_object(body.get("response_format"))
 
-    def is_held_upstream(self, body: Json) -> bool:
-        """Whether the provider has the history, or a template of it, so that there is nothing to fit."""
+    def is_no_chat(self, body: Json) -> bool:
+        """Whether a request to one of `routes` is for something other than a reply."""
         return False
+
+    def why_unfitted(self, body: Json) -> str | None:
+        """Why a request must be sent on as it came, if it must."""
+        return None
+
+    def referable(self, body: Json, response: Json) -> dict[str, Message]:
+        """The messages of a reply that the provider keeps, by the id that a client can refer to."""
+        return {}
+
+    def reference(self, message: Message) -> str | None:
+        """The id that a message refers to, if it only stands for one that the provider keeps."""
+        return None
 
     def body_with(self, body: Json, messages: list[Message], system: Any) -> Json:
         apart = {self.system_field: system} if system and self.system_field else {}
@@ -65,12 +90,29 @@ class Api(ABC):
         """The body changed so that its stream reports usage, or None if it needs no change."""
         return None
 
-    @abstractmethod
+    def refuses_usage(self, error: bytes) -> bool:
+        """Whether an error is about what `asking_for_usage` added."""
+        return False
+
+    def is_only_usage(self, event: Json) -> bool:
+        """Whether an event is the one that `asking_for_usage` brings."""
+        return False
+
     def tool(self, name: str, description: str, parameters: Json) -> Json:
         """A tool's schema, as the request's list of tools takes it."""
+        function = {"name": name, "description": description, "parameters": parameters}
+        return {"type": "function", "function": function}
 
     @abstractmethod
     def stream(self) -> StreamedReply: ...
+
+    def streams_an_array(self, path: str) -> bool:
+        """Whether a JSON response at this path is an array of events, which arrive one by one."""
+        return False
+
+    @abstractmethod
+    def ends_stream(self, data: bytes, event: Json) -> bool:
+        """Whether a client may stop reading after an event. `event` is its `data` parsed, or empty."""
 
     def report(self, response: Any) -> Json:
         """The `model` and `usage` of a response, which may be an SDK's object, under OpenAI's names."""
@@ -94,6 +136,10 @@ class Api(ABC):
     def error_event(self, error: Json) -> bytes:
         """An error in a stream that has begun. The provider's clients raise it."""
         return f"event: error\ndata: {json.dumps(error)}\n\n".encode()
+
+
+def positive(value: Any) -> int | None:
+    return value if type(value) is int and value > 0 else None
 
 
 def field_of(holder: Any, name: str) -> Any:

@@ -110,7 +110,8 @@ def _unpacked(place: str, value: Any, format: str | None) -> Conversation:
         )
     body = {"messages": value} if isinstance(value, list) else value
     key = next(key for key in _HOLDERS if key in body)
-    messages = [body[key]] if key == "input" and isinstance(body[key], str) else body[key]
+    api = next((format.api for format in FORMATS.values() if format.api.messages_field == key), None)
+    messages = api.messages(body) if api else body[key]
     if not isinstance(messages, list):
         raise InvalidMessage(f"{place}: `{key}` must be a list, not {described(messages)}.")
     return _conversation(place, body, _numbered(place, "message", messages), format)
@@ -133,16 +134,17 @@ def _conversation(place: str, body: Message, placed: list[_Placed], name: str | 
     if not messages:
         raise InvalidMessage(f"{place} holds no messages.")
     model = body["model"] if isinstance(body.get("model"), str) else None
-    return Conversation(messages, _tools(place, body), system, model, format.name)
+    return Conversation(messages, _tools(place, format.api.tools(body)), system, model, format.name)
 
 
 def _format_in(body: Message, messages: list[Any]) -> Format:
     by_body = (format for format in FORMATS.values() if format.api.owns(body))
-    return next(filter(None, map(format_of, messages)), None) or next(by_body, FORMATS["chat"])
+    owners = set(map(format_of, messages))
+    by_messages = (format for format in FORMATS.values() if format in owners)
+    return next(by_messages, None) or next(by_body, FORMATS["chat"])
 
 
-def _tools(place: str, body: Message) -> list[Any] | None:
-    tools = body.get("tools") or body.get("functions")
+def _tools(place: str, tools: Any) -> list[Any] | None:
     try:
         tools = plain(json.loads(tools) if isinstance(tools, str) else tools)  # ShareGPT has them as text.
     except (ValueError, RecursionError, InvalidMessage) as error:

@@ -16,7 +16,8 @@ from contextmode.fitting import fit
 from contextmode.formats import FORMATS
 from contextmode.policy import Policy
 from contextmode.server.exchange import exchange
-from contextmode.server.forwarding import Forwarding, pass_through
+from contextmode.server.forwarding import Forwarding
+from contextmode.server.other_routes import other_route
 from contextmode.server.routes import own_routes
 from contextmode.server.service import Service
 from contextmode.server.telemetry import logger
@@ -38,7 +39,7 @@ def proxy_app(service: Service) -> Starlette:
         for format in FORMATS.values()
         for path in format.api.routes
     ]
-    others = Route("/{path:path}", Forwarding(service, None, pass_through))
+    others = Route("/{path:path}", Forwarding(service, None, other_route))
     return Starlette(routes=[*fitted, *own_routes(service), others], lifespan=lifespan)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from starlette.requests import Request
 
 from contextmode.errors import ContextModeError, InvalidMessage
+from contextmode.formats import FORMATS
 from contextmode.formats.api import Api
 from contextmode.formats.fields import described
 from contextmode.formats.format import Format
@@ -15,7 +16,8 @@ from contextmode.policy import Policy
 Json = dict[str, Any]
 
 _OWN_HEADERS = ("Session", "User", "History", "Budget", "Mode", "Token")
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_KEY_HEADERS = {name for format in FORMATS.values() for name in format.api.key_headers}
+_KEY_PARAMETERS = {name for format in FORMATS.values() for name in format.api.key_parameters}
 _LONGEST_MODEL = 500
 
 
@@ -24,7 +26,7 @@ def tenant_of(request: Request, configured: str | None) -> str:
     if configured:
         return configured
     given = [value for name in _KEY_HEADERS for value in request.headers.getlist(name)]
-    given += request.query_params.getlist("key")
+    given += [value for name in _KEY_PARAMETERS for value in request.query_params.getlist(name)]
     keys = {value[7:].strip() if value.lower().startswith("bearer ") else value for value in given} - {""}
     return f"key-{hashlib.sha256(ascii(sorted(keys)).encode()).hexdigest()[:32]}" if keys else "anonymous"
 
@@ -34,6 +36,8 @@ class Ask:
     format: Format
     body: Json
     messages: list[Any]
+    model: str | None
+    """As the request names it. The policy's may be another."""
     policy: Policy
     tenant: str
     session: str | None
@@ -59,11 +63,13 @@ def asked(request: Request, format: Format, body: Json, policy: Policy, tenant: 
         raise ContextModeError(f"X-Context-History must be 'full' or 'new', not {described(history)}.")
     if history == "new" and session is None:
         raise ContextModeError("X-Context-History: new needs X-Context-Session, to say what they follow.")
+    model = format.api.model(body, request.scope["path"])
     return Ask(
         format=format,
         body=body,
         messages=_messages(format, body, required=history != "new"),
-        policy=_policy(request, format.api, body, policy),
+        model=model,
+        policy=_policy(request, format.api, body, model, policy),
         tenant=tenant,
         session=session,
         user=user,
@@ -79,8 +85,8 @@ def _check_names(request: Request) -> None:
             raise ContextModeError(f"Unknown header {described(name)}. Choose from {', '.join(known)}.")
 
 
-def _policy(request: Request, api: Api, body: Json, policy: Policy) -> Policy:
-    budget, model = _header(request, "Budget"), api.model(body, request.scope["path"])
+def _policy(request: Request, api: Api, body: Json, model: Any, policy: Policy) -> Policy:
+    budget = _header(request, "Budget")
     if budget is not None and not (budget.isdecimal() and len(budget) < 10):
         raise ContextModeError(f"X-Context-Budget must be a number of tokens, not {described(budget)}.")
     if not isinstance(model, str | None) or len(model or "") > _LONGEST_MODEL:
@@ -89,6 +95,7 @@ def _policy(request: Request, api: Api, body: Json, policy: Policy) -> Policy:
         budget=None if budget is None else int(budget),
         mode=_header(request, "Mode"),
         model=policy.model or model,
+        context_window=min(filter(None, (policy.context_window, api.window(body))), default=None),
         reply_tokens=api.reply_tokens(body),
     )
 

@@ -1,11 +1,13 @@
 """One request's prompt, from its own messages or from its session. Everything here blocks."""
 
+from dataclasses import replace
 from typing import Any
 
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import InvalidMessage, StoreError
 from contextmode.fitting import fit
 from contextmode.policy import Policy
+from contextmode.records import Message
 from contextmode.server.asking import Ask, Json
 from contextmode.server.service import Service
 from contextmode.sessions.draft import Draft
@@ -16,7 +18,10 @@ _JSON_REMINDER = "The reply is to be JSON."
 class Building:
     def __init__(self, service: Service, ask: Ask, key: str | None = None) -> None:
         self._service = service
-        self._ask = ask
+        self._resolved = service.replies.resolved(ask)
+        self._ask = replace(ask, messages=self._resolved.messages)
+        self.uncounted = self._resolved.unknown
+        """How many of the messages are references to a reply that this worker has not seen."""
         self._key = key
         self._draft: Draft | None = None
         self.stored = ask.session is not None
@@ -40,7 +45,11 @@ class Building:
         alike = respelled and self._said(prompt.messages) == self._said(ask.messages)
         if alike and self._is_as_sent(self._fitted(policy, None)):
             return None
-        return ask.format.api.body_with(ask.body, prompt.messages, prompt.system)
+        return ask.format.api.body_with(ask.body, self.messages(prompt), prompt.system)
+
+    def messages(self, prompt: Prompt) -> list[Message]:
+        """The prompt's messages as they are sent."""
+        return self._resolved.referring(prompt.messages)
 
     def commit(self, reply: Any) -> None:
         """Store the exchange. A failure is raised only if the caller relies on us for its history."""

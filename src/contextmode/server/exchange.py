@@ -9,12 +9,13 @@ from anyio import CancelScope
 
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import BudgetTooSmall, InvalidMessage
+from contextmode.models.catalogue import limits
 from contextmode.policy import Policy
 from contextmode.server.asking import Ask, Json, asked, tenant_of
 from contextmode.server.bodies import written
 from contextmode.server.budgets import budget_after
 from contextmode.server.building import Building
-from contextmode.server.events import events_in, json_object
+from contextmode.server.events import Framing, framing_of, json_object
 from contextmode.server.forwarding import Call, closing, pass_through
 from contextmode.server.refusals import Refusal
 from contextmode.server.upstream import RawHeaders, crossing
@@ -30,17 +31,25 @@ async def exchange(call: Call) -> None:
     began = time.perf_counter()
     prepared = await call.service.aside(lambda: _prepared(call), stored=stored)
     call.outcome.building = time.perf_counter() - began
-    await (prepared.run() if prepared else pass_through(call))
+    await (prepared.run() if isinstance(prepared, _Exchange) else pass_through(call, prepared))
 
 
-def _prepared(call: Call) -> "_Exchange | None":
-    service, request = call.service, call.request
+def _prepared(call: Call) -> "_Exchange | str | None":
+    """The exchange, or the reason why the request is not fitted, or None if it is no conversation."""
+    service, request, api = call.service, call.request, call.format.api
     body = service.parsed(request, call.body)
-    if call.format.api.is_held_upstream(body):
+    if api.is_no_chat(body) and "x-context-history" not in request.headers:
         return None
-    return _Exchange(
-        call, asked(request, call.format, body, service.policy, tenant_of(request, service.tenant))
-    )
+    if reason := api.why_unfitted(body):
+        return reason
+    ask = asked(request, call.format, body, service.policy, tenant_of(request, service.tenant))
+    if not api.needs_a_window and ask.session is None and not _has_a_size(ask.policy):
+        return "unknown-window"
+    return _Exchange(call, ask)
+
+
+def _has_a_size(policy: Policy) -> bool:
+    return bool(policy.budget or policy.history_budget or limits(policy))
 
 
 class _Exchange:
@@ -52,6 +61,7 @@ class _Exchange:
         self._call = call
         self._service = service = call.service
         self._ask = ask
+        self._api = ask.format.api
         self._attempt = None if ask.whole else service.retries.attempt(ask, call.request.headers)
         self._building = Building(service, ask, self._attempt.key if self._attempt else None)
         self._hides_usage = False
@@ -65,15 +75,18 @@ class _Exchange:
             self._build(ask.policy)
 
     async def run(self) -> None:
+        if self._building.uncounted:
+            self._service.telemetry.event("uncounted_references", count=self._building.uncounted)
         response = await self._sent()
-        if response.status_code in _BAD_REQUEST and (budget := await self._rebuilt(response.content)):
+        if response.status_code in _BAD_REQUEST and (budget := await self._rebuilt(response)):
             self._service.telemetry.event("overflow_retry")
             response = await self._sent()
             if response.is_success:
                 self._service.budgets.fitted(self._ask, budget)
         async with closing(response):
-            if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
-                await self._relay_events(response)
+            kind, path = response.headers.get("content-type", ""), self._call.request.scope["path"]
+            if response.is_success and (framing := framing_of(kind, self._api, path)):
+                await self._relay_events(response, framing)
             else:
                 await self._relay_whole(response)
 
@@ -81,9 +94,9 @@ class _Exchange:
         self._prompt = self._building.prompt(policy)
         self._body = self._building.body(self._prompt, policy)
 
-    async def _rebuilt(self, error: bytes) -> int | None:
+    async def _rebuilt(self, error: httpx.Response) -> int | None:
         """The budget of a smaller prompt, if the error is an overflow and there is one."""
-        budget = budget_after(error, self._prompt, self._ask.policy.reply_tokens)
+        budget = budget_after(error.content, self._prompt, self._ask.policy.reply_tokens, error.status_code)
         if budget is None:
             return None
         policy = self._ask.policy.replace(budget=budget)
@@ -96,10 +109,10 @@ class _Exchange:
     async def _sent(self) -> httpx.Response:
         """A chat stream reports usage only if asked. We ask when we are changing the request anyway."""
         body, refusers = self._body, self._service.refuse_usage
-        model = self._ask.tenant, self._ask.body.get("model")
-        if body and not refusers.get(model) and (asking := self._ask.format.api.asking_for_usage(body)):
+        model = self._ask.tenant, self._ask.model
+        if body and not refusers.get(model) and (asking := self._api.asking_for_usage(body)):
             response = await self._post(asking)
-            refused = response.status_code in _BAD_REQUEST and b"stream_options" in response.content
+            refused = response.status_code in _BAD_REQUEST and self._api.refuses_usage(response.content)
             self._hides_usage = not refused
             if not refused:
                 return response
@@ -125,18 +138,18 @@ class _Exchange:
         await self._call.begin(response.status_code, [*self._headers(response), length])
         await self._call.write(content, last=True)
 
-    async def _relay_events(self, response: httpx.Response) -> None:
-        reply = self._ask.format.api.stream()
-        await self._call.begin(response.status_code, self._headers(response), events=True)
+    async def _relay_events(self, response: httpx.Response, framing: Framing) -> None:
+        reply = self._api.stream()
+        await self._call.begin(response.status_code, self._headers(response), framing)
         try:
-            async for event in events_in(response.aiter_bytes()):
+            async for event in framing.events(response.aiter_bytes()):
                 with suppress(InvalidMessage):
                     reply.feed(event.value)
                 # Stored first: the client's next request may go to another worker.
-                if event.is_done or event.value.get("type") in reply.last_events:
+                if self._api.ends_stream(event.data, event.value):
                     await self._settle(reply, reply.response())
                     self._answered()
-                if not (self._hides_usage and event.is_only_usage):
+                if not (self._hides_usage and self._api.is_only_usage(event.value)):
                     await self._call.write(event.raw)
         finally:
             with CancelScope(shield=True):  # What came before a break or a hang-up is stored, and marked.
@@ -154,9 +167,10 @@ class _Exchange:
         if self._settled:
             return
         self._settled, outcome = True, self._call.outcome
-        outcome.prompt, outcome.usage = self._prompt, self._ask.format.api.usage(response)
+        outcome.prompt, outcome.usage = self._prompt, self._api.usage(response)
         if outcome.usage:
-            self._service.budgets.reported(self._ask, self._prompt, outcome.usage.input)
+            self._service.budgets.reported(self._ask, self._prompt, outcome.usage.prompt)
+        self._service.replies.remember(self._ask, response)
         if self._building.stored:
             with CancelScope(shield=True):
                 await self._service.aside(lambda: self._building.commit(reply), stored=True)
@@ -173,5 +187,7 @@ class _Exchange:
         }
         if self._ask.session is not None and not self._building.stored:
             own["store"] = "unavailable"
+        if self._building.uncounted:
+            own["uncounted"] = self._building.uncounted
         ours = [(f"x-context-{name}".encode(), str(value).encode()) for name, value in own.items()]
         return headers + ours if response.is_success else headers

@@ -11,7 +11,8 @@ from starlette.types import Receive, Scope, Send
 from contextmode.errors import ContextModeError
 from contextmode.formats.format import Format
 from contextmode.server import bodies
-from contextmode.server.refusals import Refusal, error_event, internal, refused
+from contextmode.server.events import Framing
+from contextmode.server.refusals import Refusal, error_body, internal, refused
 from contextmode.server.service import Service
 from contextmode.server.telemetry import Outcome
 from contextmode.server.upstream import RawHeaders, crossing, format_spoken
@@ -28,10 +29,10 @@ class Call:
         self.body = b""
         self._send = send
         self._begun = False
-        self._in_events = False
+        self._framing: Framing | None = None
 
-    async def begin(self, status: int, headers: RawHeaders, *, events: bool = False) -> None:
-        self._begun, self._in_events, self.outcome.status = True, events, status
+    async def begin(self, status: int, headers: RawHeaders, framing: Framing | None = None) -> None:
+        self._begun, self._framing, self.outcome.status = True, framing, status
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
 
     async def write(self, data: bytes = b"", *, last: bool = False) -> None:
@@ -43,8 +44,8 @@ class Call:
             response = refused(error, self.format.api)
             await self.begin(response.status_code, response.raw_headers)
             await self.write(bytes(response.body), last=True)
-        elif self._in_events:
-            await self.write(error_event(error, self.format.api), last=True)
+        elif self._framing:
+            await self.write(self._framing.error(error_body(error, self.format.api)), last=True)
 
 
 class Forwarding:
@@ -86,9 +87,13 @@ class Forwarding:
             await call.fail(internal())
 
 
-async def pass_through(call: Call) -> None:
+async def pass_through(call: Call, unfitted: str | None = None) -> None:
+    """`unfitted` is why a conversation goes on as it came, though its client expects it to be fitted."""
+    own = [(b"x-context-unfitted", unfitted.encode())] if unfitted else []
+    if unfitted:
+        call.service.telemetry.event("unfitted", reason=unfitted)
     async with closing(await call.service.upstream.send(call.request, call.body)) as response:
-        await call.begin(response.status_code, crossing(response.headers.raw))
+        await call.begin(response.status_code, crossing(response.headers.raw) + own)
         async for chunk in response.aiter_raw():
             await call.write(chunk)
         await call.write(last=True)

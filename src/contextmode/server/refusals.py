@@ -24,11 +24,7 @@ def internal() -> Refusal:
 
 def refused(error: ContextModeError, api: Api = FORMATS["chat"].api) -> Response:
     status = _status(error)
-    return json_response(_body(error, api), status, {"Retry-After": "1"} if status == 503 else None)
-
-
-def error_event(error: ContextModeError, api: Api) -> bytes:
-    return api.error_event(_body(error, api))
+    return json_response(error_body(error, api), status, {"Retry-After": "1"} if status == 503 else None)
 
 
 def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -40,7 +36,7 @@ def _status(error: ContextModeError) -> int:
     return error.status if isinstance(error, Refusal) else 503 if isinstance(error, StoreError) else 400
 
 
-def _body(error: ContextModeError, api: Api) -> dict[str, Any]:
+def error_body(error: ContextModeError, api: Api) -> dict[str, Any]:
     if isinstance(error, BudgetTooSmall):
         return api.overflow(error)
     if isinstance(error, StoreError):  # Its own text names the database, which is not the caller's to know.

@@ -13,6 +13,7 @@ from contextmode.server import bodies
 from contextmode.server.asking import Json
 from contextmode.server.budgets import Budgets
 from contextmode.server.recent import Recent
+from contextmode.server.references import SeenReplies
 from contextmode.server.retries import Retries
 from contextmode.server.telemetry import Telemetry
 from contextmode.server.upstream import Upstream
@@ -36,6 +37,7 @@ class Service:
     def __post_init__(self) -> None:
         self.budgets = Budgets()
         self.retries = Retries()
+        self.replies = SeenReplies()
         self.refuse_usage: Recent[bool] = Recent()
         """The models whose server refuses to be asked for a stream's usage."""
         self.telemetry = Telemetry()

@@ -63,10 +63,10 @@ class Telemetry:
             self._tokens.labels(kind).inc(count)
         logger.info(json.dumps(line | tokens))
 
-    def event(self, name: str, error: BaseException | None = None) -> None:
+    def event(self, name: str, error: BaseException | None = None, **details: str | int) -> None:
         """An error's own text can quote a message or a URL, so only its type and place are logged."""
         self._events.labels(name).inc()
-        line: dict[str, object] = {"event": name}
+        line: dict[str, object] = {"event": name, **details}
         if error:
             frames = traceback.extract_tb(error.__traceback__)[-3:]
             line |= {"error": type(error).__name__, "at": [f"{at.filename}:{at.lineno}" for at in frames]}

@@ -22,6 +22,7 @@ _HOP_BY_HOP = frozenset(
 _OF_THE_OLD_BODY = (b"content-encoding", b"content-md5", b"content-digest", b"digest")
 # A reasoning model can be silent for minutes. The client's own patience ends the call sooner.
 _TIMEOUT = httpx.Timeout(3600, connect=30)
+_VERSIONED = re.compile(rb"/v1(?:alpha|beta)?\d*$")
 _IN_URLS = "/%:@!$&'()*+,;=?[]"
 
 
@@ -69,8 +70,8 @@ def _at_path(upstream: httpx.URL, path: bytes, adds_version: bool) -> httpx.URL:
         raise ContextModeError("A path must start with a slash, and may hold no '..' segment.")
     base, mark, query = upstream.raw_path.partition(b"?")
     base = base.rstrip(b"/")
-    # OpenAI's clients have the version in their base URL, whatever it is. Anthropic's add it themselves.
-    if base.endswith(b"/v1") or (base and not adds_version):
+    # OpenAI's clients have the version in their base URL, whatever it is. Others add it themselves.
+    if _VERSIONED.search(base) or (base and not adds_version):
         path = path[3:] if path.startswith(b"/v1/") else path
     return upstream.copy_with(raw_path=quote_from_bytes(base + path + mark + query, _IN_URLS).encode())
 
