@@ -296,3 +296,15 @@ def test_a_forgotten_value_leaves_annotations_and_unknown_fields_too():
 def test_the_strict_provider_refuses_what_claude_would(messages, problem):
     with pytest.raises(providers.Refused, match=problem):
         providers.check("anthropic", messages, history=[said("assistant", [SUMMARY]), TASK])
+
+
+def test_messages_between_agents_do_not_pile_up():
+    def note(author, text):
+        words = [{"type": "input_text", "text": text}]
+        return {"type": "agent_message", "author": author, "recipient": "me", "content": words}
+
+    history = [note("parent", "Count aisle 4."), TASK]
+    for n in range(60):
+        history += [*steps("responses", 1, first=n), note("child", f"Shelf {n} is done. " * 8)]
+    sent = fit(history, format="responses", budget=1500).messages
+    assert (sent[0], sent[-1]) == (history[0], history[-1])

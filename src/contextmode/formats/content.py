@@ -246,8 +246,8 @@ def without_empty(content: Content) -> Content:
 
 def is_plain(message: Message) -> bool:
     """Whether a message is text and no more, so that joining it to another loses nothing."""
-    said = blocks_of(message.get("content"))
-    return _PLAIN.issuperset(message) and all(text_in(block) is not None for block in said)
+    said = message["content"] if isinstance(message.get("content"), list) else []
+    return _PLAIN.issuperset(message) and all("text" in block for block in said)
 
 
 def thinks(content: Content) -> bool:

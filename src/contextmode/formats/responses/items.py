@@ -33,6 +33,8 @@ def ties(item: Message, kind: str) -> dict[str, Any]:
     if kind == "tool_search_output":
         fields["loads"] = tuple(_names(item.get("tools")))
         fields["lasts"] = LOADED + content.identity(item.get("tools"))
+    elif kind == "agent_message":  # The latest from each agent may be this one's task.
+        return fields | {"lasts": f"agent {item.get('author')}"}
     elif not _is_in_a_turn(item, kind):
         said = {key: value for key, value in item.items() if key != "id"}
         fields["lasts"] = _LATEST_ONLY.get(kind) or content.identity(said)
