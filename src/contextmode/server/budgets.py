@@ -55,4 +55,4 @@ class Budgets:
 
 
 def _kind(ask: Ask) -> Hashable:
-    return ask.tenant, ask.body.get("model"), ask.policy.budget, ask.policy.reply_tokens
+    return ask.tenant, ask.model, ask.policy.budget, ask.policy.reply_tokens
