@@ -112,7 +112,7 @@ def test_a_history_in_another_format_is_told_which(actual, named):
 
 def test_an_unknown_format_is_refused_with_the_choices():
     with pytest.raises(ContextModeError, match="chat, anthropic, responses"):
-        sent("Hello", format="gemini")
+        sent("Hello", format="klingon")
 
 
 def nested(levels, width=1):
