@@ -41,6 +41,16 @@ def test_a_request_body_gives_its_format_system_prompt_tools_and_model():
     )
 
 
+def test_geminis_and_ollamas_bodies_are_told_by_their_shape():
+    contents, system = [{"role": "user", "parts": [{"text": "Hi"}]}], {"parts": [{"text": "Be brief."}]}
+    assert read({"contents": contents, "system_instruction": system}) == Conversation(
+        contents, system=system, format="gemini"
+    )
+    assert read(contents).format == "gemini"
+    called = {"role": "assistant", "tool_calls": [{"function": {"name": "track", "arguments": {}}}]}
+    assert read([TALK[0], called, {"role": "tool", "content": "In Leeds."}]).format == "ollama"
+
+
 def test_sharegpts_calls_get_ids_that_their_results_answer():
     call = {"from": "function_call", "value": '{"name": "track", "arguments": {"order": "A-1009"}}'}
     turns = [{"from": "human", "value": "Where is it?"}, call, {"from": "observation", "value": "In Leeds."}]

@@ -127,15 +127,18 @@ class Api(ABC):
 
     def overflow(self, error: BudgetTooSmall) -> Json:
         """In the provider's own words, by which frameworks know an overflow."""
-        message = (
-            f"This model's maximum context length is {error.allowed} tokens. "
-            f"However, your messages resulted in {error.needed} tokens. {error.remedy}"
-        )
-        return {"error": self.error(400, message)["error"] | {"code": "context_length_exceeded"}}
+        return {"error": self.error(400, overflow_text(error))["error"] | {"code": "context_length_exceeded"}}
 
     def error_event(self, error: Json) -> bytes:
         """An error in a stream that has begun. The provider's clients raise it."""
         return f"event: error\ndata: {json.dumps(error)}\n\n".encode()
+
+
+def overflow_text(error: BudgetTooSmall) -> str:
+    return (
+        f"This model's maximum context length is {error.allowed} tokens. "
+        f"However, your messages resulted in {error.needed} tokens. {error.remedy}"
+    )
 
 
 def positive(value: Any) -> int | None:

@@ -163,7 +163,9 @@ def _checked(given: Any, role: str) -> list[Json]:
 def _instruction(message: Message) -> Message:
     if "parts" in message:
         message["content"] = {"parts": message.pop("parts")}
-    _checked(_parts(message), "system")
+    held = _checked(_parts(message), "system")
+    if isinstance(message.get("content"), list):
+        message["content"] = {"parts": held}
     return {"content": ""} | message
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from contextmode.errors import InvalidMessage
 from contextmode.formats import checks, content
+from contextmode.formats.api import positive
 from contextmode.formats.content import Reading
 from contextmode.formats.fields import described
 from contextmode.formats.streams import Json, as_object, json_in, objects
@@ -20,6 +21,7 @@ _MEDIA = ("inlineData", "fileData")
 _SIGNATURE = "thoughtSignature"
 _PAYLOADS = {CALL: "args", RESPONSE: "response"}
 _HOLDERS = {CALL: "model", RESPONSE: "user"}
+_IMAGE_TOKENS = 1120
 _UNSEEN = ("partMetadata",)
 """The application's own notes, which the model is not shown."""
 
@@ -211,7 +213,15 @@ def _read_media(part: Json, reading: Reading) -> bool:
         return True
     block = {"type": _media_kind(blob), "format": str(get(blob, "mimeType")).partition("/")[2]}
     reading.content([block | {"data": _standard(blob["data"])} if type(blob.get("data")) is str else block])
+    if _is_doubled(as_object(get(part, "mediaResolution"))):
+        reading.media += reading.media[-1:]
     return True
+
+
+def _is_doubled(resolution: Json) -> bool:
+    """The highest resolution takes twice the tokens of the default."""
+    is_highest = str(resolution.get("level")).upper().endswith("ULTRA_HIGH")
+    return is_highest or (positive(get(resolution, "numTokens")) or 0) > _IMAGE_TOKENS
 
 
 def _text_file(blob: Json) -> str | None:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from contextmode.formats.api import Api, field_of, positive
+from contextmode.errors import BudgetTooSmall
+from contextmode.formats.api import Api, field_of, overflow_text, positive
 from contextmode.formats.ollama.stream import OllamaStream, report_of
 from contextmode.formats.streams import Json, StreamedReply, as_object
 
@@ -35,3 +36,7 @@ class OllamaApi(Api):
 
     def error(self, status: int, message: str) -> Json:
         return {"error": message}
+
+    def overflow(self, error: BudgetTooSmall) -> Json:
+        """Ollama has no words for it, since it cuts a prompt in silence."""
+        return self.error(400, overflow_text(error))
