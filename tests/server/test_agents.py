@@ -12,7 +12,15 @@ from proxies import KEY
 
 STEPS = 60
 TASK = "Find out why the nightly export drops invoices from Lisbon, and fix it."
-RULES = "Never edit the files under vendor/, and indent with tabs."
+RULES = """# Working on the exporter
+
+The service reads invoices from the ledger each night and writes one file for each office.
+
+- Never edit the files under vendor/, and indent with tabs.
+- Amounts are whole cents. Dates are local to the office.
+- The tests run with `make check`, and take a minute.
+- A commit's subject starts with the name of the package.
+- Logs hold no customer names."""
 DONE = "The export is fixed."
 
 
@@ -61,7 +69,7 @@ def assert_whole(upstream, field):
     for step, body in enumerate(bodies):
         sent = json.dumps(body)
         assert tools(body) and tools(body) == tools(bodies[0])
-        assert TASK in sent and RULES in sent
+        assert TASK in sent and all(line in sent for line in RULES.splitlines())
         assert not step or f"step {step} row 39 is fine" in json.dumps(body[field][-1])
     compactions = sum(len(later[field]) < len(earlier[field]) for earlier, later in pairwise(bodies))
     print(f"{compactions} compactions")
@@ -141,6 +149,6 @@ def test_mini_swe_agent(start, upstream, tmp_path):
     settings = {"MSWEA_CONFIGURED": "1", "MSWEA_COST_TRACKING": "ignore_errors"}
     settings |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "OPENAI_BASE_URL": f"{start(budget=6000).url}/v1"}
     options = "--yolo", "--exit-immediately", "--model=openai/gpt-4o", "--cost-limit=0", "--output=run.json"
-    run(upstream, tmp_path, mini, *options, f"--task={TASK} {RULES}", **settings)
+    run(upstream, tmp_path, mini, *options, f"--task={TASK}\n{RULES}", **settings)
     assert json.loads((tmp_path / "run.json").read_text())["info"]["exit_status"] == "Submitted"
     assert_whole(upstream, "messages")

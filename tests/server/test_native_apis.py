@@ -70,6 +70,8 @@ def test_an_official_client_holds_a_long_conversation(start, upstream, client, w
     last = upstream.seen[-1].body.decode()
     assert "A-1009" in last and "Be brief." in last and "Here is thought 2," not in last
     assert proxy.stored("s")[-1:] == ([] if way == "stateless" else [f"You said: {LINES[-1]}"])
+    if way != "stateless":  # A reply that comes back in chunks is the one that was stored.
+        assert len(proxy.stored("s")) == 2 * len(upstream.seen)
     assert 'contextmode_tokens_total{kind="output"}' in proxy.get("/metrics").text
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from contextmode.errors import BudgetTooSmall
 from contextmode.formats.api import HELD_UPSTREAM, Api, positive
 from contextmode.formats.gemini import parts
-from contextmode.formats.gemini.stream import GeminiStream, first_candidate, report_of
+from contextmode.formats.gemini.stream import GeminiStream, first_candidate, report_of, with_whole_replies
 from contextmode.formats.streams import Json, StreamedReply
 from contextmode.records import Message
 
@@ -42,7 +42,8 @@ class GeminiApi(Api):
         return "contents" in body
 
     def messages(self, body: Json) -> Any:
-        given = body.get("contents")
+        if isinstance(given := body.get("contents"), list):
+            return with_whole_replies(given)
         return [given] if isinstance(given, dict) else given
 
     def system(self, body: Json) -> Any:

@@ -1,5 +1,6 @@
 """A reply that comes as whole responses, each with the next parts."""
 
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
@@ -32,14 +33,19 @@ class GeminiStream(StreamedReply):
         self.finished |= bool(parts.get(candidate, "finishReason") or is_blocked(event))
 
     def _messages(self, received: dict[int, Json], /) -> list[Json]:
-        held: list[Json] = []
-        for kind, run in groupby(received.values(), _kind_of_text):
-            if kind is None:
-                held += run
-            elif text := "".join(part["text"] for part in run):
-                held.append({"text": text} | ({"thought": True} if kind == "thought" else {}))
+        held = _whole_parts(received.values())
         said = any(not part.get("thought") and part.get("text") != "" for part in held)
         return [{"role": "model", "parts": held}] if said else []
+
+
+def with_whole_replies(contents: list[Any]) -> list[Any]:
+    """The SDKs' chats keep each chunk of a stream as a content. Apart, they would be quoted as fragments."""
+    whole: list[Any] = []
+    for is_chunk, group in groupby(contents, _may_be_chunk):
+        run = list(group)
+        held = _whole_parts(part for chunk in run for part in chunk["parts"]) if is_chunk and run[1:] else []
+        whole += [{"role": "model", "parts": held}] if held else run
+    return whole
 
 
 def first_candidate(response: Any) -> Any:
@@ -61,6 +67,22 @@ def report_of(response: Any) -> Json:
     usage |= {"iterations": [{"type": "message", "prompt_tokens": prompt}]} if looped else {}
     usage |= {"prompt_tokens_details": {"cached_tokens": cached}} if cached else {}
     return {"model": parts.get(response, "modelVersion"), "usage": usage}
+
+
+def _may_be_chunk(content: Any) -> bool:
+    if not (isinstance(content, dict) and content.get("role") == "model" and len(content) == 2):
+        return False
+    return isinstance(held := content.get("parts"), list) and len(objects(held)) == len(held)
+
+
+def _whole_parts(pieces: Iterable[Json]) -> list[Json]:
+    held: list[Json] = []
+    for kind, run in groupby(pieces, _kind_of_text):
+        if kind is None:
+            held += run
+        elif text := "".join(part["text"] for part in run):
+            held.append({"text": text} | ({"thought": True} if kind == "thought" else {}))
+    return held
 
 
 def _kind_of_text(part: Json) -> str | None:
