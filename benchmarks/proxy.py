@@ -1,19 +1,21 @@
 """What the proxy adds to a request, and what a cold long request does to other streams.
 
-    python benchmarks/proxy.py
+    python benchmarks/proxy.py [SRC]
 
 It runs the real command in front of an upstream that answers at once. CPU time is the proxy's own, from
-its metrics: on a busy machine it says more than the clock does.
+its metrics: on a busy machine it says more than the clock does. SRC is the `src` folder of another
+version, to measure beside this one.
 """
 
 import json
+import os
 import random
 import re
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
@@ -21,7 +23,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from timeit import timeit
 
-BUDGET, REQUESTS, TICK = 2000, 100, 0.01
+BUDGET, REQUESTS, TICK = 2000, 200, 0.01
 WORDS = "the a of to and in is for with on we it parcel late refund garden train price blue window letter"
 NOTED = {"role": "assistant", "content": "Noted."}
 
@@ -78,23 +80,29 @@ def pace():
     return 1000 * timeit(lambda: [str(number).split("1") for number in range(10_000)], number=1)
 
 
-def added(name, direct, proxy, headers):
-    """Conversations that grow from 191 to 209 messages, so each request has a new turn."""
-    extra, paces, cpu = [], [], 0
+def added(name, direct, proxies, headers):
+    """Conversations that grow from 191 to 209 messages, so each request has a new turn.
+
+    The proxies take each conversation in turn, so that a change in the machine's speed falls on all alike.
+    """
+    extra, cpu, paces = {label: [] for label in proxies}, dict.fromkeys(proxies, 0), []
     for seed in range(REQUESTS // 10):
         messages = talk(209, f"{name}{seed}")
         messages[189::2] = [NOTED] * 10
         named = dict.fromkeys(headers, str(seed))
-        post(proxy, messages[:189], named)
-        cpu -= cpu_ms(proxy)
-        for end in range(191, 210, 2):
-            extra.append(post(proxy, messages[:end], named)[1] - post(direct, messages[:end])[1])
-        cpu += cpu_ms(proxy)
+        for label in sorted(proxies, reverse=bool(seed % 2)):
+            proxy = proxies[label]
+            post(proxy, messages[:189], named)
+            cpu[label] -= cpu_ms(proxy)
+            for end in range(191, 210, 2):
+                extra[label].append(post(proxy, messages[:end], named)[1] - post(direct, messages[:end])[1])
+            cpu[label] += cpu_ms(proxy)
         paces.append(pace())
-    print(
-        f"{name}: adds {median(extra):.1f} ms (median), {cpu / len(extra):.1f} ms of CPU (mean), "
-        f"pace {median(paces):.1f}"
-    )
+    for label, times in extra.items():
+        print(
+            f"{name}{label}: adds {median(times):.1f} ms (median), {cpu[label] / len(times):.1f} ms of CPU "
+            f"(mean), pace {median(paces):.1f}"
+        )
 
 
 def stall(proxy, port):
@@ -120,11 +128,12 @@ def stall(proxy, port):
 
 
 @contextmanager
-def serving(upstream):
+def serving(upstream, source=None):
     with TemporaryDirectory() as folder:
         command = [sys.executable, "-c", "from contextmode.cli import main; main()", "serve", "--port=0"]
         command += [f"--upstream={upstream}", f"--budget={BUDGET}", f"--db={folder}/chats.db"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        env = os.environ | {"PYTHONPATH": source} if source else None
+        with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:
             try:
                 port = int(process.stderr.readline().rpartition(":")[2])
                 threading.Thread(target=process.stderr.read, daemon=True).start()
@@ -133,15 +142,18 @@ def serving(upstream):
                 process.terminate()
 
 
-def main():
+def main(others=()):
     upstream = ThreadingHTTPServer(("127.0.0.1", 0), Upstream)
     threading.Thread(target=upstream.serve_forever, daemon=True).start()
-    with serving(f"http://127.0.0.1:{upstream.server_port}/v1") as port:
-        direct, proxy = HTTPConnection(*upstream.server_address), HTTPConnection("127.0.0.1", port)
-        added("200 messages, no session", direct, proxy, [])
-        added("200 messages, a session in SQLite", direct, proxy, ["X-Context-Session"])
-        stall(proxy, port)
+    url, direct = f"http://127.0.0.1:{upstream.server_port}/v1", HTTPConnection(*upstream.server_address)
+    with ExitStack() as stack:
+        sources = {"": None} | {f", by {source}": source for source in others}
+        ports = {label: stack.enter_context(serving(url, source)) for label, source in sources.items()}
+        proxies = {label: HTTPConnection("127.0.0.1", port) for label, port in ports.items()}
+        added("200 messages, no session", direct, proxies, [])
+        added("200 messages, a session in SQLite", direct, proxies, ["X-Context-Session"])
+        stall(proxies[""], ports[""])
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

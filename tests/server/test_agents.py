@@ -111,17 +111,11 @@ def test_the_vercel_ai_sdk(start, upstream, node_modules, tmp_path):
 
 CODEX = """
 model = "gpt-6-sol"
-model_provider = "contextmode"
 check_for_update_on_startup = false
 analytics.enabled = false
 feedback.enabled = false
 otel.metrics_exporter = "none"
-features = {{ plugins = false, apps = false }}
-
-[model_providers.contextmode]
-name = "Context Mode"
-base_url = "{url}/v1"
-env_key = "OPENAI_API_KEY"
+features = { plugins = false, apps = false }
 """
 
 
@@ -133,10 +127,12 @@ def test_codex(start, upstream, node_modules, tmp_path):
     )
     upstream.accepts = lambda: {"history": upstream.seen[0].json["input"], "extra": ["id"]}
     (home := tmp_path / ".codex").mkdir()
-    (home / "config.toml").write_text(CODEX.format(url=start(budget=18_000).url))
+    (home / "config.toml").write_text(CODEX)
     (tmp_path / "AGENTS.md").write_text(RULES)
     codex = Path(node_modules, ".bin", "codex")
-    assert DONE in run(upstream, tmp_path, codex, "exec", "--skip-git-repo-check", TASK)
+    provider = f'name="Context Mode", base_url="{start(budget=18_000).url}/v1", env_key="OPENAI_API_KEY"'
+    options = "-c", "model_provider=contextmode", "-c", f"model_providers.contextmode={{{provider}}}"
+    assert DONE in run(upstream, tmp_path, codex, *options, "exec", "--skip-git-repo-check", TASK)
     assert_whole(upstream, "input")
 
 
