@@ -10,3 +10,5 @@ class Passage:
     headings: tuple[str, ...] = ()
     score: float = 1.0
     """How well it answers the question, from 0 to 1."""
+    page: int | None = None
+    """Counted from 1, where the document has pages."""

@@ -157,3 +157,42 @@ def test_a_folder_gives_its_documents_but_not_hidden_ones(tmp_path):
 def test_documents_given_the_wrong_way_get_the_right_way(tmp_path, mistake, remedy):
     with pytest.raises(ContextModeError, match=remedy):
         mistake(tmp_path)
+
+
+def test_restructured_text_has_a_level_for_each_kind_of_underline():
+    text = "Guide\n=====\n\nSetup\n~~~~~\n\nInstall it.\n\nUse\n~~~~\n\nRun it.\n\nHelp\n====\n\nAsk us."
+    expected = [(("Guide", "Setup"), "Install it."), (("Guide", "Use"), "Run it."), (("Help",), "Ask us.")]
+    assert parts("guide.rst", text) == parts("pasted", text) == expected
+
+
+def test_a_numbered_clause_stays_whole_under_its_number():
+    text = (
+        "7. FEES\n7.1 Fees are due monthly.\n7.2 Late fees:\n(a) bear interest at\n2.5 Percent; and\n"
+        "(b) are payable under\nClause 7.1 at once.\n\n8. TERM\n8.1 Notice\nGive a month's notice."
+    )
+    assert [(headings, text[:12]) for headings, text in parts("terms.txt", text)] == [
+        (("7. FEES", "7.1"), "7.1 Fees are"),
+        (("7. FEES", "7.2"), "7.2 Late fee"),
+        (("8. TERM", "8.1 Notice"), "Give a month"),
+    ]
+
+
+def test_an_article_takes_in_its_further_paragraphs():
+    text = "## 第一章 押金\n\n第一条 押金为一个月租金。\n\n第二条规定的情形除外。\n\n第二条 押金不计利息。"
+    assert parts("lease.md", text) == [
+        (("第一章 押金", "第一条"), "第一条 押金为一个月租金。\n\n第二条规定的情形除外。"),
+        (("第一章 押金", "第二条"), "第二条 押金不计利息。"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Steps:\n\n1. Open the lid\n2. Pour the water\n3. Wait",
+        "Steps:\n\n1. Open the lid\n\n2. Pour the water\n\n3. Wait",
+        "Sizes:\n\n2.5 GB for the base\n16.4 GB for all",
+        "```\n1.1 First\n1.2 Second\n```",
+    ],
+)
+def test_lists_amounts_and_code_are_not_clauses(text):
+    assert parts("notes.md", text) == [((), text)]

@@ -14,7 +14,7 @@ from collections import Counter
 from functools import cache, lru_cache
 from typing import NamedTuple, Self
 
-from contextmode.knowledge.splitting import LONGEST_HEADING
+from contextmode.knowledge.blocks import LONGEST_HEADING
 from contextmode.passages import Passage
 from contextmode.stores.codec import digest, to_bytes
 from contextmode.text import cues

@@ -5,14 +5,19 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from contextmode.errors import ContextModeError
+from contextmode.knowledge.markup import restructured_blocks, text_blocks
 from contextmode.knowledge.pages import page_blocks
-from contextmode.knowledge.splitting import markdown_blocks, split
+from contextmode.knowledge.splitting import split
 from contextmode.knowledge.tables import csv_passages, jsonl_passages
 from contextmode.passages import Passage
 
 
 def _prose(source: str, text: str) -> list[Passage]:
-    return split(source, markdown_blocks(text))
+    return split(source, text_blocks(text))
+
+
+def _restructured(source: str, text: str) -> list[Passage]:
+    return split(source, restructured_blocks(text))
 
 
 def _page(source: str, text: str) -> list[Passage]:
@@ -20,7 +25,8 @@ def _page(source: str, text: str) -> list[Passage]:
 
 
 _READERS: dict[str, Callable[[str, str], list[Passage]]] = {
-    **dict.fromkeys((".md", ".markdown", ".mdx", ".txt", ".rst"), _prose),
+    **dict.fromkeys((".md", ".markdown", ".mdx", ".txt"), _prose),
+    ".rst": _restructured,
     **dict.fromkeys((".html", ".htm"), _page),
     **dict.fromkeys((".csv", ".tsv"), csv_passages),
     **dict.fromkeys((".jsonl", ".ndjson"), jsonl_passages),

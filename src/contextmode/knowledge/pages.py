@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from html.parser import HTMLParser
 
-from contextmode.knowledge.splitting import LONGEST_HEADING, Block
+from contextmode.knowledge.blocks import LONGEST_HEADING, Block
 
 _UNSEEN = frozenset({"script", "style", "noscript", "template", "svg", "nav", "footer", "iframe", "select"})
 _LEVELS = {"title": 1, "h1": 1, "h2": 2, "h3": 3, "h4": 4, "h5": 5, "h6": 6, "summary": 7, "dt": 7}

@@ -31,6 +31,12 @@ _VERSION_1 = (
     # A search looks up many keys, and each look-up would read the whole list of pending updates.
     "CREATE INDEX contextmode_by_key ON contextmode_search USING gin (keys) WITH (fastupdate = off)",
 )
+_VERSION_2 = (
+    "ALTER TABLE contextmode_passages ADD COLUMN page INTEGER",
+    """CREATE TABLE contextmode_summaries (
+        source TEXT NOT NULL, section TEXT NOT NULL, text BYTEA NOT NULL, PRIMARY KEY (source, section)
+    )""",
+)
 # A component of its own, so that a server without pgvector serves everything else.
 _VECTORS_VERSION_1 = (
     "CREATE EXTENSION IF NOT EXISTS vector",
@@ -55,7 +61,7 @@ _MOST_INDEXED = 2000
 class PostgresShelf(Shelf):
     def __init__(self, url: str, *, create: bool) -> None:
         self._url = url
-        super().__init__(PostgresDatabase(url, Schema("knowledge", [_VERSION_1]), create=create))
+        super().__init__(PostgresDatabase(url, Schema("knowledge", [_VERSION_1, _VERSION_2]), create=create))
 
     def holders(self, keys: Sequence[str]) -> dict[str, list[int]]:
         return dict(self._database.query(_HOLDERS, (list(keys),)))

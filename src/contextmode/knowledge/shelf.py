@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from contextmode.knowledge.entries import Entry, index_version, indexed_form, keys_of
+from contextmode.knowledge.outline import outline
 from contextmode.passages import Passage
 from contextmode.stores.codec import digest, to_bytes, to_text
 from contextmode.stores.database import Database
@@ -27,12 +28,16 @@ _PAGE = 1000
 _WRITTEN_AT_ONCE = 2000
 """Passages in one transaction, about. Sessions in the same SQLite file wait while it lasts."""
 _PASSAGES = """
-    SELECT passages.id, name, headings, text, terms FROM contextmode_passages AS passages
+    SELECT passages.id, name, headings, text, terms, page FROM contextmode_passages AS passages
     JOIN contextmode_sources AS sources ON sources.digest = passages.source
 """
 _COUNT_KEY = """
     INSERT INTO contextmode_keys VALUES (?, ?)
     ON CONFLICT (key) DO UPDATE SET passages = contextmode_keys.passages + excluded.passages
+"""
+_PUT_SUMMARY = """
+    INSERT INTO contextmode_summaries SELECT digest, ?, ? FROM contextmode_sources
+    WHERE digest = ? AND content = ? ON CONFLICT DO NOTHING
 """
 # A worker with other terms spoils the version, so that the next to open the index rebuilds it.
 _COUNT_ALL = """
@@ -84,7 +89,20 @@ class Shelf(ABC):
 
     def remove(self, sources: Sequence[str]) -> int:
         with self._writing() as cursor:
+            self._many(
+                cursor, "DELETE FROM contextmode_summaries WHERE source = ?", zip(map(digest, sources))
+            )
             return sum(self._delete(cursor, sources[at : at + _PAGE]) for at in range(0, len(sources), _PAGE))
+
+    def summaries(self, source: str) -> dict[str, str]:
+        """What a model wrote of a source's sections, by `Section.digest`."""
+        sql = "SELECT section, text FROM contextmode_summaries WHERE source = ?"
+        return {section: to_text(text) for section, text in self._database.query(sql, (digest(source),))}
+
+    def put_summary(self, source: str, content: str, section: str, text: str) -> None:
+        """Keep it, unless the source has changed since it had this `content_digest`."""
+        with self._writing() as cursor:
+            self._many(cursor, _PUT_SUMMARY, [(section, to_bytes(text), digest(source), content)])
 
     def unembedded(self, model: str, after: int, limit: int) -> dict[int, Passage]:
         """The next passages that have no vector of a model, by id."""
@@ -128,7 +146,7 @@ class Shelf(ABC):
             yield cursor
 
     def _put_batch(self, documents: Documents) -> None:
-        contents = {source: _content(passages) for source, passages in documents.items()}
+        contents = {source: content_digest(passages) for source, passages in documents.items()}
         sql = "SELECT name, content FROM contextmode_sources WHERE digest IN ({})"
         stored = {to_text(name): content for name, content in self._among(sql, [*map(digest, documents)])}
         changed = [source for source in documents if stored.get(source) != contents[source]]
@@ -138,11 +156,21 @@ class Shelf(ABC):
         rows = [_row(passage) for source in changed for passage in documents[source]]
         with self._writing() as cursor:
             self._delete(cursor, changed)
+            self._drop_summaries(cursor, {name: documents[name] for name in changed if name in stored})
             self._many(cursor, "INSERT INTO contextmode_sources VALUES (?, ?, ?, ?)", sources)
             (last,) = cursor.execute("SELECT last_id FROM contextmode_index").fetchone()
             numbered = [(number, *row) for number, row in enumerate(rows, last + 1)]
-            self._many(cursor, "INSERT INTO contextmode_passages VALUES (?, ?, ?, ?, ?)", numbered)
-            self._count(cursor, [(row[0], row[-1]) for row in numbered], 1)
+            self._many(cursor, "INSERT INTO contextmode_passages VALUES (?, ?, ?, ?, ?, ?)", numbered)
+            self._count(cursor, [(row[0], row[4]) for row in numbered], 1)
+
+    def _drop_summaries(self, cursor: Any, replaced: Documents) -> None:
+        """Those of sections that have changed or gone."""
+        for source, passages in replaced.items():
+            sql = f"SELECT source, section FROM contextmode_summaries WHERE source = '{digest(source)}'"
+            if rows := cursor.execute(sql).fetchall():
+                kept = {section.digest for section in outline(passages).walk()}
+                sql = "DELETE FROM contextmode_summaries WHERE source = ? AND section = ?"
+                self._many(cursor, sql, [row for row in rows if row[1] not in kept])
 
     def _among(self, sql: str, values: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
         for start in range(0, len(values), _PAGE):
@@ -199,14 +227,15 @@ def _batches(documents: Documents) -> Iterator[Documents]:
         yield batch
 
 
-def _content(passages: Sequence[Passage]) -> str:
-    return digest(*(json.dumps([passage.headings, passage.text]) for passage in passages))
+def content_digest(passages: Sequence[Passage]) -> str:
+    return digest(*(json.dumps([p.headings, p.text, *filter(None, [p.page])]) for p in passages))
 
 
-def _row(passage: Passage) -> tuple[str, str, bytes, str]:
-    return digest(passage.source), json.dumps(passage.headings), to_bytes(passage.text), indexed_form(passage)
+def _row(passage: Passage) -> tuple[str, str, bytes, str, int | None]:
+    headings, text = json.dumps(passage.headings), to_bytes(passage.text)
+    return digest(passage.source), headings, text, indexed_form(passage), passage.page
 
 
 def _passage(row: Sequence[Any]) -> Passage:
-    _, name, headings, text, _ = row
-    return Passage(to_text(text), to_text(name), tuple(json.loads(headings)))
+    _, name, headings, text, _, page = row
+    return Passage(to_text(text), to_text(name), tuple(json.loads(headings)), page=page)

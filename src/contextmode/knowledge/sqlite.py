@@ -36,6 +36,12 @@ _VERSION_1 = (
         model TEXT NOT NULL, vector BLOB NOT NULL, UNIQUE (passage, model)
     )""",
 )
+_VERSION_2 = (
+    "ALTER TABLE contextmode_passages ADD COLUMN page INTEGER",
+    """CREATE TABLE contextmode_summaries (
+        source TEXT NOT NULL, section TEXT NOT NULL, text BLOB NOT NULL, PRIMARY KEY (source, section)
+    )""",
+)
 _HOLDERS = """
     SELECT value, (
         SELECT json_group_array(rowid) FROM contextmode_search
@@ -60,7 +66,7 @@ class SQLiteShelf(Shelf):
     def __init__(self, path: str, *, create: bool) -> None:
         self._loaded: dict[str, _Loaded] = {}
         self._loading = threading.Lock()
-        super().__init__(SQLiteDatabase(path, Schema("knowledge", [_VERSION_1]), create=create))
+        super().__init__(SQLiteDatabase(path, Schema("knowledge", [_VERSION_1, _VERSION_2]), create=create))
 
     def holders(self, keys: Sequence[str]) -> dict[str, list[int]]:
         rows = self._database.query(_HOLDERS, (json.dumps(keys, ensure_ascii=False),))

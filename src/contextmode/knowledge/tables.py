@@ -10,7 +10,8 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from contextmode.errors import ContextModeError
-from contextmode.knowledge.splitting import LONGEST_HEADING, pieces
+from contextmode.knowledge.blocks import LONGEST_HEADING
+from contextmode.knowledge.splitting import pieces
 from contextmode.passages import Passage
 from contextmode.text import cues
 from contextmode.text.normalise import folded

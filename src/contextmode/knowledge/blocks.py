@@ -1,0 +1,21 @@
+"""What every reader of a format makes of a document, and what is then cut into passages."""
+
+from typing import NamedTuple
+
+LONGEST_HEADING = 200
+
+
+class Block(NamedTuple):
+    """A paragraph, a heading, or a table. A text block keeps the space that follows it."""
+
+    text: str
+    level: int = 0
+    """From 1 to 6 for a heading: the higher, the deeper."""
+    header: str = ""
+    """Set for a table, whose rows are the lines of `text`."""
+    page: int | None = None
+    is_code: bool = False
+
+    @property
+    def is_prose(self) -> bool:
+        return not (self.level or self.header or self.is_code)
