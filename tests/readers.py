@@ -3,13 +3,14 @@
 from datetime import date
 
 from contextmode import Policy, fit
-from contextmode.memory import statements
+from contextmode.memory import statements, values, voice
 from contextmode.search import query
 from contextmode.text import (
     entities,
     intents,
     lists,
     quoting,
+    requests,
     sentences,
     terms,
     things,
@@ -40,8 +41,9 @@ READERS = {
     "sentences": sentences.sentences,
     "terms": terms.terms,
     "query": query.read_query,
-    "statements": lambda text: statements.statements(statements.own_words(text)),
-    "values": statements.values,
+    "statements": lambda text: [*statements.statements(voice.own_words(text))],
+    "values": values.values_in,
+    "requests": requests.asks_to_erase,
     "intents": lambda text: (intents.looks_back(text), intents.stated_intent(text)),
     "things": lambda text: (things.pointers(text), things.brought_up(text, text), things.recommended(text)),
     "lists": lists.listed,

@@ -22,16 +22,16 @@ CALLS = {
     "Session.prompt": "budget model mode turns tools context knowledge format policy at",
     "Session.remember": "key value task version expires_at",
     "Prompt.explain": "data",
-    "Passage": "text source headings score",
+    "Passage": "text source headings score page",
     "Slot": "name pattern values task",
     "Endpoint": "url model key_variable context_window",
     "Policy": """budget history_budget model context_window reply_tokens tokenizer mode routes turns passages
-        allocation shares high_mark displace_below cache_marks slots timezone idle_turns idle_minutes
+        allocation shares high_mark displace_below cache_marks slots timezone forget_by_chat idle_turns idle_minutes
         idle_records summariser extractor classifier embedder helper_timeout classifier_timeout prices""",
 }
 METHODS = {
     "Store": "session for_tenant sessions erase prune usage wait close",
-    "Session": """id add prompt aadd aprompt record rewind remember forget finish slots changes recall
+    "Session": """id add prompt aadd aprompt record rewind remember forget restore finish slots changes recall
         messages records usage agent""",
     "Knowledge": "from_texts from_files add_texts add_files remove sources search wait close",
 }

@@ -9,7 +9,7 @@ from contextmode.compose.binding import Binding
 from contextmode.compose.builder import build
 from contextmode.compose.cache import BuildCache
 from contextmode.compose.prompt import Prompt
-from contextmode.compose.request import Memory, Request
+from contextmode.compose.request import Request
 from contextmode.compose.router import undecided
 from contextmode.compose.system import System
 from contextmode.compose.window import total
@@ -18,6 +18,7 @@ from contextmode.formats.fields import plain
 from contextmode.formats.marks import marks_in
 from contextmode.formats.size import REQUEST_TOKENS, tools_tokens
 from contextmode.knowledge import as_knowledge
+from contextmode.memory.across_sessions import Memory
 from contextmode.models.budget import budget_for
 from contextmode.models.classifier import classify
 from contextmode.models.message_vectors import similarities
@@ -126,7 +127,7 @@ def _close(fold: Fold, policy: Policy) -> dict[int, float]:
     if not (policy.embedder and (opener := fold.opener(len(fold.entries)))):
         return {}
     said = enumerate(fold.entries[:opener])
-    texts = [(entry.record.id, fold.slots.masked(entry.text, position)) for position, entry in said]
+    texts = [(entry.record.id, fold.memory.masked(entry.text, position)) for position, entry in said]
     # A speaker's name would draw the question towards every greeting that holds it.
     question = without_names(fold.entries[opener].view.text, fold.history.speakers)
     cosines = similarities(policy.embedder, texts, question) or {}
@@ -142,4 +143,4 @@ def _latest(fold: Fold) -> list[tuple[str, str]]:
     at, opener = len(fold.entries), fold.turns[-1]
     views = ((p, fold.entries[p].view) for p in range(max(0, opener + 1 - _QUERY_MESSAGES), opener + 1))
     said = ((p, view) for p, view in views if view.text and not fold.expired(p, at))
-    return [(view.role, fold.slots.masked(view.text, p)) for p, view in said]
+    return [(view.role, fold.memory.masked(view.text, p)) for p, view in said]

@@ -136,6 +136,7 @@ class Policy:
 
     slots: tuple[Slot, ...] = ()
     timezone: str = "UTC"
+    forget_by_chat: bool = True
     idle_turns: int = 10
     idle_minutes: int = 30
     idle_records: int = 20
@@ -159,8 +160,9 @@ class Policy:
             _check_choice("route", mode, MODES[1:])
         if not isinstance(self.model, str | None):
             raise _wrong("model", "a model's name", self.model)
-        if not isinstance(self.cache_marks, bool):
-            raise _wrong("cache_marks", "true or false", self.cache_marks)
+        for name in ("cache_marks", "forget_by_chat"):
+            if not isinstance(value := getattr(self, name), bool):
+                raise _wrong(name, "true or false", value)
         if self.timezone != "UTC":
             try:
                 ZoneInfo(self.timezone)

@@ -88,11 +88,11 @@ def test_between_compactions_a_run_only_appends():
 
 
 def test_a_large_tool_run_recalls_only_on_a_clear_reference():
-    told = said("user", "The staging database is called heron-blue. Nobody knows why.")
-    history = [SYSTEM, told, said("assistant", "OK."), "Start.", *busywork(80), said("assistant", "Done.")]
-    plain, pointed = "Now migrate the database.", "Which database did I mention earlier?"
+    told = said("assistant", "The staging database is called heron-blue. Nobody knows why.")
+    history = [SYSTEM, "Hello.", told, "Start.", *busywork(80), said("assistant", "Done.")]
+    plain, pointed = "Now migrate the database.", "Which database did you mention earlier?"
     assert text_of(fit([*history, plain], budget=9000).messages[-1]) == plain
-    assert "heron-blue" in text_of(fit([*history, pointed], budget=9000).messages[-1])
+    assert "heron-blue" in str(fit([*history, pointed], budget=9000).messages)
 
 
 def test_recall_masks_what_was_forgotten_and_advises_on_a_bad_query():

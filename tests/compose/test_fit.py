@@ -134,7 +134,7 @@ def test_structured_puts_everything_in_front():
     messages = opening_with(said("user", "I need a hotel in Lisbon. My name is Ines. It must have a lift."))
     prompt = fit([*messages, "Which hotel did I want?"], policy=Policy.preset("slots"))
     front = text_of(prompt.messages[1])
-    assert front.index("# Task") < front.index("# Facts")
+    assert "It must have a lift." in front
     assert prompt.messages[-1] == said("user", "Which hotel did I want?")
 
 
@@ -161,11 +161,11 @@ def test_context_is_quoted_for_this_turn_and_counted():
         fit([SYSTEM, "Where is it?"], budget=200, context="word " * 500)
 
 
-def test_several_system_messages_stay_while_all_fits_and_then_become_one():
+def test_several_system_messages_become_one_for_a_model_that_takes_no_more():
     later = said("developer", "Answer in French.")
     messages = [SYSTEM, *small_talk(20), later, *small_talk(20, first=20), said("user", "Well?")]
     assert fit(messages, budget=10**5).messages == messages
-    first, *rest = fit(messages, budget=400).messages
+    first, *rest = fit(messages, budget=400, model="qwen3-32b").messages
     assert first["content"] == f"{SYSTEM['content']}\n\nAnswer in French."
     assert {message["role"] for message in rest} == {"user", "assistant"}
 

@@ -4,7 +4,6 @@ import pytest
 from talks import said, text_of
 
 from contextmode import fit
-from contextmode.search.query import read_query, vagueness
 
 BOOKINGS = {
     "en": ["Can you find me a restaurant?", "Which kind?", "Georgian.", "Will do."],
@@ -33,35 +32,12 @@ def test_a_go_ahead_that_is_no_request_by_its_grammar_brings_back_the_task(langu
     assert BOOKINGS[language][2] in after_booking(language, words)
 
 
-def test_a_short_message_on_the_present_topic_is_not_vague():
-    assert vagueness("Lock it in.", "The lighthouse is open in summer.") > 0.5
-    assert vagueness("A lighthouse, lovely.", "The lighthouse is open in summer.") == 0
-    assert vagueness("灯塔真漂亮。", "灯塔夏天开放。") == 0
-
-
-@pytest.mark.parametrize(
-    ("wrapped", "bare"),
-    [
-        ("Sorry to bother you, quick question: where is the key? Thanks a lot!", "where is the key?"),
-        ("I was wondering, where is the key, if you don't mind?", "where is the key?"),
-        ("不好意思打扰一下，钥匙在哪里？谢谢啦", "钥匙在哪里？"),
-    ],
-)
-def test_courtesies_are_not_searched_for(wrapped, bare):
-    assert read_query(wrapped).weights == read_query(bare).weights
-    assert read_query(wrapped).asked == read_query(bare).asked
-
-
-@pytest.mark.parametrize(
-    ("question", "word"),
-    [
-        ("What was my question about taxes, again?", "question"),
-        ("Why was I sorry last week, about the dog?", "sorri"),
-        ("Sorry, thanks.", "sorri"),
-    ],
-)
-def test_the_same_words_count_where_they_are_the_subject(question, word):
-    assert word in read_query(question).weights
+def test_a_courtesy_counts_for_less_than_the_question():
+    history = [*CHATTER, said("user", "Wasps bother us."), said("assistant", "I see.")]
+    history += [said("user", "Keys hang upstairs."), said("assistant", "I see."), *CHATTER]
+    prompt = fit([*history, "Sorry to bother you, where are the keys?"], budget=400, mode="retrieval")
+    wasps, _, keys = (row["score"] or 0 for row in prompt.explain(data=True)["messages"][120:123])
+    assert keys > wasps
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ def test_a_new_session_knows_the_users_facts_with_their_dates(store, mode):
     ],
 )
 def test_earlier_sessions_are_searched(store, told, question, answer):
-    store.session("old", user="u").add([told, NOTED])
+    store.session("old", user="u").add(["Go on.", said("assistant", told)])
     assert answer in asked(store, "new", question)
     assert answer not in asked(store, "newer", "How do volcanoes form?")
 
@@ -249,7 +249,7 @@ def test_a_question_about_a_time_searches_the_sessions_of_that_time():
 
 def test_a_remark_that_only_shares_a_word_brings_nothing_from_other_sessions():
     store = Store(budget=2000)
-    store.session("before", user="u").add([*small_talk(10), "The evening train was late again."])
+    store.session("before", user="u").add([*small_talk(10), said("assistant", "The evening train is late.")])
     chat = store.session("now", user="u")
     chat.add("It is a lovely quiet evening on the farm.")
     assert chat.prompt().messages == [said("user", "It is a lovely quiet evening on the farm.")]

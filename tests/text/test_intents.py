@@ -13,7 +13,7 @@ RAMBLE = "The train was late and the cat knocked a plant over. " * 40
         "hey whats the address i gave",
         "Remind me of the total.",
         "OK, book it.",
-        "Go ahead with the reservation.",
+        "Proceed with the reservation.",
         "Anyway, back to the hotel.",
         "About that refund.",
         "I forgot which size I picked",

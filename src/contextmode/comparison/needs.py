@@ -9,7 +9,7 @@ from contextmode.compose.prompt import Prompt
 from contextmode.entries import text_of
 from contextmode.formats.format import Format
 from contextmode.formats.view import View
-from contextmode.memory.items import UNKEYED
+from contextmode.memory.items import GOAL
 from contextmode.state.fold import Fold
 from contextmode.text.entities import entities
 from contextmode.text.normalise import folded
@@ -41,15 +41,15 @@ def reused(fold: Fold, reply: Sequence[View]) -> set[str]:
 
 def stated(fold: Fold) -> set[str]:
     """The entities and facts that the user has given, and has neither replaced nor asked to forget."""
-    at, slots = len(fold.entries), fold.slots
+    at, slots = len(fold.entries), fold.memory
     mentions = (mention for kind in _KINDS for mention in fold.mentions.before(at, "user", kind))
     standing = (e.value for p, e in mentions if slots.marked(slots.masked(e.phrase, p), p, at) == e.phrase)
     return _beyond_current(fold, [*standing, *_facts(fold)])
 
 
 def _facts(fold: Fold) -> list[str]:
-    items = fold.slots.items(len(fold.entries))
-    return [item.value for item in items if item.key not in UNKEYED and len(item.value) > 1][-_MOST_VALUES:]
+    items = fold.memory.items(len(fold.entries))
+    return [item.value for item in items if item.key != GOAL and len(item.value) > 1][-_MOST_VALUES:]
 
 
 def _values(reply: Sequence[View]) -> Iterator[str]:
@@ -74,7 +74,7 @@ def _was_said(fold: Fold, value: str) -> bool:
     at, index, wanted = len(fold.entries), fold.history.index, squashed(value)
     known = [(count, term) for term in terms(value[:_LONGEST_READ]) if (count := index.frequency(term, at))]
     holders = sorted(index.matches(min(known)[1], at))[-_MOST_CHECKED:] if known else []
-    return any(wanted in squashed(fold.slots.masked(fold.entries[p].text, p)) for p in reversed(holders))
+    return any(wanted in squashed(fold.memory.masked(fold.entries[p].text, p)) for p in reversed(holders))
 
 
 def _beyond_current(fold: Fold, values: Iterable[str]) -> set[str]:

@@ -83,6 +83,7 @@ class Player:
     def full_tokens(self, model: str | None) -> int:
         """The size of a request with all of the messages so far."""
         system = System(self.fold, model, self.transcript.system, self._inline())
+        self.fold.weigh_system(system.weights())
         tools = tools_tokens(self.transcript.tools or (), self.fold.counter)
         return REQUEST_TOKENS + system.tokens + tools + self.fold.totals[-1]
 

@@ -50,9 +50,8 @@ def append_plan(limits: Limits, turn: TurnBlock, compaction: Compaction) -> Plan
         return None
     if limits.may_displace and turn.presses(compaction.start, free - block.tokens):
         return None
-    said = ((line.position, line.words) for line in front.block.lines if line.position is not None)
-    quoted = {position for position, words in said if words == limits.fold.entries[position].text}
-    turn.pack(block, free, compaction.start, positions(old + pinned) | quoted, limits.most_recall())
+    kept = positions(old + pinned)
+    turn.pack(block, free, compaction.start, kept, limits.most_recall(), shown=front.block)
     if limits.borrows:
         pieces = window.squeezed(whole, limits.room - taken - block.tokens, limits.floor)
     pieces = [window.without_copies(piece, front.copies) for piece in pieces]
@@ -77,7 +76,7 @@ def _front(limits: Limits, compaction: Compaction, sure: list[Piece], overfull: 
     views = [piece.view for piece in sure]
     if limits.small and not overfull:
         views += [entry.view for entry in fold.entries[compaction.start : compaction.at]]
-    at = max(compaction.at, min(limits.at, fold.slots.forgotten_at))
+    at = max(compaction.at, min(limits.at, fold.memory.forgotten_at))
     cut = Cut(compaction.start, at, positions(sure), " ".join(map(text_of, views)) if limits.small else "")
 
     sizes = (
@@ -88,8 +87,11 @@ def _front(limits: Limits, compaction: Compaction, sure: list[Piece], overfull: 
         limits.small,
         limits.policy.idle_records,
     )
-    hidden = fold.slots.forgotten_at, [fold.expired(position, limits.at) for position in fold.expiring]
-    given = request.readable and [*request.readable], request.memory and [*request.memory.facts]
+    hidden = fold.memory.forgotten_at, [fold.expired(position, limits.at) for position in fold.expiring]
+    given = (
+        request.readable and [*request.readable],
+        request.memory and [*request.memory.facts, *request.memory.words, *request.memory.changes.items()],
+    )
     key, known = (compaction, cut, sizes, hidden, given), request.cache.get("front", fold, at)
     front: _Front = known[1] if known and known[0] == key else _compacted(limits, compaction, cut, sure, pool)
     request.cache.put("front", fold, at, (key, front), most=1)

@@ -1,23 +1,30 @@
 """A quoted block: its lines, what they cost with their framing, and its text."""
 
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, tzinfo
+from datetime import date
 from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
-from contextmode.compose.sections import SECTIONS
-from contextmode.state.fold import Fold
+from contextmode.compose.sections import SECTIONS, TIMELINE
 from contextmode.text.counting import Counter
-from contextmode.text.quoting import CLOSE, OPEN, label, quoted
+from contextmode.text.quoting import CLOSE, OPEN, quoted
 
 _MOST_MISSES, _LEAST_LINE = 10, 4
-_ROLES = ("system", "developer", "user", "assistant", "tool")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
-_Frame = str | tuple[str, date]
-"""What stands around lines: the block's tags (""), a part's heading, or a date within a part."""
+_HEADINGS = [*dict.fromkeys(section.heading for section in SECTIONS.values())]
+_Frame = str | tuple[str, str]
+"""What stands around lines: the block's tags (""), a heading, or a dateline under a heading."""
+
+
+class Source(NamedTuple):
+    """The message that a line quotes. They sort in time order."""
+
+    time: float
+    session: str
+    """Empty for this conversation."""
+    position: int
 
 
 class Line(NamedTuple):
@@ -32,8 +39,11 @@ class Line(NamedTuple):
     position: int | None = None
     day: date | None = None
     score: float | None = None
-    source_words: str = ""
-    """The part of `words` that a message said, where that is not all of them."""
+    source: Source | None = None
+    whole: bool = False
+    """Whether it quotes all of its message."""
+    beside: tuple["Line", ...] = ()
+    """What qualifies or changes it. It is shown only with these."""
     covers: int = 0
     """Of a model's summary, how many leading messages it stands for."""
 
@@ -41,36 +51,77 @@ class Line(NamedTuple):
     def text(self) -> str:
         return f"{self.opening} {quoted(self.words)}\n"
 
+    @property
+    def heading(self) -> str:
+        return TIMELINE if self.source else SECTIONS[self.part].heading
+
+    @property
+    def dateline(self) -> str:
+        if not self.day:
+            return ""
+        elsewhere = ", another conversation" if self.source and self.source.session else ""
+        return f"[{self.day} {_WEEKDAYS[self.day.weekday()]}{elsewhere}]\n"
+
 
 class Block:
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
         self._frames: dict[_Frame, int] = {}  # How many lines stand in each.
+        self._quotes: dict[Source | None, list[Line]] = {}
         self.lines: dict[Line, int] = {}
         self.tokens = 0
 
-    def add(self, line: Line, room: int, instead: Line | None = None) -> bool:
-        """Add the line, perhaps in another's place, if the whole block then takes no more than `room`."""
-        room += self.lines[instead] if instead else 0
-        if line in self.lines or self.tokens >= room:
+    def has(self, line: Line) -> bool:
+        """Whether the line is there, or one that quotes as much of the same message."""
+        if not line.source:
+            return line in self.lines
+        words = line.words.strip("… ")
+        return any(each.whole or words in each.words for each in self._quotes.get(line.source, ()))
+
+    def has_whole(self, source: Source) -> bool:
+        return any(each.whole for each in self._quotes.get(source, ()))
+
+    def tokens_of(self, source: Source | None) -> int:
+        """What the quotations of a message take."""
+        return sum(self.lines[each] for each in self._quotes.get(source, ())) if source else 0
+
+    def add(self, line: Line, room: int) -> bool:
+        """Add the line and those beside it, if the whole block then takes no more than `room`."""
+        if self.has(line) or (self.tokens >= room and line.source not in self._quotes):
             return False
-        own, frames = self._counter.count(line.text), _frames(line)
-        cost = own + self._unused_tokens(frames)
-        if self.tokens + cost > room:
-            return False
-        self.lines[line] = own
+        added, parts = [], []
+        for each in (line, *line.beside):
+            if not self.has(each):
+                # A longer quotation of a message takes the place of a shorter.
+                same = self._quotes.get(each.source, []) if each.source else []
+                for part in [part for part in same if each.whole or part.words.strip("… ") in each.words]:
+                    parts.append((part, self.lines[part]))
+                    self.remove(part)
+                self._put(each, self._counter.count(each.text))
+                added.append(each)
+            if self.tokens > room:
+                for new in added:
+                    if new in self.lines:
+                        self.remove(new)
+                for part, tokens in parts:
+                    if part not in added:
+                        self._put(part, tokens)
+                return False
+        return True
+
+    def _put(self, line: Line, tokens: int) -> None:
+        frames = _frames(line)
+        self.tokens += tokens + self._unused_tokens(frames)
+        self.lines[line] = tokens
+        self._quotes.setdefault(line.source, []).append(line)
         for frame in frames:
             self._frames[frame] = self._frames.get(frame, 0) + 1
-        self.tokens += cost
-        if instead:
-            self.remove(instead)
-        return True
 
     def fill(self, lines: Iterable[Line], room: int) -> None:
         """Add the lines that fit, until the block is as good as full."""
         misses = 0
         for line in lines:
-            misses += not (line in self.lines or self.add(line, room))
+            misses += not (self.has(line) or self.add(line, room))
             if misses == _MOST_MISSES or room - self.tokens < _LEAST_LINE:
                 break
 
@@ -78,6 +129,7 @@ class Block:
         frames = _frames(line)
         for frame in frames:
             self._frames[frame] -= 1
+        self._quotes[line.source].remove(line)
         self.tokens -= self.lines.pop(line) + self._unused_tokens(frames)
 
     def _unused_tokens(self, frames: list[_Frame]) -> int:
@@ -89,64 +141,27 @@ class Block:
 
 def rendered(lines: Iterable[Line]) -> str:
     """One block of the lines, or nothing if there are none."""
-    parts = list(SECTIONS)
     texts = []
-    for part, group in groupby(sorted(lines, key=lambda x: (parts.index(x.part), x.order)), lambda x: x.part):
-        texts.append(f"{SECTIONS[part].heading}\n")
-        day = None
+    for heading, group in groupby(sorted(lines, key=_place), lambda line: line.heading):
+        texts.append(f"{heading}\n")
+        dateline = ""
         for line in group:
-            if line.day and line.day != day:
-                texts.append(_dateline(day := line.day))
+            if line.dateline and line.dateline != dateline:
+                texts.append(dateline := line.dateline)
             texts.append(line.text)
     return f"{OPEN}\n{''.join(texts)}{CLOSE}" if texts else ""
 
 
-class Quoter:
-    """Turns what was said into lines, as things stood at one length of the conversation."""
-
-    def __init__(self, fold: Fold, at: int, timezone: str) -> None:
-        self.fold = fold
-        self.at = at
-        self._zone: tzinfo = UTC if timezone == "UTC" else ZoneInfo(timezone)
-
-    def day(self, time: datetime | None) -> date | None:
-        return time.astimezone(self._zone).date() if time else None
-
-    def safe(self, words: str, position: int) -> str:
-        """The words, with replaced values marked and forgotten ones masked."""
-        return self.fold.slots.marked(self.fold.slots.masked(words, position), position, self.at)
-
-    def line(self, part: str, position: int, words: str | None = None, score: float | None = None) -> Line:
-        """A message, or some words of it that are already safe, with its speaker and day."""
-        entry = self.fold.entries[position]
-        if words is None:
-            words = self.safe(entry.text, position)
-        opening = speaker(entry.view.role, entry.view.name)
-        return Line(part, opening, words, position, position, self.day(entry.record.created_at), score)
-
-    def shows(self, position: int) -> bool:
-        return not self.fold.expired(position, len(self.fold.entries))
-
-
-@lru_cache(maxsize=1024)
-def speaker(role: str, name: str | None = None) -> str:
-    """How an entry opens. No name can pass for a role."""
-    name = label(name or "")
-    if role == "tool":
-        return f"tool {name}:" if name else "tool:"
-    return f"{name if name and name.casefold().split()[0] not in _ROLES else role}:"
+def _place(line: Line) -> tuple[int, tuple[float, str, int], float]:
+    return _HEADINGS.index(line.heading), line.source or (0, "", 0), line.order
 
 
 def _frames(line: Line) -> list[_Frame]:
-    return ["", line.part, (line.part, line.day)] if line.day else ["", line.part]
-
-
-def _dateline(day: date) -> str:
-    return f"[{day} {_WEEKDAYS[day.weekday()]}]\n"
+    return ["", line.heading, (line.heading, line.dateline)] if line.day else ["", line.heading]
 
 
 @lru_cache(maxsize=4096)
 def _frame_tokens(counter: Counter, frame: _Frame) -> int:
     if isinstance(frame, tuple):
-        return counter.count(_dateline(frame[1]))
-    return counter.count(f"{SECTIONS[frame].heading}\n" if frame else f"{OPEN}\n{CLOSE}\n\n")
+        return counter.count(frame[1])
+    return counter.count(f"{frame}\n" if frame else f"{OPEN}\n{CLOSE}\n\n")

@@ -209,7 +209,7 @@ def _cache_break(fold: Fold, request: Request, plan: Plan) -> str | None:
     expired = any(
         fold.expired(p, at) and not fold.expired(p, previous) for p in fold.expiring if p < previous
     )
-    if fold.slots.forgotten_at > previous or expired:
+    if fold.memory.forgotten_at > previous or expired:
         return "forgetting"
     if request.changed:
         return f"a change of {request.changed}"

@@ -6,14 +6,15 @@ from importlib import import_module
 from itertools import islice
 from typing import NamedTuple
 
-from contextmode.compose.blocks import Block, Line, Quoter
+from contextmode.compose.blocks import Block, Line
+from contextmode.compose.quoter import Quoter
 from contextmode.compose.request import Request
 from contextmode.compose.sections import SECTIONS
 from contextmode.memory import Item
+from contextmode.memory.lasting import Scores
 from contextmode.records import Priority
 from contextmode.state.fold import Fold
 from contextmode.text.normalise import folded
-from contextmode.text.times import has_relative_date
 
 FRAME_TOKENS = 12
 """About what a block's tags and one heading take."""
@@ -33,9 +34,11 @@ class Cut(NamedTuple):
     shown: str = ""
     """Text that the window shows, whose values need no repeating."""
     all_slots: bool = False
-    """Whether to list even the slots that are plain to see in the window."""
+    """Whether to list even the items that are plain to see in the window."""
     pressed: bool = False
-    """Whether recall needs the room, so that a goal that has gone idle gives way."""
+    """Whether recall needs the room, so that only what surely lasts has a share."""
+    recaps: bool = False
+    """Whether the summary is to cover the whole conversation evenly."""
 
 
 def keeping_order(idle: bool, priority: Priority, last_use: int) -> tuple[bool, int, int]:
@@ -62,7 +65,7 @@ class FrontBlock:
     ) -> None:
         self.fold, self.request, self.cut = fold, request, cut
         self.shares, self.borrows = shares, borrows
-        self.quoter = Quoter(fold, cut.at, request.policy.timezone)
+        self.quoter = Quoter(fold, cut.at, request.policy.timezone, request.memory, cut.start)
         self.block = Block(fold.counter)
         self.overflowing = False
         """Whether every section has had its share, and what is left is being handed out."""
@@ -87,7 +90,11 @@ class FrontBlock:
 
     @cached_property
     def items(self) -> list[Item]:
-        return self.fold.slots.items(self.cut.at)
+        return self.fold.memory.items(self.cut.at)
+
+    @cached_property
+    def lasting(self) -> Scores:
+        return self.fold.memory.lasting(self.cut.start, self.cut.at, self.request.room)
 
     def gone(self, position: int) -> bool:
         """Whether a message has left the window, and may be quoted."""
@@ -99,13 +106,6 @@ class FrontBlock:
             self._text += f"\n{folded(line.words)}"
         self._lines_read = len(self.block.lines)
         return holds(self._text, folded(value))
-
-    def sentence(self, part: str, position: int, words: str, place: float) -> Line:
-        """Some words of a message, dated only if their meaning depends on the day."""
-        line = self.quoter.line(part, position, words)
-        if line.day and has_relative_date(words):
-            line = line._replace(opening=f"{line.opening[:-1]} on {line.day}:")
-        return line._replace(day=None, order=position + place)
 
     def _lines(self, name: str, tokens: int) -> Iterable[Line]:
         producer = import_module(f"contextmode.compose.sections.{SECTIONS[name].producer}")

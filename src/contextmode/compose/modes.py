@@ -15,7 +15,9 @@ class Mode:
     """All quoted text opens the prompt."""
 
 
-_HYBRID = {"task": 0.1, "facts": 0.06, "pinned": 0.04, "entities": 0.07, "calls": 0.1, "summary": 0.08}
+_HYBRID = {"task": 0.1, "facts": 0.14, "pinned": 0.04, "entities": 0.03, "calls": 0.1, "summary": 0.04}
+STANDING = ("task", "facts", "memory", "pinned", "calls")
+"""The sections that ride along on every route of `auto`."""
 MODES = {
     "window": Mode({"window": 1}, slides=True),
     "summary": Mode({"pinned": 0.05, "entities": 0.13, "calls": 0.07, "summary": 0.25, "window": 0.5}),

@@ -7,11 +7,13 @@ from contextmode.compose.compaction import Compaction, within_turns
 from contextmode.compose.front_block import Cut, FrontBlock
 from contextmode.compose.plan import Limits, Plan
 from contextmode.compose.rebuild_plan import displaced, sliding
-from contextmode.compose.router import Signals, route
+from contextmode.compose.router import Route, route, route_of
 from contextmode.compose.turn_block import TurnBlock
 from contextmode.compose.window import total
 
 _ASKED = "it was asked for"
+_MOST_MEMORY = 2000
+"""The tokens that other sessions may add in front of a history that fits."""
 
 
 class Choice(NamedTuple):
@@ -27,16 +29,15 @@ def choose(limits: Limits) -> Choice:
     if plan := _whole(limits, turn):
         mode = "full" if auto else limits.policy.mode
         return Choice(plan, turn, mode, "the whole history fits" if auto else _ASKED)
-    mode, reason = _searched(limits, turn)
+    chosen = _searched(limits, turn)
     if limits.mode.slides:
-        return Choice(sliding(limits, turn), turn, mode, reason)
-    compaction = limits.compaction()
-    plan = append_plan(limits, turn, compaction) or displaced(limits, turn, compaction)
+        return Choice(sliding(limits, turn), turn, chosen.mode, chosen.reason)
+    plan = _appended(limits, turn, chosen) or displaced(limits, turn, chosen)
     # The next turn's trace asks whether this one displaced.
     limits.request.cache.put(
         "displaced", limits.fold, limits.at, (_displacement_key(limits), plan.displaced), most=2
     )
-    return Choice(plan, turn, mode, reason)
+    return Choice(plan, turn, limits.name if chosen.mode == "hybrid" else chosen.mode, chosen.reason)
 
 
 def displaces(limits: Limits) -> bool:
@@ -46,8 +47,14 @@ def displaces(limits: Limits) -> bool:
     if known and known[0] == _displacement_key(limits):
         return bool(known[1])
     turn = TurnBlock(limits.fold, limits.request, limits.at)
-    _searched(limits, turn)
-    return append_plan(limits, turn, limits.compaction()) is None
+    return _appended(limits, turn, _searched(limits, turn)) is None
+
+
+def _appended(limits: Limits, turn: TurnBlock, chosen: Route) -> Plan | None:
+    """Where the cache is worth keeping, a route changes only the turn's own block."""
+    if limits.may_displace and chosen.mode not in ("hybrid", "layered"):
+        return None
+    return append_plan(limits, turn, limits.compaction())
 
 
 def _displacement_key(limits: Limits) -> object:
@@ -59,17 +66,21 @@ def _displacement_key(limits: Limits) -> object:
     return request.policy, request.budget, request.fixed, limits.room, bool(request.tools)
 
 
-def _searched(limits: Limits, turn: TurnBlock) -> tuple[str, str]:
-    """Search the history, and name the route. Every route searches: it only sets what else gets room."""
-    if "recall" in limits.shares:
+def _searched(limits: Limits, turn: TurnBlock) -> Route:
+    """Choose the route, and search the history as it calls for."""
+    fold, policy = limits.fold, limits.policy
+    if policy.mode != "auto":
+        if "recall" in limits.shares:
+            turn.search(cached=not limits.small)
+        return Route("other", limits.name, _ASKED)
+    chosen = route(fold, policy, limits.at, limits.request.intent)
+    if not chosen:
         turn.search(cached=not limits.small)
-    if limits.policy.mode != "auto":
-        return limits.name, _ASKED
-    ready = bool(limits.fold.summaries) or not limits.policy.summariser
-    signals = Signals(turn.ranking.match, limits.request.intent, summary_ready=ready)
-    chosen = route(limits.fold, limits.policy, signals, limits.at)
-    turn.recaps = chosen.mode == "summary"
-    return limits.name if chosen.mode == "hybrid" else chosen.mode, chosen.reason
+        is_follow_up = turn.looks_back_to(limits.compaction().start)
+        reason = "it asks about something that has left the window" if is_follow_up else "no rule applies"
+        chosen = route_of(policy, "followup" if is_follow_up else "other", reason)
+    turn.follow(chosen.mode, cached=not limits.small)
+    return chosen
 
 
 def _whole(limits: Limits, turn: TurnBlock) -> Plan | None:
@@ -83,13 +94,13 @@ def _whole(limits: Limits, turn: TurnBlock) -> Plan | None:
     pieces, block = limits.window.between(0, at), turn.required(0)
     shares = {"memory": limits.shares.get("memory", 0)}
     front = FrontBlock(fold, limits.request, Cut(0, at), shares, borrows=limits.borrows).filled(
-        limits.room // 4
+        min(_MOST_MEMORY, limits.room // 2)
     )
     left = limits.room - total(pieces) - front.tokens
     starved = turn.presses(0, left - block.tokens) and 2 * total(pieces) > limits.room
     if not insists and (block.tokens > left or starved):
         return None
-    turn.pack(block, left, 0)
+    turn.pack(block, left, 0, shown=front)
     return Plan(
         pieces=pieces,
         front=front.lines,

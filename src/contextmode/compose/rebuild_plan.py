@@ -6,7 +6,10 @@ from dataclasses import replace
 from contextmode.compose.blocks import Block
 from contextmode.compose.compaction import Compaction, latest_start, load, sliding_compaction, within_turns
 from contextmode.compose.front_block import Cut, FrontBlock
+from contextmode.compose.modes import MODES, STANDING
 from contextmode.compose.plan import OPENING, Limits, Plan, opening, positions
+from contextmode.compose.router import Route
+from contextmode.compose.shares import allotted
 from contextmode.compose.turn_block import TurnBlock
 from contextmode.compose.window import total
 from contextmode.entries import text_of
@@ -14,6 +17,7 @@ from contextmode.entries import text_of
 _YIELD = 0.7
 """How much of its floor a long reply gives up to a question that has a sure match."""
 _SURE = 0.6
+_SMALL_TALK_TURNS = 1
 
 
 def sliding(limits: Limits, turn: TurnBlock) -> Plan:
@@ -25,20 +29,38 @@ def sliding(limits: Limits, turn: TurnBlock) -> Plan:
     )
 
 
-def displaced(limits: Limits, turn: TurnBlock, compaction: Compaction) -> Plan:
-    anchor, shares = limits.anchor(compaction), dict(limits.shares)
+def displaced(limits: Limits, turn: TurnBlock, route: Route) -> Plan:
+    """With the sections and shares of the route's mode, beside those that always ride along."""
+    fold, compaction = limits.fold, limits.compaction()
+    anchor, shares, earliest = limits.anchor(compaction), dict(limits.shares), compaction.start
     if limits.may_displace:
-        shares["summary"] = limits.room // 2 if turn.recaps else 0
-        shares["pinned"] = max(shares["pinned"], limits.room // 4)  # The caller's own choice outranks ours.
-    if limits.fold.calls_before(anchor):
+        shares = _routed_shares(limits, turn, route)
+        if route.mode not in ("hybrid", "layered"):
+            mode_turns = (
+                _SMALL_TALK_TURNS if route.intent == "chat" else MODES.get(route.mode, limits.mode).turns
+            )
+            earliest = within_turns(fold, Compaction(), limits.turns or mode_turns, anchor).start
+    if fold.calls_before(anchor):
         shares["calls"] = max(shares.get("calls", 0), 2 * limits.room // 5)
     else:
         shares["window"] = 0
-    start = max(compaction.start, latest_start(limits.fold, anchor))
-    plan = _around(
-        limits, turn, Compaction(start, anchor), compaction.start, shares, limits.growth(compaction)
-    )
+    start = max(compaction.start, latest_start(fold, anchor))
+    plan = _around(limits, turn, Compaction(start, anchor), earliest, shares, limits.growth(compaction))
     return replace(plan, compaction=Compaction(plan.compaction.start, compaction.at), displaced=True)
+
+
+def _routed_shares(limits: Limits, turn: TurnBlock, route: Route) -> dict[str, int]:
+    request = limits.request
+    mode = MODES["window" if route.mode == "full" else route.mode]  # As much of the whole history as fits.
+    shares = allotted(mode, limits.policy, request.budget, request.room)
+    shares |= {name: limits.shares[name] for name in STANDING if name in limits.shares}
+    shares["summary"] = limits.room // 2 if turn.recaps else 0
+    shares["pinned"] = max(shares["pinned"], limits.room // 4)  # The caller's own choice outranks ours.
+    if turn.sureness > _SURE and not limits.fold.calls_before(limits.at):
+        shares["entities"] = 0  # Search finds those that are asked for.
+    if turn.has_candidates:
+        shares.setdefault("recall", 0)
+    return shares
 
 
 def bare(limits: Limits, turn: TurnBlock) -> Iterator[Plan]:
@@ -74,21 +96,19 @@ def _around(
     left, kept = room - total(pieces) - spare, positions(pinned)
 
     shown = " ".join(text_of(piece.view) for piece in pieces) if limits.small else ""
-    cut = Cut(
-        compaction.start,
-        compaction.at,
-        kept,
-        shown,
-        limits.mode.in_front,
-        turn.sureness > _SURE and not limits.mode.in_front,
-    )
+    in_front, pressed = limits.mode.in_front, turn.sureness > _SURE and not limits.mode.in_front
+    cut = Cut(compaction.start, compaction.at, kept, shown, in_front, pressed, turn.recaps)
     front = FrontBlock(limits.fold, limits.request, cut, shares, borrows=False).filled(left - block.tokens)
     if "recall" in shares:
-        turn.pack(block, left - front.tokens, compaction.start, kept, limits.most_recall())
-        if not limits.mode.in_front and _drop_repeats(front, block) and limits.borrows and limits.small:
-            turn.pack(block, left - front.tokens, compaction.start, kept)
+        # All quotations stand in one block, so that they read in time order.
+        for line in [line for line in front.lines if line.source]:
+            front.remove(line)
+            block.add(line, left - front.tokens)
+        fills = limits.borrows and "facts" in shares
+        turn.pack(block, left - front.tokens, compaction.start, kept, limits.most_recall(), lasting=fills)
     if limits.borrows:
-        pieces = window.squeezed(whole, room - spare - front.tokens - block.tokens, limits.floor)
+        grown = window.squeezed(whole, room - spare - front.tokens - block.tokens, limits.floor)
+        pieces = min(grown, pieces, key=lambda some: sum(piece.shortened for piece in some))
     if pieces is whole:
         compaction = _regrown(limits, compaction, earliest, room - total(pieces), (front, block))
         pieces = limits.pinned(compaction) + window.between(compaction.start, compaction.at)
@@ -102,22 +122,13 @@ def _around(
     )
 
 
-def _drop_repeats(front: Block, block: Block) -> bool:
-    """Drop the front lines whose words are recalled anyway."""
-    recalled = {line.position: line.words for line in block.lines if line.part == "recall"}
-    repeats = [x for x in front.lines if (x.source_words or x.words) in recalled.get(x.position, "")]
-    for line in repeats:
-        front.remove(line)
-    return bool(repeats)
-
-
 def _regrown(
     limits: Limits, compaction: Compaction, earliest: int, room: int, blocks: tuple[Block, Block]
 ) -> Compaction:
     """Take back earlier turns, or a tool run's units, while they fit. Lines that quoted them go."""
     fold = limits.fold
     quoted = [
-        (b, x) for b in blocks for x in b.lines if x.position is not None and x.part not in ("task", "facts")
+        (b, x) for b in blocks for x in b.lines if x.position is not None and (x.source or x.part == "calls")
     ]
     quoted.sort(key=lambda pair: pair[1].position or 0)
     while compaction.start > earliest:

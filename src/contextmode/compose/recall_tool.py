@@ -6,7 +6,7 @@ A model reads the answer, so a query that makes no sense gets advice rather than
 import re
 from math import ceil
 
-from contextmode.compose.blocks import Quoter
+from contextmode.compose.quoter import Quoter
 from contextmode.entries import handle
 from contextmode.policy import Policy
 from contextmode.search.excerpts import excerpt
@@ -37,7 +37,7 @@ def lookup(fold: Fold, query: str, page: int, policy: Policy) -> str:
 def _message(quoter: Quoter, position: int, page: int, tokens: int) -> str:
     if not 0 <= position < quoter.at or not quoter.shows(position):
         return f"There is no message {handle(position)} in this conversation."
-    line = quoter.line("recall", position)
+    line = quoter.alone("recall", position)
     pages = max(1, ceil(quoter.fold.counter.count(line.words) / tokens))
     length = ceil(len(line.words) / pages)
     return _page(
@@ -56,7 +56,7 @@ def _matches(quoter: Quoter, query: str, page: int, tokens: int) -> str:
         return "Nothing in this conversation matches. Try other words."
     texts, most = [], tokens // _HITS_PER_PAGE
     for position in found[(page - 1) * _HITS_PER_PAGE : page * _HITS_PER_PAGE]:
-        line = quoter.line("recall", position)
+        line = quoter.alone("recall", position)
         if fold.entries[position].tokens > most:
             line = line._replace(
                 words=excerpt(line.words, matches.weights, most, fold.counter, handle(position))

@@ -2,30 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from contextmode.compose.cache import BuildCache
 from contextmode.compose.system import System
+from contextmode.memory.across_sessions import Memory
 from contextmode.passages import Passage
 from contextmode.policy import Policy
-
-
-@dataclass(frozen=True, slots=True)
-class Remembered:
-    """Something from another of the user's sessions."""
-
-    text: str
-    speaker: str = ""
-    created_at: datetime | None = None
-    score: float = 1.0
-
-
-@dataclass(frozen=True, slots=True)
-class Memory:
-    facts: Sequence[Remembered] = ()
-    """They ride along in every prompt, the most wanted first."""
-    messages: Sequence[Remembered] = ()
-    """They were found for this turn."""
 
 
 @dataclass(frozen=True, kw_only=True)

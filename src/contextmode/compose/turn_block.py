@@ -4,9 +4,14 @@ import sys
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from contextmode.compose.blocks import Block, Line, Quoter, speaker
+from contextmode.compose.blocks import Block, Line
+from contextmode.compose.modes import MODES
+from contextmode.compose.overview import overview
+from contextmode.compose.quoter import Quoter
+from contextmode.compose.recall import Recall
 from contextmode.compose.request import Request
-from contextmode.entries import handle
+from contextmode.compose.router import is_small_talk
+from contextmode.memory.lasting import POSSIBLE, Scores
 from contextmode.search.excerpts import excerpt
 from contextmode.search.query import read_query, vagueness
 from contextmode.search.ranking import Depth, Ranking, rank
@@ -23,11 +28,11 @@ _STATEMENT = 4
 """A statement asks for nothing, so its match is raised to this power: only a very sure one counts."""
 _GO_AHEAD = 0.3
 """A message as vague as this counts as a request, whatever its grammar."""
-_BY_CHANCE = 0.7
-_THRIFT = 0.17
-"""How strongly a message's length counts against it: 0 packs by score, 1 by score for each token."""
+_LEAST_DOUBT = 0.1
+_FILLER = 0.02
+"""The least score of the user's words that fill a small budget's last room."""
 _EXCERPT, _LEAST_EXCERPT = 120, 40
-_MOST_READ, _MOST_POINTED = 200_000, 2000
+_MOST_POINTED = 2000
 _FRAMING = 16
 
 
@@ -39,9 +44,13 @@ class TurnBlock:
         self._request = request
         self._at = at
         self._opener = fold.opener(at)
-        self._quoter = Quoter(fold, (self._opener or 0) + 1, request.policy.timezone)
+        opener = self._opener or 0
+        self._quoter = Quoter(fold, min(at, opener + 1), request.policy.timezone, request.memory, opener)
+        self._searched = False
         self._subject = ""
         self._insists = False
+        self._vague = 0.0
+        self._referred: Collection[int] = ()
         self.ranking = Ranking()
         self.scores: dict[int, float] = {}
         self.recaps = False
@@ -51,32 +60,53 @@ class TurnBlock:
     def sureness(self) -> float:
         return self.ranking.match if self.scores else 0.0
 
-    def search(self, *, cached: bool) -> None:
+    @property
+    def has_candidates(self) -> bool:
+        return bool(self.scores or self._request.passages or self._insists)
+
+    def search(self, *, cached: bool, thorough: bool = False) -> None:
         """Find what the current message needs. Where the prompt is `cached`, a tool run needs a clear cue."""
         fold, opener = self._fold, self._opener
+        self._searched = True
         if not opener or is_pleasantry(question := fold.entries[opener].view.text):
+            self._insists = (
+                bool(opener) and not is_small_talk(fold, opener or 0) and not fold.calls_before(self._at)
+            )
             return
         reference = fold.history.references.resolve(question, opener)
         if reference and self._quoter.safe(reference.subject, reference.positions[0]) == reference.subject:
             self._subject = reference.subject
-        points_back = reference is not None or stated_intent(question) in ("followup", "recap")
+        points_back = thorough or reference is not None or stated_intent(question) in ("followup", "recap")
         beside_tools = bool(fold.calls_before(opener)) and not points_back
         if beside_tools and cached and not self._is_pointed(opener):
             return
-
-        asks = looks_back(question) and not beside_tools
-        depth: Depth = "thorough" if points_back else "unless recent"
+        asks = thorough or (looks_back(question) and not beside_tools)
+        depth: Depth = "quick" if not asks else "thorough" if points_back else "unless recent"
         power = 1 if asks or self._asks() else _STATEMENT
-        self.ranking = self._ranked(opener, depth if asks else "quick", _STRONG ** (1 / power))
-        match, floor = self.ranking.match, _FLOOR if self.ranking.thorough else _STRONG
-        sure = match**power
+        self.ranking = self._ranked(opener, depth, _STRONG ** (1 / power))
+        sure, floor = self.ranking.match**power, _FLOOR if self.ranking.thorough else _STRONG
+        self._vague = 0 if beside_tools else vagueness(question, fold.entries[opener - 1].view.text)
+        self._insists = asks or self._vague >= _GO_AHEAD
         scores = {p: score * sure for p, score in self.ranking.scores.items() if score * sure >= floor}
-        vague = 0 if beside_tools else vagueness(question, fold.entries[opener - 1].view.text)
-        self._insists = asks or vague >= _GO_AHEAD
-        if self._insists:
-            scores = self._with_task(scores, opener, vague)
         scores |= dict.fromkeys(reference.positions if reference else (), 1.0)
         self.scores = {p: score for p, score in scores.items() if p < opener and self._quoter.shows(p)}
+        self._referred = reference.positions if reference else ()
+
+    def follow(self, mode: str, *, cached: bool) -> None:
+        """Search as a route's mode calls for. A question is searched for on every route."""
+        self.recaps = mode == "summary"
+        recalls = mode in MODES and "recall" in MODES[mode].shares
+        text = "" if self._opener is None else self._fold.entries[self._opener].view.text
+        if not (recalls or looks_back(text)):
+            self.ranking, self.scores, self._insists = Ranking(), {}, False
+        elif not self._searched or (mode == "retrieval" and not self.ranking.thorough):
+            self.search(cached=cached, thorough=mode == "retrieval")
+
+    def looks_back_to(self, before: int) -> bool:
+        """Whether it is a question that a message before a position answers well."""
+        return self.ranking.thorough and any(
+            p < before and score >= _STRONG for p, score in self.scores.items()
+        )
 
     def presses(self, before: int, room: int) -> bool:
         """Whether it needs more than the room, beside a window that starts at a position."""
@@ -84,6 +114,7 @@ class TurnBlock:
         earlier = [(score, self._fold.entries[p].tokens) for p, score in self.scores.items() if p < before]
         if self._insists:
             wanted += sum(tokens for _, tokens in earlier)
+            wanted += self._task_tokens(before) if self._vague >= _GO_AHEAD or not self.scores else 0
         elif earlier and self._asks():
             wanted += min(max(earlier)[1], _EXCERPT)
         return (wanted > 0 and wanted + _FRAMING > room) or (self.recaps and before > 0)
@@ -97,61 +128,103 @@ class TurnBlock:
     def required(self, since: int) -> Block:
         """The application's own text, and the slots that it has written since the last compaction."""
         block, request = self.context(), self._request
-        if not self._fold.slots.has_written:
+        if not self._fold.memory.has_written:
             return block
         lines = [
             Line(item.slot, "-", item.line, order)
-            for order, item in enumerate(self._fold.slots.items(self._at))
+            for order, item in enumerate(self._fold.memory.items(self._at))
             if item.by == "application" and item.position >= since - 1 and request.may_read(item.key)
         ]
         block.fill(reversed(lines), block.tokens + request.room // 3)
         return block
 
     def pack(
-        self, block: Block, room: int, before: int, kept: Collection[int] = (), most: int | None = None
+        self,
+        block: Block,
+        room: int,
+        before: int,
+        kept: Collection[int] = (),
+        most: int | None = None,
+        *,
+        shown: Block | None = None,
+        lasting: bool = False,
     ) -> None:
-        """Add documents and earlier messages to the block, and no more than `most` tokens of the latter."""
+        """Add documents and earlier messages to the block, and no more than `most` tokens of the latter.
+
+        What the front block has `shown` is not repeated. With `lasting`, the user's words compete too.
+        """
         candidates = {p: score for p, score in self.scores.items() if p < before and p not in kept}
         strong = sum(self._fold.entries[p].tokens for p, score in candidates.items() if score >= _STRONG)
         documents, free = self._documents(), room - block.tokens
-        is_new = documents and not any(line.part == "knowledge" for line in block.lines)
-        if is_new and not block.add(best := documents[0], room) and free > 2 * _LEAST_EXCERPT:
-            block.add(best._replace(words=self._excerpt(best.words, free - _LEAST_EXCERPT)), room)
-        documents = documents[1:]
-        block.fill(documents, room - min(strong, free // 4))
-
+        if documents and not block.add(best := documents[0], room) and free > 2 * _LEAST_EXCERPT:
+            words = excerpt(best.words, self.ranking.weights, free - _LEAST_EXCERPT, self._fold.counter)
+            block.add(best._replace(words=words), room)
+        block.fill(documents[1:], room - min(strong, free // 4))
         limit = room if most is None else min(room, block.tokens + most)
-        block.fill(self._remembered(), limit - min(strong, (limit - block.tokens) // 2))
         if self._subject:
             block.add(Line("reference", "-", self._subject, 0), limit)
-        self._recall(block, limit, candidates)
-        block.fill(documents, room)
+        if self.recaps and shown is not None:
+            lines = overview(self._quoter, 0, before, limit - block.tokens)
+            block.fill(
+                (line for line in lines if not shown.has(line)),
+                limit - min(strong, (limit - block.tokens) // 4),
+            )
+        standing = self._lasting(before, kept, limit - block.tokens) if lasting else {}
+        # A vague message is about the business in hand, and its own words match only by chance.
+        trust = 1 - self._vague * max(standing.get("task", {}).values(), default=0)
+        recall = Recall(self._quoter, self.ranking.weights, block, limit, shown)
+        recall.offer({p: score * (1 if p in self._referred else trust) for p, score in candidates.items()})
+        recall.offer_lasting(standing)
+        if memory := self._request.memory:
+            least = _FILLER if self._may_need_anything else POSSIBLE if lasting else 2
+            recall.offer_remembered(
+                [*memory.messages, *(each for each in memory.words if each.score >= least)]
+            )
+        recall.pack()
+        block.fill(documents[1:], room)
 
-    def _with_task(self, scores: dict[int, float], opener: int, vague: float) -> dict[int, float]:
-        """A request that matches nothing in particular is about the business in hand.
+    @cached_property
+    def _may_need_anything(self) -> bool:
+        """A request that is not on the present topic may turn on any of the user's words."""
+        if self._opener is None or not self._request.policy.displace_below > self._request.budget:
+            return False
+        asks = looks_back(self._fold.entries[self._opener].view.text)
+        return (
+            self.ranking.thorough
+            or (self._insists and self._vague >= _GO_AHEAD)
+            or (asks and not self._searched)
+        )
 
-        So is a vague one, whose words match only by chance.
-        """
-        chance = _BY_CHANCE * vague
-        doubt = max(1 - self.ranking.match, chance)
-        task = self._fold.slots.task_messages(opener + 1, _FLOOR / doubt) if doubt >= _FLOOR else {}
-        trust = 1 - chance * max(task.values(), default=0)
-        scores = {position: trust * score for position, score in scores.items()}
-        for position, weight in task.items():
-            if weight * doubt >= _FLOOR:
-                scores[position] = max(scores.get(position, 0), weight * doubt)
-        return scores
+    def _lasting(self, before: int, kept: Collection[int], room: int) -> Scores:
+        """They count for less where search has found what is asked, and a task for more where nothing is."""
+        least = _FILLER if self._may_need_anything else POSSIBLE
+        doubt = max(_LEAST_DOUBT, 1 - 1.1 * self.ranking.coverage * (1 - self._vague))
+        weights = {"facts": doubt, "task": doubt * min(1, 0.4 + self._vague)}
+        return {
+            part: {
+                p: weights[part] * score
+                for p, score in found.items()
+                if score >= least and p not in kept and self._quoter.shows(p)
+            }
+            for part, found in self._fold.memory.lasting(before, self._quoter.at, max(1, room)).items()
+        }
+
+    def _task_tokens(self, before: int) -> int:
+        task = self._fold.memory.lasting(before, self._quoter.at, self._request.room)["task"]
+        return sum(
+            self._fold.entries[position].tokens for position, score in task.items() if score >= POSSIBLE
+        )
 
     def _ranked(self, opener: int, depth: Depth, threshold: float) -> Ranking:
         """The last rankings are kept: each step of a tool loop asks again, and so does the next trace."""
         fold, cache = self._fold, self._request.cache
         close = self._request.close if opener == fold.turns[-1] else {}
-        known: tuple[str, Ranking] | None = cache.get("rankings", fold, opener + 1)
-        if close or not known or known[0] != self._subject:
+        known: tuple[tuple[str, Depth], Ranking] | None = cache.get("rankings", fold, opener + 1)
+        if close or not known or known[0] != (self._subject, depth):
             before = None if self._subject else fold.opener(opener)
             previous = [] if before is None else [("user", fold.entries[before].view.text)]
             query = read_query(f"{self._subject} {fold.entries[opener].view.text}".strip(), previous)
-            known = self._subject, rank(fold.history, query, opener, depth, close, threshold)
+            known = (self._subject, depth), rank(fold.history, query, opener, depth, close, threshold)
             if not close:
                 cache.put("rankings", fold, opener + 1, known, most=2)
         return known[1]
@@ -178,46 +251,4 @@ class TurnBlock:
         return lines
 
     def _remembered(self) -> Iterator[Line]:
-        for said in self._request.memory.messages if self._request.memory else ():
-            role = said.speaker if said.speaker in ("assistant", "tool") else "user"
-            order = said.created_at.timestamp() if said.created_at else 0
-            day = self._quoter.day(said.created_at)
-            yield Line("remembered", speaker(role, said.speaker), said.text, order, None, day, said.score)
-
-    def _recall(self, block: Block, room: int, candidates: dict[int, float]) -> None:
-        taken = {line.position: line for line in block.lines if line.part == "recall"}
-        said = {_gist(line) for line in taken.values()}
-        for position, whole in self._offers(candidates, room - block.tokens):
-            part = taken.get(position)
-            left = room - block.tokens + (block.lines[part] if part else 0)
-            if self._fold.entries[position].tokens > left + 8 if whole else part or left < _LEAST_EXCERPT:
-                continue
-            line = self._quoter.line("recall", position, score=candidates[position])
-            gist = _gist(line)
-            if line == part or not line.words.strip() or (not part and gist in said):
-                continue
-            said.add(gist)
-            if not whole:
-                tokens = min(_EXCERPT, left - _FRAMING)
-                line = line._replace(words=self._excerpt(line.words, tokens, handle(position)))
-            if block.add(line, room, instead=part):
-                taken[position] = line
-
-    def _offers(self, candidates: dict[int, float], room: int) -> list[tuple[int, bool]]:
-        """Each message whole, and a good long one in part too, in the order of their worth."""
-        entries, best = self._fold.entries, max(candidates.values(), default=0)
-        offers = [(score / (entries[p].tokens + 8) ** _THRIFT, p, True) for p, score in candidates.items()]
-        offers += [
-            (0.7 * score / _EXCERPT**_THRIFT, p, False)
-            for p, score in candidates.items()
-            if score > 0.7 * best and entries[p].tokens > min(2 * _EXCERPT, room // 2)
-        ]
-        return [(position, whole) for _, position, whole in sorted(offers, reverse=True)]
-
-    def _excerpt(self, text: str, tokens: int, name: str = "") -> str:
-        return excerpt(text[:_MOST_READ], self.ranking.weights, tokens, self._fold.counter, name)
-
-
-def _gist(line: Line) -> str:
-    """The same for two messages that differ only in spacing, case or their last mark."""
-    return line.opening + line.words.casefold().replace(" ", "").strip(".!?。！？~\n")
+        return map(self._quoter.remembered, self._request.memory.messages if self._request.memory else ())

@@ -68,7 +68,7 @@ class Window:
         pieces: list[Piece] = []
         for unit in self._fold.units_between(start, stop):
             pieces += self._unit(unit)
-        if self._fold.slots.forgotten_at or self._fold.expiring:
+        if self._fold.memory.forgotten_at or self._fold.expiring:
             return [self._masked(piece) for piece in pieces]
         return pieces
 
@@ -160,11 +160,11 @@ class Window:
         def mask(part: Part, text: str) -> str:
             if expired:
                 return "{}" if part == "arguments" else "[expired]"
-            return self._fold.slots.masked(text, position)
+            return self._fold.memory.masked(text, position)
 
         message = self.format.edited(piece.message, mask, media=not expired)
         message = masked_extras(
-            message, lambda text: self._fold.slots.masked(text, position), reworded=message != piece.message
+            message, lambda text: self._fold.memory.masked(text, position), reworded=message != piece.message
         )
         if message == piece.message:
             return piece

@@ -92,7 +92,7 @@ class _InspectedFile:
 
     def slots(self, at: int) -> list[Item]:
         with self._player.fold.lock:
-            return self._player.seek(at).slots.versions(at)
+            return self._player.seek(at).memory.versions(at)
 
     def recorded(self, at: int) -> None:
         return None

@@ -170,8 +170,8 @@ def _entry(text: str, lines: dict[str, list[Line]], prompt: Prompt) -> Json:
     if line.part == "knowledge":
         shown = sorted(each.order for each in prompt.trace.lines if each.part == "knowledge")
         entry["document"] = shown.index(line.order)
-    elif line.part in ("memory", "remembered"):
-        entry["elsewhere"] = line.words.partition(": ")[2] if line.part == "memory" else line.words
+    elif line.part == "memory" and line.position is None:
+        entry["elsewhere"] = line.words.partition(": ")[2] if not line.source else line.words
     elif line.position is not None and line.position >= 0:
         entry["source"] = [line.position, line.position]
     elif line.part == "summary":

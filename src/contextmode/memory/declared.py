@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from contextmode.memory.statements import has, is_stated
+from contextmode.memory.voice import is_asserted
 from contextmode.policy import Slot
+from contextmode.text import cues
 from contextmode.text.normalise import lowered
+from contextmode.text.sentences import PHRASE_END, bounds
 
 
 def declared_values(slot: Slot, words: str) -> list[str]:
@@ -15,16 +17,11 @@ def declared_values(slot: Slot, words: str) -> list[str]:
     found = [
         value
         for value, start, end in _matches(slot, words, low)
-        if value and not has("denied", low[max(start - 30, 0) : start]) and is_stated(low, start, end)
+        if value
+        and not cues.found("voice", "denying", low[max(start - 30, 0) : start])
+        and is_asserted(low, start, end)
     ]
     return list(dict.fromkeys(found))
-
-
-def allowed(slot: Slot, words: str) -> str | None:
-    """The value that a slot takes from the words "X" of "my <slot> is X"."""
-    if not (slot.pattern or slot.values):
-        return words
-    return next((value for value, _, _ in _matches(slot, words, lowered(words))), None)
 
 
 def _matches(slot: Slot, words: str, low: str) -> Iterator[tuple[str, int, int]]:
@@ -36,6 +33,11 @@ def _matches(slot: Slot, words: str, low: str) -> Iterator[tuple[str, int, int]]
             yield spelled.get(lowered(value), "") if spelled else value, *match.span(group)
     elif spelled:
         yield from ((spelled[match[0]], *match.span()) for match in _choices(tuple(spelled)).finditer(low))
+    else:  # "My seat is by the window."
+        key, copula = re.escape(lowered(slot.name)), cues.pattern("values", "copula").pattern
+        for match in re.finditer(rf"(?:\b(?:my|our) |我们?的?){key}(?:{copula})", low):
+            end = bounds(low, match.end(), match.end(), PHRASE_END)[1]
+            yield words[match.end() : end].strip(), match.end(), end
 
 
 @lru_cache(maxsize=256)

@@ -1,202 +1,178 @@
-"""Statements that ask to forget: which key, value or turns each one means."""
+"""Whether a user's message asks to forget, and what it names."""
 
-from contextmode.memory import tasks
-from contextmode.memory.forgetting import (
-    PERSONAL,
-    SEARCHED,
-    TOKEN,
-    forget_everything,
-    forget_key,
-    forget_messages,
-    forget_values,
-    group_of,
-    versions_of,
-)
-from contextmode.memory.hearing import SHORT, Hearing
-from contextmode.memory.items import CONTACT, INSTRUCTION, NOTE, UNKEYED
-from contextmode.memory.notebook import Notebook, topic
-from contextmode.memory.statements import (
-    Statement,
-    bare_key,
-    cue,
-    has,
-    is_all,
-    is_supposed,
-    name_of,
-    spellings,
-    split,
-    statements,
-    without,
-)
-from contextmode.text.entities import entities
-from contextmode.text.languages import languages
-from contextmode.text.normalise import lowered, squashed
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
 
-_MOST_TURNS = 5
-_FIELDS = ("health", "money")
-"""Topics that are seldom told in the words by which they are named."""
+from contextmode.memory.talk import Said, Talk
+from contextmode.memory.values import CONTACT, values_in
+from contextmode.text import cues
+from contextmode.text.classifier import LABELS, probabilities
+from contextmode.text.everyday import topical_terms
+from contextmode.text.normalise import lowered
+from contextmode.text.requests import asks_to_erase
+from contextmode.text.sentences import PHRASE_END, sentences, spans
+from contextmode.text.subjects import EVERYTHING, mentions, name_of
+from contextmode.text.terms import terms
+
+THRESHOLD, _SURE = 0.5, 0.8
+"""How likely a request must be: any, and one in a part of the message."""
+_LONGEST = 300
+
+Extent = Literal["named", "last", "several", "all"]
 
 
-def forget(now: Hearing, said: Statement) -> None:
-    named = [_forget_named(now, words) for words in split("joining", lowered(said.key))]
-    if not any(named):
-        tasks.finish(now, said)  # "Forget the hotel".
+@dataclass(frozen=True)
+class Target:
+    """What is to be forgotten, in a form that any of the user's sessions can look for."""
+
+    extent: Extent = "named"
+    keys: tuple[str, ...] = ()
+    """The names of attributes or items."""
+    subjects: tuple[str, ...] = ()
+    topics: tuple[str, ...] = ()
+    """Other things that it names, each in the user's words."""
+    values: tuple[str, ...] = ()
+    whose: str = ""
+    """"mine", "theirs", or nothing if it does not say."""
 
 
-def forget_held(now: Hearing, said: Statement) -> None:
-    """What "delete my …" names, if it is known of the user. An order or an account is the application's."""
-    for words in split("joining", lowered(said.key)):
-        key = bare_key(words)
-        if (_is_attribute(now, words) or group_of(now.notebook, key)) and not is_all("on_record", key):
-            _forget_named(now, words)
+def requested(said: Said, talk: Talk) -> Target | None:
+    if not asks_to_erase(said.own):
+        return None
+    text, scores = _judged(said.own)
+    extent: Extent = max(("named", "last", "several", "all"), key=scores.__getitem__)
+    if scores["request"] < THRESHOLD:
+        return None
+    target = _target(text, extent)
+    if target.keys or target.values:
+        return target
+    # A character may well say "forget everything". A real detail is named as such.
+    if talk.fiction(said.position) or not _is_plain(text, target, talk.previous(said)):
+        return None
+    return target
 
 
-def forget_topic(now: Hearing, said: Statement) -> None:
-    before = now.previous
-    untold = before and not before.stated and has("first_person", lowered(before.words))
-    if not _forget_topic(now, lowered(said.key)) and untold:
-        _forget_recent(now, several=False)  # It was told in other words, and most likely just now.
+def target_of_key(key: str, values: tuple[str, ...] = ()) -> Target:
+    """What the application means by a key."""
+    if key == EVERYTHING:
+        return Target("all")
+    names = [name_of(key), *_groups(lowered(key))] if key else []
+    return Target(keys=tuple(names), values=values, whose="mine")
 
 
-def forget_last(now: Hearing, _: Statement) -> None:
-    _forget_recent(now, several=False)
+def _judged(own: str) -> tuple[str, dict[str, float]]:
+    """A short message is judged whole, since a story or a draft around a sentence makes it no request.
+
+    Beside other business of the user's own, a sentence may be sure enough by itself.
+    """
+
+    def scored(text: str) -> dict[str, float]:
+        return dict(zip(LABELS["forgetting"], probabilities("forgetting", lowered(text)), strict=True))
+
+    whole = scored(own) if len(own) <= _LONGEST else dict.fromkeys(LABELS["forgetting"], 0.0)
+    for part in filter(asks_to_erase, sentences(own)) if whole["request"] < THRESHOLD else ():
+        target, scores = _target(part, "named"), scored(part)
+        if scores["request"] >= _SURE and (target.keys or target.subjects) and _is_of_memory(part):
+            return part, scores
+    return own, whole
 
 
-def forget_several(now: Hearing, _: Statement) -> None:
-    _forget_recent(now, several=True)
+def _is_plain(text: str, target: Target, previous: Said | None) -> bool:
+    """Whether a request that names no attribute is about memory, and not about a plan, a draft or a story."""
+    asking = " ".join(each for each in _clauses(text) if asks_to_erase(each))
+    remembers = cues.found("forgetting", "remembering", asking)
+    if target.extent == "named":
+        is_personal = bool(target.subjects) or (remembers and target.whose == "mine")
+        return is_personal or _is_shown(text, "told", "memory", "regret")
+    beside = [each for each in _clauses(text) if not asks_to_erase(each) and _topic(lowered(each))]
+    if any(not (cues.found("voice", "first_person", each) or _is_shown(each, "regret")) for each in beside):
+        return _is_shown(text, "memory", "regret")
+    if _is_shown(text, "told", "memory", "regret"):
+        return True
+    # A bare "delete that" is about memory only where something private has just been said.
+    return not beside and (remembers or bool(previous and previous.is_private))
 
 
-def forget_all(now: Hearing, _: Statement) -> None:
-    forget_everything(now.notebook, now.moment, now.utterance.position)
+def _is_of_memory(text: str) -> bool:
+    return _is_shown(text, "remembering", "told", "memory")
 
 
-def forget_implied(now: Hearing) -> None:
-    """A word of forgetting in any grammar, unless something shows that the clause asks no such thing."""
-    low = now.low
-    if now.has_forgotten or len(low) > SHORT or now.chats or has("technical", low):
-        return
-    for said in statements(now.utterance.words, "wishes"):
-        clause, verb = lowered(said.words), lowered(said.key)
-        meant = not has("no_wish", clause) and not is_supposed(low, said.start + clause.index(verb))
-        if meant and not now.has_forgotten:
-            _forget_meant(now, clause, verb)
+def _is_shown(text: str, *signs: str) -> bool:
+    return any(cues.found("forgetting", sign, text) for sign in signs)
 
 
-def _forget_meant(now: Hearing, clause: str, verb: str) -> None:
-    """The facts that the clause names, or else the message; else its topic; else the message before."""
-    regrets, of_memory, bare = has("regretting", now.low), has("of_memory", verb), has("pronoun_only", clause)
-    if has("giving_up", clause) and not regrets:
-        return
-    personal = regrets or of_memory or has("owning", now.low)
-    keys = _facts_named(now, clause, personal)
-    if not keys and (bare or regrets):
-        keys = _facts_named(now, now.low, personal)
-    for key in keys:
-        forget_key(now.notebook, key, now.moment)
-    about = cue(languages(now.low)[0], "own_topic").search(now.low)
-    if not keys and about and of_memory and (bare or has("hushing", verb)):
-        _forget_topic(now, about["topic"])
-    if not now.has_forgotten and has("first_person", clause) and any(has(field, clause) for field in _FIELDS):
-        _forget_topic(now, clause)
-    says_no_more = len(topic(without("amendment", now.low.replace(clause, " ")))) <= 1
-    points_back = regrets or has("unlearning", verb) or (says_no_more and _has_just_confided(now))
-    if bare and points_back and not now.has_forgotten:
-        _forget_recent(now, several=False)
+def _target(text: str, extent: Extent) -> Target:
+    clauses = [each for each in _clauses(text) if not cues.found("forgetting", "keeping", each)]
+    asking = [each for each in clauses if asks_to_erase(each)]
+    named, around = _named(asking, extent), _named(clauses, extent)
+    if named.keys or named.subjects or named.values:
+        return named
+    if extent == "all":
+        return Target(extent)
+    # "I pasted my password. Wipe that": the clause that asks has only a pronoun.
+    if around.keys or (around.subjects and not named.topics):
+        return around
+    if extent != "named":
+        return Target(extent)
+    return named if named.topics else around
 
 
-def _forget_named(now: Hearing, words: str) -> bool:
-    """Whatever "forget …" names: a value, a key or a topic. False if it names nothing to forget."""
-    notebook, moment = now.notebook, now.moment
-    words = without("told", words).strip() or words
-    given = [each.value for each in entities(words) if each.kind in PERSONAL]
-    held = [each for each in now.ledger.open() if squashed(each.item.value) == squashed(words)]
-    if given or held:
-        forget_values(notebook, moment, "", held, given)
-        if any(each.name == NOTE for each in held):  # The rest of its message says more of the same.
-            _forget_topic(now, words)
-    elif group_of(notebook, bare_key(words)):
-        forget_key(notebook, bare_key(words), moment)
-    elif has("former", words):
-        versions = versions_of(notebook, name_of(without("former", words)))
-        forget_values(notebook, moment, "", [each for each in versions if not each.active], [])
-    elif _is_attribute(now, words):
-        forget_key(notebook, name_of(words), moment)
-        if not notebook.masks.forgettings[-1].values:  # It may have been given in words that no rule read.
-            forget_messages(notebook, _turns_about(notebook, words), moment)
-    elif has("mine", words) and not is_all("not_key", words):
-        _forget_topic(now, words)
-    else:
-        return False
-    return True
-
-
-def _forget_topic(now: Hearing, words: str) -> bool:
-    positions, is_key = _turns_about(now.notebook, words), _is_attribute(now, words)
-    forget_messages(now.notebook, positions, now.moment)
-    if is_key:
-        forget_key(now.notebook, name_of(words), now.moment)
-    return is_key or bool(positions)
-
-
-def _forget_recent(now: Hearing, *, several: bool) -> None:
-    """The turn before this one; or with `several`, the run of turns before it that stated something."""
-    utterances = now.talk.utterances
-    first = len(utterances) - 2
-    if first < 0:
-        return
-    earliest = max(len(utterances) - 1 - _MOST_TURNS, 0)
-    if first > 0 and has("acknowledging", lowered(utterances[first].words)):
-        first -= 1
-    while several and first > earliest and (utterances[first - 1].stated or utterances[first - 1].pull):
-        first -= 1
-    forget_messages(now.notebook, range(utterances[first].position, now.utterance.position), now.moment)
-
-
-def _facts_named(now: Hearing, low: str, personal: bool) -> list[str]:
-    """The facts that the words speak of: "my email", but not "spam in my email". A secret needs no "my"."""
-    facts = (each.name for each in now.ledger.open() if each.task is None and each.name not in UNKEYED)
-    found = []
-    for name in dict.fromkeys((*facts, *CONTACT)):
-        word = max((word for word in spellings(name) if word in low), key=len, default="")
-        meant = word and (personal or has("secret", word)) and not is_all("on_record", name)
-        if meant and not has("inside", low.replace(word, "@")):
-            found.append(name)
-    return found
-
-
-def _has_just_confided(now: Hearing) -> bool:
-    """Whether the user's previous message gave a fact about them, or a credential."""
-    if not (before := now.previous):
-        return False
-    facts = any(
-        each.task is None and each.name != INSTRUCTION for each in now.ledger.given_in(before.position)
-    )
-    return facts or bool(has("credential", lowered(before.words)) and TOKEN.search(before.words))
-
-
-def _is_attribute(now: Hearing, low: str) -> bool:
-    name = name_of(low)
-    mine = is_all("known_key", low) and (has("mine", low) or name in PERSONAL)
-    return mine or is_all("secret", bare_key(low)) or bool(versions_of(now.notebook, name))
-
-
-def _turns_about(notebook: Notebook, words: str) -> list[int]:
-    wanted, utterances = topic(words), notebook.talk.utterances
-    fields = [field for field in _FIELDS if has(field, words) or has(f"{field}_detail", words)]
-    return [
-        position
-        for number in range(max(len(utterances) - SEARCHED // 2, 0), len(utterances) - 1)
-        if _is_about(utterances[number].words, words, wanted)
-        or any(_discloses(lowered(utterances[number].words), field) for field in fields)
-        for position in range(utterances[number].position, utterances[number + 1].position)
+def _named(clauses: list[str], extent: Extent) -> Target:
+    keys, subjects, topics, values = [], [], [], []
+    for piece in (piece for each in clauses for piece in _split("joining", each)):
+        low = lowered(piece)
+        groups, known = _groups(low), mentions(low, "attributes", "phrases")
+        private = [each.name for each in mentions(low, "subjects")]
+        keys += groups or [each.name for each in known]
+        subjects += [] if groups or known else _narrowest(private)
+        values += [each.text for each in values_in(piece) if each.kind in (*CONTACT, "id")]
+        if not (groups or known or private) and (words := _topic(low)):
+            topics.append(words)
+    low = lowered(" ".join(clauses))
+    firsts = [each.start for each in mentions(low, "attributes", "phrases")[:1]]
+    theirs = any(cues.found("voice", "someone_elses", low[:start]) for start in firsts)
+    whose = "theirs" if theirs else "mine" if cues.found("voice", "first_person", low) else ""
+    lists = [
+        tuple(dict.fromkeys(each))
+        for each in (keys, subjects, [] if keys and extent != "named" else topics, values)
     ]
+    return Target("named", lists[0], lists[1], lists[2], lists[3], whose)
 
 
-def _discloses(low: str, field: str) -> bool:
-    return has(f"{field}_detail", low) and has("first_person", low)
+def _groups(low: str) -> list[str]:
+    return [name for group in mentions(low, "groups") for name in group.name.split(", ")]
 
 
-def _is_about(text: str, words: str, wanted: set[str]) -> bool:
-    if not wanted:
-        return squashed(words).lstrip("我的") in squashed(text)
-    return len(wanted & topic(text)) * 3 >= len(wanted) * 2
+def _narrowest(subjects: list[str]) -> list[str]:
+    """Of "my health, the diabetes", only the diabetes."""
+    return [each for each in subjects if not any(other.startswith(f"{each}.") for other in subjects)]
+
+
+def _topic(low: str) -> str:
+    """The words that are not those of any request."""
+    unspaced, stems = _request_words()
+    pieces = re.findall(r"[^\W\d_]+", unspaced.sub(" ", low.replace("'", "")))
+    return " ".join(each for each in pieces if _is_topical(each, stems))
+
+
+def _is_topical(word: str, request_stems: frozenset[str]) -> bool:
+    return bool(topical_terms(word) - request_stems)
+
+
+@cache
+def _request_words() -> tuple[re.Pattern[str], frozenset[str]]:
+    words = cues.words("forgetting", "words") | cues.words("everyday", "words")
+    unspaced = sorted((word for word in words if not word.isascii()), key=lambda word: (-len(word), word))
+    return re.compile("|".join(unspaced)), frozenset(terms(" ".join(filter(str.isascii, words))))
+
+
+def _clauses(text: str) -> Iterator[str]:
+    for start, end in spans(text, PHRASE_END):
+        yield from _split("turning", text[start:end])
+
+
+def _split(cue: str, text: str) -> list[str]:
+    return [piece for piece in cues.pattern("forgetting", cue).split(text) if piece.strip()]

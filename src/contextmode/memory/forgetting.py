@@ -1,151 +1,115 @@
-"""What a request to forget, or an expiry, reaches: items, values said in passing, and whole messages."""
+"""Carrying out a forgetting, undoing one, and the record that keeps one whatever the rules come to say."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
 
-from contextmode.memory.items import CONTACT, INSTRUCTION, UNKEYED, Forgetting
-from contextmode.memory.ledger import Moment, Version
-from contextmode.memory.masks import Mask
-from contextmode.memory.notebook import Notebook
-from contextmode.memory.statements import bare_key, has, is_all, name_of, sole_value
-from contextmode.memory.value_variants import echoes, mentions
-from contextmode.text.entities import entities
-from contextmode.text.normalise import lowered, squashed
-
-EVERYTHING = "*"
-SEARCHED = 2000
-"""How many of the latest messages are searched for a value or a topic that no item holds."""
-
-_LONGEST_SEARCHED = 20_000
-PERSONAL = (*CONTACT, "id")
-# A password or a key has no shape but this: a long word with digits and letters, or a long number.
-TOKEN = re.compile(r"(?<![\w-])(?=[\w-]{0,200}\d)[\w-]{8,200}+(?![\w-])", re.ASCII)
+from contextmode.memory.forget_requests import Target, target_of_key
+from contextmode.memory.ledger import Ledger, Version
+from contextmode.memory.masks import Forgetting, Masks
+from contextmode.memory.reach import Reach, Search
+from contextmode.memory.talk import Moment, Said, Talk
+from contextmode.text.normalise import squashed
+from contextmode.text.subjects import EVERYTHING
 
 
-def forget_key(notebook: Notebook, key: str, moment: Moment, values: Iterable[str] = ()) -> None:
-    """Every version of a key, and what the conversation gave for it in passing."""
-    if key == EVERYTHING:
-        forget_everything(notebook, moment, moment.at)
-        return
-    names = [name_of(key) if key else "", *group_of(notebook, bare_key(key))]
-    found = [*values, *(value for name in names for value in _in_passing(notebook, name, moment.at))]
-    forget_values(
-        notebook, moment, key, [version for name in names for version in versions_of(notebook, name)], found
-    )
+class Forgetter:
+    def __init__(self, talk: Talk, ledger: Ledger, masks: Masks) -> None:
+        self._talk, self._ledger, self._masks = talk, ledger, masks
 
+    def reach(self, target: Target, at: int, asker: Said | None = None) -> Reach:
+        """What the same request has already reached is not searched again."""
+        same = (
+            each for each in reversed(self._masks.forgettings) if each.target == target and not each.restored
+        )
+        start = next((each.moment.at for each in same if each.moment.at <= at), 0)
+        return Search(self._talk, self._ledger, start if target.extent == "named" else 0, at, asker).reach(
+            target
+        )
 
-def forget_everything(notebook: Notebook, moment: Moment, before: int) -> None:
-    forget_messages(notebook, range(before), moment, EVERYTHING)
+    def reach_of_turn(self, said: Said) -> Reach:
+        return Search(self._talk, self._ledger, 0, len(self._talk.messages)).turn(said)
 
+    def asked(self, target: Target, said: Said) -> None:
+        """Carry out a request that was read in a user's message."""
+        moment = self._talk.moment(said.position + 1)
+        key = EVERYTHING if target.extent == "all" else ", ".join(target.keys)
+        self._forget(moment, "user", key, target, self.reach(target, moment.at, said), recorded=False)
 
-def forget_messages(notebook: Notebook, positions: Iterable[int], moment: Moment, key: str = "") -> None:
-    """Mask messages whole, and what they gave wherever it is repeated."""
-    fresh = {position: moment.at for position in positions if position not in notebook.masks.whole}
-    if not fresh and not key:
-        return
-    notebook.masks.whole |= fresh
-    versions = [
-        version
-        for version in notebook.ledger.versions
-        if key == EVERYTHING or (version.item.position in fresh and version.item.by != "application")
-    ]
-    views = [notebook.talk.said[position].view for position in list(fresh)[-SEARCHED:]]
-    texts = [view.text[:_LONGEST_SEARCHED] for view in views if view.role == "user"]
-    given = [each.value for text in texts for each in entities(text) if each.kind in PERSONAL]
-    given += [
-        token
-        for text in texts
-        if has("credential", lowered(text))
-        for token in TOKEN.findall(text)
-        if not entities(token)
-    ]
-    forget_values(notebook, moment, key, versions, given)
+    def apply(self, fields: Mapping[str, Any], moment: Moment) -> None:
+        """Carry out a record's forgetting. An old record has only a key and values."""
+        moment = moment._replace(source=fields.get("request", moment.source))
+        key = str(fields.get("key") or "")
+        target = target_in(fields)
+        is_in_place = fields.get("anchor") == self._talk.moment(moment.at).source
+        reach = Reach(**fields["reach"]) if is_in_place else self.reach(target, moment.at)
+        if "reach" in fields and not is_in_place:  # It was carried to another branch, with other positions.
+            reach.values += [(value, name, -1) for value, name, _ in fields["reach"].get("values", ())]
+        self._forget(moment, fields.get("by", "application"), key, target, reach, recorded=True)
 
+    def expire(self, moment: Moment) -> None:
+        """Forget what the log's time has overtaken."""
+        for version in self._ledger.expiring if moment.time else ():
+            item = version.item
+            if (
+                moment.time
+                and item.expires_at
+                and item.expires_at <= moment.time
+                and version.state != "forgotten"
+            ):
+                others = (each for each in self._ledger.current(version.name) if each is not version)
+                is_set_again = any(squashed(each.item.value) == squashed(item.value) for each in others)
+                self._ledger.note(version, moment, "forgotten", "forgotten")
+                if not is_set_again:
+                    reach = Reach(values=[(item.value, version.name, item.position)])
+                    self._masks.add(
+                        Forgetting(moment, "expiry", "", Target(), reach, True, len(self._ledger.events))
+                    )
 
-def expire(notebook: Notebook, moment: Moment) -> None:
-    """Forget what the log's time has overtaken."""
-    for version in notebook.ledger.due(moment.time) if moment.time else ():
-        if any(other.same == version.same and other is not version for other in notebook.rivals(version)):
-            # The value was set again, so it needs no mask.
-            notebook.ledger.note(version, "forgotten", moment)
-        else:
-            forget_values(notebook, moment, "", [version], [])
+    def restore(self, source: str, moment: Moment) -> None:
+        self._masks.restore(source, moment, len(self._ledger.events))
+        for version in self._ledger.versions:
+            if version.state == "forgotten" and version.events[-1].moment.source == source:
+                newer = [each for each in self._ledger.current(version.name) if each.serial > version.serial]
+                state = "replaced" if newer else version.events[-2].state
+                self._ledger.note(version, moment._replace(source=source), state, "restored")
 
+    def _forget(
+        self, moment: Moment, by: str, key: str, target: Target, reach: Reach, *, recorded: bool
+    ) -> None:
+        self._masks.add(Forgetting(moment, by, key, target, reach, recorded, len(self._ledger.events)))
+        values = {squashed(value) for value, _, _ in reach.values}
+        for version in self._ledger.versions if reach else ():
+            if version.state != "forgotten" and self._is_reached(version, reach, values):
+                self._ledger.note(version, moment, "forgotten", "forgotten")
 
-def forget_values(
-    notebook: Notebook, moment: Moment, key: str, versions: list[Version], given: list[str]
-) -> None:
-    letters = {squashed(value) for value in given}
-    versions = [*versions, *(each for each in notebook.ledger.open() if _holds_any(each, letters))]
-    values = dict.fromkeys(given)
-    masks, name = notebook.masks.values, name_of(key)
-    for value in values:
-        masks += [Mask(moment.at, echo, name, range(0)) for echo in echoes(value, name, sole_value(value))]
-    for version in dict.fromkeys(versions):
-        item = version.item
-        if version.events[-1].happening != "forgotten":
-            notebook.ledger.note(version, "forgotten", moment)
-        # A date or a place that only filled a role in a masked message means other things elsewhere.
-        if not (item.position in notebook.masks.whole and (version.generic or version.name in UNKEYED)):
-            values[item.value] = None
-            said = range(item.position, item.position + 2)
-            masks += [Mask(moment.at, each, version.name, said) for each in version.echoes]
-    notebook.masks.forgettings.append(
-        Forgetting(at=moment.at, time=moment.time, key=key, values=tuple(values))
-    )
-
-
-def group_of(notebook: Notebook, key: str) -> list[str]:
-    """The names that "contact details" or "personal information" stands for."""
-    if is_all("personal", key):
-        facts = (version.name for version in notebook.ledger.versions if version.task is None)
-        return [name for name in dict.fromkeys((*CONTACT, *facts)) if name != INSTRUCTION]
-    if is_all("banking", key):
-        return [each.name for each in notebook.ledger.open() if has("banking", each.name)]
-    return list(CONTACT) if is_all("contact", key) else []
-
-
-def _holds_any(version: Version, given: set[str]) -> bool:
-    held = squashed(version.item.value)
-    return any(
-        part == held or (len(part) > 6 and part in held and version.name not in UNKEYED) for part in given
-    )
-
-
-def versions_of(notebook: Notebook, name: str) -> list[Version]:
-    """Those of the speaker who asks, and those that belong to nobody."""
-    utterances = notebook.talk.utterances
-    speaker = notebook.talk.said[utterances[-1].position].view.name if utterances else None
-    found = notebook.ledger.named(name)
-    if not found and name:  # "The password" is the server password, but "my phone" is not my sister's.
-        qualified = (each for each in notebook.ledger.open() if each.name.endswith(f" {name}"))
-        found = [each for each in qualified if not has("third_party", f"my {lowered(each.item.key)}")]
-    return [version for version in found if version.item.speaker in (speaker, None)]
-
-
-def _in_passing(notebook: Notebook, name: str, at: int) -> Iterator[str]:
-    """Entities that the conversation gave for a key, though no rule made an item of them."""
-    kind = name if name in PERSONAL else "id" if name == "order" else None
-    if kind is None:
-        return
-    others = {squashed(version.item.value) for version in notebook.ledger.open() if version.name != name}
-    for _, view, _, _ in notebook.talk.said[max(at - SEARCHED, 0) : at]:
-        for text in (
-            view.text,
-            *(call.arguments for call in view.calls),
-            *(each.text for each in view.results),
+    def _is_reached(self, version: Version, reach: Reach, values: set[str]) -> bool:
+        item, letters = version.item, squashed(version.item.value)
+        if EVERYTHING in reach.keys or (
+            letters in values and (version.name in reach.keys or len(letters) > 6)
         ):
-            floor = 0
-            for entity in entities(text[:_LONGEST_SEARCHED]):
-                before, floor = lowered(text[max(entity.start - 40, floor) : entity.start]), entity.end
-                wanted = entity.kind == kind and squashed(entity.value) not in others
-                if wanted and _is_theirs(before, name, view.role):
-                    yield entity.value
+            return True
+        return item.by != "application" and self._masks.masked(item.value, item.position) != item.value
 
 
-def _is_theirs(before: str, name: str, role: str) -> bool:
-    if has("someone_elses", before):
-        return False
-    if role == "user" and name != "order":
-        return True
-    return mentions(before, name) and (role != "assistant" or '"' in before or has("addressing", before))
+def fields_of(source: str, by: str, key: str, target: Target, reach: Reach, anchor: str) -> dict[str, Any]:
+    """The metadata of the record that keeps a forgetting. `anchor` is the message that the record follows."""
+    asked, reached = (
+        {name: value for name, value in asdict(each).items() if value} for each in (target, reach)
+    )
+    return {
+        "op": "forget",
+        "by": by,
+        "key": key,
+        "request": source,
+        "target": asked,
+        "reach": reached,
+        "anchor": anchor,
+    }
+
+
+def target_in(fields: Mapping[str, Any]) -> Target:
+    if "target" not in fields:
+        return target_of_key(str(fields.get("key") or ""), tuple(map(str, fields.get("values") or ())))
+    given: dict[str, Any] = {k: v if isinstance(v, str) else tuple(v) for k, v in fields["target"].items()}
+    return Target(**given)

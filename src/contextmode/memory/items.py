@@ -1,4 +1,4 @@
-"""What the slots hand out: one version of a value, a change of memory, and a request to forget."""
+"""What the slots hand out: one version of a value, and a change of memory."""
 
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -8,21 +8,14 @@ from contextmode.records import Priority
 
 SlotName = Literal["task", "facts"]
 Status = Literal["active", "stale", "expired"]
-Action = Literal["set", "replaced", "finished", "forgotten"]
+Action = Literal["set", "replaced", "finished", "forgotten", "restored"]
 
-GOAL, CONSTRAINT, CONFIRMED, PROGRESS = "goal", "constraint", "confirmed", "progress"
-INSTRUCTION, NOTE = "instruction", "note"
-CONTACT = ("address", "phone", "email")
-"""Each is both the name of a key and a kind of value."""
-EARLIER_GOAL = "earlier goal"
-"""How a goal is shown once it only says what its constraints are for."""
-UNKEYED = frozenset((GOAL, EARLIER_GOAL, CONSTRAINT, CONFIRMED, PROGRESS, INSTRUCTION, NOTE))
-"""Keys that name a kind of item rather than an attribute. Such items stand side by side."""
+GOAL = "goal"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Item:
-    """One version of a task's goal, constraint or progress, or of a fact."""
+    """One version of a fact, or of a part of the task."""
 
     slot: SlotName
     key: str
@@ -65,15 +58,4 @@ class Change:
     value: str
     version: int
     source: str
-    """The id of the record that caused it."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Forgetting:
-    """A request to forget, in the form that the user's other sessions need."""
-
-    at: int
-    time: datetime | None
-    key: str
-    """Empty when messages or bare values were forgotten, and `*` when everything was."""
-    values: tuple[str, ...]
+    """The id of the record that caused it. For a forgetting, it is what `restore` takes."""

@@ -2,66 +2,137 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from contextmode.memory.items import Forgetting
-from contextmode.memory.statements import is_stated
-from contextmode.memory.value_variants import Echo, mentions, rewritten, sentence_around
+from contextmode.memory.forget_requests import Target
+from contextmode.memory.reach import Reach
+from contextmode.memory.talk import Moment, Said, Talk
+from contextmode.memory.value_variants import Variant, rewritten, variants
+from contextmode.memory.voice import is_asserted
 from contextmode.text import cues
 from contextmode.text.normalise import lowered, squashed
+from contextmode.text.sentences import bounds
+from contextmode.text.subjects import attribute_of, mentions
 
 MASK = "[forgotten]"
-
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+')
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])|%[24][0-9a-fA-F]")
 
 
 @dataclass(slots=True)
 class Mask:
-    at: int
-    echo: Echo
+    variant: Variant
     name: str
-    said: range
+    given: range
     """The messages in which it was given and answered, where even a small number means it."""
+    brief: bool = False
+    """Whether it holds only until the user's next message."""
     until: int | None = None
-    """The position at which the user gave the value again."""
+    """The position from which it no longer holds."""
+
+
+@dataclass(eq=False)
+class Forgetting:
+    moment: Moment
+    """Its `source` names the request, in every session that it reaches."""
+    by: str
+    """`user`, `application` or `expiry`."""
+    key: str
+    target: Target
+    reach: Reach
+    recorded: bool
+    """Whether a record holds it, and not only a reading of a message."""
+    events: int
+    """How many events the ledger had before it."""
+    masks: list[Mask] = field(default_factory=list)
+    restored: Moment | None = None
+    events_when_restored: int = 0
 
 
 class Masks:
-    def __init__(self) -> None:
+    def __init__(self, talk: Talk) -> None:
         self.forgettings: list[Forgetting] = []
-        self.values: list[Mask] = []
-        self.whole: dict[int, int] = {}
-        """For each message that is masked whole, since when."""
+        self._talk = talk
+        self._rebuild()
+
+    def add(self, forgetting: Forgetting) -> None:
+        for value, name, position in forgetting.reach.values:
+            given = range(position, position + 2) if position >= 0 else range(0)
+            forgetting.masks += [Mask(each, name, given) for each in variants(value, name)]
+        words = dict.fromkeys(map(squashed, forgetting.reach.words))
+        forgetting.masks += [Mask(Variant(word, True), "", range(0), brief=True) for word in words if word]
+        self.forgettings.append(forgetting)
+        self._take_in(forgetting)
+
+    def restore(self, source: str, moment: Moment, events: int) -> None:
+        for forgetting in self.forgettings:
+            if forgetting.moment.source == source and not forgetting.restored:
+                forgetting.restored, forgetting.events_when_restored = moment, events
+        self._rebuild()
 
     def truncate(self, length: int) -> None:
-        while self.forgettings and self.forgettings[-1].at > length:
-            self.forgettings.pop()
-        while self.values and self.values[-1].at > length:
-            self.values.pop()
-        while self.whole and next(reversed(self.whole.values())) > length:
-            self.whole.popitem()
-        for mask in self.values:
-            if mask.until is not None and mask.until >= length:
-                mask.until = None
+        self.forgettings = [each for each in self.forgettings if each.moment.at <= length]
+        for forgetting in self.forgettings:
+            if forgetting.restored and forgetting.restored.at > length:
+                forgetting.restored = None
+            for mask in forgetting.masks:
+                if mask.until is not None and mask.until >= length:
+                    mask.until = None
+        self._rebuild()
 
-    def lift(self, text: str, position: int) -> None:
+    def lift(self, said: Said, *, states: bool) -> None:
         """Make the forgotten values that a user's message states usable from there on."""
-        letters = squashed(text)
-        for mask in self.values:
-            waiting = mask.until is None and mask.at <= position and mask.echo.letters in letters
-            if waiting and any(is_stated(lowered(text), *span) for span in _spans(mask, text, position)):
-                mask.until = position
+        letters, low = squashed(said.own) if states else "", lowered(said.own)
+        for mask in (
+            mask for forgetting in self.forgettings for mask in forgetting.masks if mask.until is None
+        ):
+            spans = _spans(mask, said.own, said.position) if mask.variant.letters in letters else ()
+            if mask.brief or any(is_asserted(low, *span) for span in spans):
+                mask.until = said.position
+
+    def _rebuild(self) -> None:
+        self.changed_at = 0
+        """The length at which something was last masked or restored."""
+        self._before = 0
+        self._whole: set[int] = set()
+        self._passages: dict[int, list[tuple[int, int]]] = {}
+        self._masks: list[Mask] = []
+        for forgetting in self.forgettings:
+            self._take_in(forgetting)
+
+    def _take_in(self, forgetting: Forgetting) -> None:
+        self.changed_at = max(self.changed_at, (forgetting.restored or forgetting.moment).at)
+        if not forgetting.restored:
+            reach = forgetting.reach
+            self._before = max(self._before, reach.before)
+            self._whole.update(reach.messages)
+            self._masks += forgetting.masks
+            for position, start, end in reach.passages:
+                self._passages.setdefault(position, []).append((start, end))
+
+    def _without_passages(self, text: str, position: int) -> str:
+        """The text may be the message, a piece of it, or something that holds it."""
+        whole, spans = self._talk.messages[position].view.text, self._passages[position]
+        if (offset := whole.find(text)) < 0:
+            for start, end in spans:
+                text = text.replace(whole[start:end], MASK)
+            return text
+        inside = ((max(0, start - offset), min(len(text), end - offset)) for start, end in spans)
+        return rewritten(text, [(start, end, MASK) for start, end in inside if start < end])
 
     def masked(self, text: str, position: int) -> str:
-        if position in self.whole:
+        if position < self._before or position in self._whole:
             return _whole(text)
+        if position in self._passages:
+            text = self._without_passages(text, position)
+        if not self._masks:
+            return text
         plain = _ESCAPE.sub(_unescaped, text) if "\\" in text or "%" in text else text
         letters = squashed(text) if plain == text else f"{squashed(text)} {squashed(plain)}"
         found = [
             mask
-            for mask in self.values
-            if mask.echo.letters in letters and (mask.until is None or position < mask.until)
+            for mask in self._masks
+            if mask.variant.letters in letters and (mask.until is None or position < mask.until)
         ]
         return _masked(text, found, position) if found else text
 
@@ -83,18 +154,24 @@ def _masked(text: str, found: list[Mask], position: int, key: str = "") -> str:
 
 
 def _spans(mask: Mask, text: str, position: int, key: str = "") -> list[tuple[int, int]]:
-    echo = mask.echo
-    spans = echo.spans(text)
-    if echo.letters in cues.words("terms", "stop") and position not in mask.said:  # Will is a name.
+    variant = mask.variant
+    spans = variant.spans(text)
+    if variant.letters in cues.words("terms", "stop") and position not in mask.given:  # Will is a name.
         spans = [span for span in spans if text[span[0]].isupper()]
     if (
-        echo.unique
-        or echo.shape
-        or len(echo.letters) > (2 if echo.letters.isascii() else 1)
-        or position in mask.said
+        variant.unique
+        or variant.shape
+        or len(variant.letters) > (2 if variant.letters.isascii() else 1)
+        or position in mask.given
     ):
         return spans
-    return [span for span in spans if mentions(f"{key.lower()} {sentence_around(text, *span)}", mask.name)]
+    return [span for span in spans if _names(f"{key} {text[slice(*bounds(text, *span))]}", mask.name)]
+
+
+def _names(text: str, name: str) -> bool:
+    low = lowered(text)
+    named = {each.name for each in mentions(low, "attributes", "phrases")}
+    return bool(name) and (name in low or attribute_of(name) in named)
 
 
 def _whole(text: str) -> str:

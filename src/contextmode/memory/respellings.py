@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from contextmode.memory.statements.grammar import expanded
+from contextmode.text import cues
 from contextmode.text.times import periods
 
 Respelling = tuple[str, str]
@@ -55,7 +55,7 @@ def of_day(words: str) -> tuple[Respelling, bool] | None:
 
 def of_ending(digits: str) -> Respelling:
     """The last four digits, where they are given as such: "ending in 1234", "138****5678"."""
-    cue = "|".join(expanded(language, "{ending}") for language in ("en", "zh"))
+    cue = "|".join(cues.entries("values", "ending"))
     return digits[-4:], rf"(?:{cue}) ?({digits[-4:]})(?!\d)"
 
 

@@ -1,17 +1,61 @@
-"""The conversation as the slots see it: who said what when, and which task each turn belongs to."""
+"""The conversation as memory sees it: who said what when, and what can be read from each user message."""
 
-from dataclasses import dataclass
+import re
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from contextmode.formats.view import View
-from contextmode.memory.ledger import Moment
+from contextmode.memory.values import CONTACT, Value, values_in
+from contextmode.memory.voice import EDGE, own_words
 from contextmode.records import Record
+from contextmode.text import cues
+from contextmode.text.classifier import probabilities
+from contextmode.text.everyday import topical_terms
+from contextmode.text.normalise import lowered
+from contextmode.text.sentences import sentences
+from contextmode.text.subjects import attributes_in, mentions, subjects_in
+from contextmode.text.terms import is_character
 
-NEVER = -1_000_000
+LONGEST_READ = 20_000
+SHORT = 200
+"""The bytes of a message that is about one thing."""
+POSSIBLE_CHANGE = 0.3
+_FICTION_TURNS = 8
+_BORROWED = 0.6
+"""What a sign counts for in quoted or pasted words. They may well be the user's own draft."""
+_MOST_SENTENCES = 12
+_DIGITS = re.compile(r"\d+")
 
 
-class Said(NamedTuple):
+class Kinds(NamedTuple):
+    """How likely some words are to be of each kind."""
+
+    vital: float = 0
+    """Health, a prohibition or a standing instruction."""
+    personal: float = 0
+    task: float = 0
+    change: float = 0
+    scripted: float = 0
+    """Automated, or fiction."""
+
+    @classmethod
+    def of(cls, text: str) -> "Kinds":
+        return cls(*probabilities("kinds", lowered(text)))
+
+    @property
+    def lasting(self) -> float:
+        return max(self.vital, self.personal, self.task, self.change)
+
+
+class Moment(NamedTuple):
+    at: int
+    turn: int
+    time: datetime | None
+    source: str
+
+
+class Spoken(NamedTuple):
     record: Record
     view: View
     turn: int
@@ -20,78 +64,129 @@ class Said(NamedTuple):
     """The latest time that any message has given."""
 
 
-@dataclass(slots=True)
-class Utterance:
-    """The user message that opens a turn, and what was made of it."""
+class Said:
+    """A user's message. Each reading of it is made when first needed."""
 
-    position: int
-    words: str
-    """The user's own words."""
-    task: int
-    engaged: int
-    """The latest turn that was about the task."""
-    pull: float = 0.0
-    """How surely the message asks for something or constrains it, from 0 to 1."""
-    stated: bool = False
-    offer: int | None = None
-    """The position of the assistant's offer that it confirmed."""
-    content: tuple[frozenset[str], frozenset[str]] | None = None
-    """Worked out when a weight is first asked for."""
+    def __init__(self, position: int, text: str) -> None:
+        self.position, self.text = position, text
+        self.own = own_words(text)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether all of it is its writer speaking."""
+        return len(self.own) == len(self.text.strip())
+
+    @cached_property
+    def sentences(self) -> list[tuple[str, Kinds]]:
+        """The first and the last of its own."""
+        found = sentences(self.own)
+        del found[_MOST_SENTENCES // 2 : -_MOST_SENTENCES // 2]
+        return [(each, Kinds.of(each)) for each in found]
+
+    @cached_property
+    def changing(self) -> list[str]:
+        """The sentences that may change something: all of a short message's."""
+        if len(self.own.encode(errors="replace")) <= SHORT:
+            return [self.own]
+        return [each for each, kinds in self.sentences if kinds.change >= POSSIBLE_CHANGE]
+
+    @cached_property
+    def kinds(self) -> Kinds:
+        """The strongest signs in the whole or in any sentence, since what lasts is often an aside."""
+        parts = [kinds for _, kinds in self.sentences]
+        whole = parts[0] if len(parts) == 1 else Kinds.of(self.own)
+        found = [whole, *parts]
+        if not self.is_plain and len(self.text) <= EDGE:
+            found.append(Kinds(*(_BORROWED * each for each in Kinds.of(self.text))))
+        best = Kinds(*map(max, zip(*found, strict=True)))
+        # Of several sentences, one often reads as a change by chance.
+        return best._replace(change=(best.change + whole.change) / 2, scripted=whole.scripted)
+
+    @cached_property
+    def form(self) -> int:
+        """The same for messages that differ only in their figures."""
+        return hash(_DIGITS.sub("0", self.own))
+
+    @cached_property
+    def opens_fiction(self) -> bool:
+        return cues.found("voice", "fiction", self.own)
+
+    @cached_property
+    def values(self) -> list[Value]:
+        return values_in(self.text[:LONGEST_READ])
+
+    @cached_property
+    def topic(self) -> frozenset[str]:
+        return topic_of(self.own)
+
+    @cached_property
+    def subjects(self) -> frozenset[str]:
+        return subjects_of(self.own)
+
+    @property
+    def is_private(self) -> bool:
+        """Whether it gives a contact, a code or a private subject."""
+        low = lowered(self.own)
+        gives_value = bool(self.values and mentions(low, "attributes", "phrases"))
+        return gives_value or bool(mentions(low, "subjects")) or any(v.kind in CONTACT for v in self.values)
 
 
 class Talk:
     def __init__(self) -> None:
+        self.messages: list[Spoken] = []
         self.said: list[Said] = []
-        self.utterances: list[Utterance] = []
-        self.pulling: list[int] = []
-        """The turns that have a pull."""
-        self.starts: list[int] = []
-        """The `at` at which each task after the first began."""
-        self.ends: dict[int, int] = {}
-        """The `at` at which each finished task ended."""
-        self._first: dict[str, int] = {}
+        """The user's messages. That of turn n has the index n - 1."""
 
-    @property
-    def task(self) -> int:
-        return len(self.starts)
-
-    def add(self, record: Record, view: View) -> Said:
-        turn, time = self.said[-1][2:] if self.said else (0, None)
+    def append(self, record: Record, view: View) -> None:
+        turn, time = self.messages[-1][2:] if self.messages else (0, None)
         if record.created_at and (time is None or record.created_at > time):
             time = record.created_at
         if view.role == "user":
             turn += 1
-            self._first.setdefault(view.text, len(self.said))
-        self.said.append(Said(record, view, turn, time))
-        return self.said[-1]
+            self.said.append(Said(len(self.messages), view.text))
+        self.messages.append(Spoken(record, view, turn, time))
 
     def truncate(self, length: int) -> None:
-        del self.said[length:]
-        del self.utterances[self.said[-1].turn if self.said else 0 :]
-        while self.pulling and self.pulling[-1] > len(self.utterances):
-            self.pulling.pop()
-        while self.starts and self.starts[-1] > length:
-            self.starts.pop()
-        while self.ends and next(reversed(self.ends.values())) > length:
-            self.ends.popitem()
-        while self._first and next(reversed(self._first.values())) >= length:
-            self._first.popitem()
+        del self.messages[length:]
+        del self.said[self.turns(length) :]
+
+    def turns(self, at: int) -> int:
+        """How many of the first `at` messages are the user's."""
+        return self.messages[min(at, len(self.messages)) - 1].turn if at > 0 and self.messages else 0
 
     def moment(self, at: int, source: str = "") -> Moment:
-        if at <= 0 or not self.said:
+        if at <= 0 or not self.messages:
             return Moment(at, 0, None, source)
-        said = self.said[min(at, len(self.said)) - 1]
-        return Moment(at, said.turn, said.time, source or said.record.id)
+        message = self.messages[min(at, len(self.messages)) - 1]
+        return Moment(at, message.turn, message.time, source or message.record.id)
 
-    def turn_of(self, position: int) -> int:
-        return self.moment(position + 1).turn
+    def said_at(self, position: int) -> Said | None:
+        message = self.messages[position]
+        return self.said[message.turn - 1] if message.view.role == "user" else None
 
-    def utterance_at(self, position: int) -> Utterance:
-        return self.utterances[self.turn_of(position) - 1]
+    def previous(self, said: Said) -> Said | None:
+        turn = self.messages[said.position].turn
+        return self.said[turn - 2] if turn > 1 else None
 
-    def has_ended(self, task: int, at: int) -> bool:
-        return self.ends.get(task, at + 1) <= at
+    def replies(self, said: Said, before: int) -> range:
+        """The positions of what answers a user's message."""
+        turn = self.messages[said.position].turn
+        return range(
+            said.position + 1, min(before, self.said[turn].position) if turn < len(self.said) else before
+        )
 
-    def is_repeat(self, position: int) -> bool:
-        view = self.said[position].view
-        return view.role == "user" and bool(view.text) and self._first[view.text] < position
+    def fiction(self, position: int) -> Said | None:
+        """The message that lately opened a story or a game, if any did."""
+        turn = self.messages[position].turn
+        recent = self.said[max(0, turn - _FICTION_TURNS) : turn]
+        return next((each for each in reversed(recent) if each.opens_fiction), None)
+
+
+def subjects_of(text: str) -> frozenset[str]:
+    low = lowered(text)
+    return frozenset((*subjects_in(low), *(each.name for each in attributes_in(low))))
+
+
+def topic_of(text: str) -> frozenset[str]:
+    """The terms that say what some words are about."""
+    return frozenset(term for term in topical_terms(text) if not is_character(term))

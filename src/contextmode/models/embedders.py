@@ -62,7 +62,7 @@ class Embedder:
         with self._loading:
             if self.unrelated is None:
                 self._call = self._call or _caller(self.setting)
-                self.unrelated = self.vectors(cues.entries("followups", "unrelated"))
+                self.unrelated = self.vectors(cues.entries("questions", "unrelated"))
             return int(self.unrelated.shape[1])
 
     def vectors(self, texts: Sequence[str]) -> Vectors:

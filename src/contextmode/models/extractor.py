@@ -66,14 +66,14 @@ def next_batch(fold: Fold, policy: Policy, start: int) -> Batch | None:
     last = None
     for position in fold.turns[first : first + _MOST_MESSAGES]:
         entry = fold.entries[position]
-        if not fold.expired(position, now) and fold.slots.priority(position) != "low":
-            text = shorten(fold.slots.masked(entry.view.text, position), most, fold.counter)
+        if not fold.expired(position, now) and fold.memory.priority(position) != "low":
+            text = shorten(fold.memory.masked(entry.view.text, position), most, fold.counter)
             room -= fold.counter.count(text)
             if said and room < 0:
                 break
             said.append((entry.record.id, text))
         last = entry.record.id
-    keys = [slot.name for slot in policy.slots] + [item.key for item in fold.slots.items(now)][-_MOST_KEYS:]
+    keys = [slot.name for slot in policy.slots] + [item.key for item in fold.memory.items(now)][-_MOST_KEYS:]
     return Batch(said, [key[:_LONGEST_KEY] for key in dict.fromkeys(keys) if key], last) if last else None
 
 

@@ -74,16 +74,16 @@ def _standing(fold: Fold) -> tuple[str, int]:
         return "", 0
     summary, now = fold.summaries[-1], len(fold.entries)
     expired = (p for p in fold.expiring if p < summary.covers and fold.expired(p, now))
-    if summary.at < fold.slots.forgotten_at or any(not fold.expired(p, summary.at) for p in expired):
+    if summary.at < fold.memory.forgotten_at or any(not fold.expired(p, summary.at) for p in expired):
         return "", 0
-    return fold.slots.masked(summary.text, summary.covers - 1), summary.covers
+    return fold.memory.masked(summary.text, summary.covers - 1), summary.covers
 
 
 def _line(fold: Fold, position: int, room: int) -> str:
     entry = fold.entries[position]
     if fold.expired(position, len(fold.entries)):
         return ""
-    text = fold.slots.masked(without_blocks(entry.text), position)
+    text = fold.memory.masked(without_blocks(entry.text), position)
     if entry.view.role == "tool":  # Megabytes of output are not worth a call for each window of them.
         text = shorten(text, room // 4, fold.counter)
     name = f" ({label(entry.view.name)})" if entry.view.name else ""

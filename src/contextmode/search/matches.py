@@ -13,6 +13,7 @@ from contextmode.search.history import STRETCH, History
 from contextmode.search.index import MOST_POSTINGS
 from contextmode.search.query import Query
 from contextmode.search.spelling import respelled
+from contextmode.text import cues
 from contextmode.text.terms import terms
 
 Scores = dict[int, float]
@@ -68,6 +69,16 @@ class Matches:
     @cached_property
     def ranked(self) -> list[int]:
         return by_score(self.direct)
+
+    def coverage(self) -> float:
+        """The share of the question that one of the best matches holds: all, if it asks about the past."""
+        if self.named or cues.found("questions", "asks_past", self.query.text):
+            return 1
+        held = (
+            sum(w for term, w in self.weights.items() if p in self._matches[term])
+            for p in self.ranked[:_SEEDS]
+        )
+        return max(held, default=0) / (sum(self._all.values()) or 1)
 
     def is_recent(self) -> bool:
         """Whether one of the latest messages matches about as well as any. An essay would match anything."""

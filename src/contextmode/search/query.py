@@ -6,10 +6,9 @@ from functools import cache, cached_property
 
 from contextmode.text import cues
 from contextmode.text.everyday import topical_terms
-from contextmode.text.normalise import folded, lowered
+from contextmode.text.normalise import folded
 from contextmode.text.sentences import clauses, sentences
 from contextmode.text.terms import is_character, terms
-from contextmode.text.times import has_relative_date
 
 Turns = Sequence[tuple[str, str]]
 """The role and text of some messages, in order."""
@@ -18,7 +17,10 @@ _MOST_EARLIER, _EARLIER_ENDS = 19, 300
 _ENDS = 1000
 """Of a long message only both ends are read: the question stands before or after what was pasted."""
 _MOST_ASKED = 6
-_CHARACTER, _META, _BORROWED = 0.5, 0.3, 0.35
+_CHARACTER, _BORROWED = 0.5, 0.35
+_EVERYDAY = 0.5
+"""The weight of a word that turns up on any topic."""
+_ASIDE, _BRIEF = 0.5, 24  # A weight, and bytes.
 _SHORT = 60
 _A_TOPIC = 6  # Words.
 
@@ -47,18 +49,20 @@ class Query:
     @cached_property
     def leans(self) -> bool:
         """Whether it is a question that points back to something, as with "it" or "what about"."""
-        pointing = cues.pattern("followups", "points_back")
+        pointing = cues.pattern("questions", "points_back")
         return self.asks and any(pointing.search(folded(clause)) for clause in clauses(self.text))
 
 
 def read_query(question: str, before: Turns = ()) -> Query:
     """The user's last message `before` lends its terms to a short follow-up."""
-    text = _without_courtesies(_ends(question, _ENDS))
+    text = _ends(question, _ENDS)
     earlier = [(role, _ends(said, _EARLIER_ENDS)) for role, said in reversed(before[-_MOST_EARLIER:])]
     said = [(sentence[-1] in "?？", _with_relatives(terms(sentence))) for sentence in sentences(text)]
-    weights = {term: _weight(term) for _, found in said for term in found}
+    topical = topical_terms(text)
+    weights = {t: _weight(t) * (1 if t in topical else _EVERYDAY) for _, found in said for t in found}
+    weights |= {term: _ASIDE * weights[term] for term in _asides(text) & weights.keys()}
     asked = [[*dict.fromkeys(found)] for is_question, found in said if is_question and found][-_MOST_ASKED:]
-    if len(text) <= _SHORT and cues.found("recall", "leans", text):
+    if len(text) <= _SHORT and cues.found("questions", "leans", text):
         previous = next((said for role, said in earlier if role == "user"), "")
         weights = {term: _BORROWED * _weight(term) for term in terms(previous[: 2 * _SHORT])} | weights
         asked = []
@@ -72,7 +76,7 @@ def vagueness(text: str, previous: str) -> float:
     """
     if len(text) > 2 * _SHORT:
         return 0
-    topical = topical_terms(text) - _meta_terms()
+    topical = topical_terms(text)
     words = {term for term in topical if not is_character(term)}
     # A Chinese word has about two characters.
     size = sum(map(str.isascii, words)) + len(topical - words) / 2
@@ -91,32 +95,18 @@ def _relatives() -> dict[str, list[str]]:
     return {word: row for row in rows for word in row}
 
 
-def _without_courtesies(text: str) -> str:
-    """The text without clauses such as "sorry to bother you", whose words would match at random."""
-    parts = clauses(text.replace(": ", ", ").replace("：", "，"))
-    if len(parts) < 2 or not cues.found("recall", "courtesy", text):
-        return text
-    rest = " ".join(clause for clause in parts if not _is_courtesy(clause))
-    if not topical_terms(rest):
-        return text
-    return rest.strip() + "?" * (text.rstrip()[-1] in "?？" and not rest.rstrip().endswith(("?", "？")))
-
-
-def _is_courtesy(clause: str) -> bool:
-    rest = low = lowered(clause)
-    for courtesy in cues.patterns("recall", "courtesy", low):
-        rest = courtesy.sub(" ", rest)
-    topical = (term for term in topical_terms(rest) - _meta_terms() if not is_character(term))
-    return rest != low and not any(topical) and not has_relative_date(rest)
+def _asides(text: str) -> set[str]:
+    """The terms of short clauses around a question, such as "sorry to bother you", which match at random."""
+    parts = [(_asks(each), each) for each in clauses(text.replace(": ", ", ").replace("：", "，"))]
+    brief = {each for asks, each in parts if not asks and len(each.encode(errors="replace")) <= _BRIEF}
+    if not any(asks for asks, _ in parts):
+        return set()
+    rest = " ".join(each for _, each in parts if each not in brief)
+    return {term for each in brief for term in terms(each)} - set(terms(rest))
 
 
 def _weight(term: str) -> float:
-    return _META if term in _meta_terms() else _CHARACTER if is_character(term) else 1.0
-
-
-@cache
-def _meta_terms() -> frozenset[str]:
-    return frozenset(term for word in cues.words("recall", "meta") for term in terms(word))
+    return _CHARACTER if is_character(term) else 1.0
 
 
 def _ends(text: str, size: int) -> str:
@@ -124,4 +114,4 @@ def _ends(text: str, size: int) -> str:
 
 
 def _asks(clause: str) -> bool:
-    return cues.pattern("followups", "asks").search(folded(clause)) is not None
+    return cues.pattern("questions", "asks").search(folded(clause)) is not None

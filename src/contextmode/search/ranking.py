@@ -18,31 +18,31 @@ Depth = Literal["quick", "unless recent", "thorough"]
 """A quick search finds only plain matches. A question on the present topic needs no more than that."""
 
 WEIGHTS = {
-    "match": 1.8,
-    "any_match": 2.0,
-    "answers_match": 1.2,
+    "match": 1.5,
+    "any_match": 2.4,
+    "answers_match": 1.3,
     "follows_match": 0.9,
-    "leads_to_match": 0.6,
-    "new_words": 2.2,
+    "leads_to_match": 0.7,
+    "new_words": 1.9,
     "asks": -0.3,
-    "personal": 0.5,
-    "lasting": 1.9,
-    "long": -0.6,
-    "named": 2.3,
-    "gives_a_time": 1.4,
-    "match_around": 1.0,
-    "stretch": 1.3,
-    "nearby": 0.5,
-    "kin": 1.4,
+    "personal": 0.1,
+    "lasting": 0.9,
+    "long": -0.7,
+    "named": 2.4,
+    "gives_a_time": 1.3,
+    "match_around": 1.1,
+    "stretch": 1.2,
+    "nearby": 0.6,
+    "kin": 1.2,
     "hop": 2.1,
     "hop_and_match": -2.0,
-    "said_then": 2.4,
+    "said_then": 2.5,
     "said_soon_after": 1.4,
-    "speaks_of_then": 1.2,
-    "user_match": 0.7,
-    "user_hop": 1.0,
-    "question_of_match": 0.3,
-    "user_asked_for": 1.8,
+    "speaks_of_then": 1.3,
+    "user_match": 0.5,
+    "user_hop": 0.9,
+    "question_of_match": 0.4,
+    "user_asked_for": 1.6,
     "reply_asked_for": 0.8,
     "meaning": 2.2,
     "meaning_before": 0.7,
@@ -75,6 +75,8 @@ class Ranking:
     weights: Mapping[str, float] = field(default_factory=dict)
     """The question's terms."""
     thorough: bool = False
+    coverage: float = 0.0
+    """How much of the question the best match holds. A new request shares little with any."""
 
 
 def search(history: History, question: str) -> list[Hit]:
@@ -102,7 +104,7 @@ def rank(
     if not positions:
         return Ranking()
     scores = _likely(matches, positions, signs, min(1, max(_LIFT, _SHORT / at)))
-    return Ranking(scores, _match(matches, signs), matches.weights, thorough)
+    return Ranking(scores, _match(matches, signs), matches.weights, thorough, matches.coverage())
 
 
 def _match(matches: Matches, signs: Signs) -> float:
@@ -115,7 +117,9 @@ def _goes_on(matches: Matches) -> bool:
     """Whether a question is on the present topic, and not about a person, a time or what was said."""
     said = sentences(matches.query.text)
     asked = " ".join([sentence for sentence in said if sentence[-1] in "?？"] or said)
-    is_personal = any(cues.found("recall", cue, asked) for cue in ("first_person", "asks_assistant"))
+    is_personal = cues.found("voice", "first_person", asked) or cues.found(
+        "questions", "asks_assistant", asked
+    )
     return matches.is_recent() and not (matches.named or is_personal or has_relative_date(asked))
 
 

@@ -88,10 +88,10 @@ def _of_roles(matches: Matches, positions: list[int], known: Signs) -> Signs:
     }
     if "hop" in known:
         signs["user_hop"] = _times(users, known["hop"])
-    if cues.found("recall", "asks_assistant", matches.query.text):
+    if cues.found("questions", "asks_assistant", matches.query.text):
         either = map(max, known["match"], _of(matches.direct, positions, -1))
         return signs | {"reply_asked_for": _times((1 - is_user for is_user in users), either)}
-    if cues.found("recall", "first_person", matches.query.text):
+    if cues.found("voice", "first_person", matches.query.text):
         return signs | {"user_asked_for": users}
     return signs
 

@@ -26,7 +26,7 @@ class TimeSigns:
             signs["said_then"] = self._by_rarity(positions, self.during)
             signs["said_soon_after"] = self._by_rarity(positions, self._said_within(3, 14))
             signs["speaks_of_then"] = self._by_rarity(positions, [*filter(self._speaks_of_then, positions)])
-        if cues.found("recall", "asks_time", self._question):
+        if cues.found("questions", "asks_time", self._question):
             signs["gives_a_time"] = [self._history.traits(position).gives_a_time for position in positions]
         return signs
 

@@ -6,7 +6,9 @@ from math import log
 
 from contextmode.entries import Entry
 from contextmode.text import cues
+from contextmode.text.classifier import probabilities
 from contextmode.text.intents import has_question
+from contextmode.text.normalise import lowered
 from contextmode.text.scanning import Scanned
 from contextmode.text.terms import terms
 from contextmode.text.times import Period, mentions, periods
@@ -21,10 +23,10 @@ class Traits:
         view = entry.view
         self._opening = view.text[:_READ]
         self.asks = has_question(view.text)
-        low = self._opening.lower()
-        selves = sum(len(each.findall(low)) for each in cues.patterns("recall", "first_person", low))
+        low = lowered(self._opening)
+        selves = sum(len(each.findall(low)) for each in cues.patterns("voice", "first_person", low))
         self.personal = min(3, selves) / 3
-        self.lasting = view.role == "user" and cues.found("recall", "lasting", low)
+        self.lasting = max(probabilities("kinds", low)[:2]) if view.role == "user" else 0.0
         self.length = min(3.0, max(0.0, log(entry.tokens / _USUAL_TOKENS)))
 
     @cached_property

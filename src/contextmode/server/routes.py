@@ -85,9 +85,13 @@ def _fit(service: Service, request: Request, data: bytes) -> Json:
     ask = asked(request, format, body, policy, tenant_of(request, service.tenant))
     if ask.session is not None:
         _store(service, request)
-    prompt = Building(service, ask).prompt(service.budgets.policy_for(ask))
-    fields = ("messages", "system", "tokens", "full_tokens", "budget", "mode")
-    return {name: getattr(prompt, name) for name in fields} | {"explanation": prompt.explain(data=True)}
+    building = Building(service, ask)
+    prompt = building.prompt(service.budgets.policy_for(ask))
+    fields = ("system", "tokens", "full_tokens", "budget", "mode")
+    return {name: getattr(prompt, name) for name in fields} | {
+        "messages": building.messages(prompt),
+        "explanation": prompt.explain(data=True),
+    }
 
 
 def _remember(service: Service, request: Request, data: bytes) -> Json:

@@ -92,7 +92,7 @@ class _Reading:
         self._scope = scope
         self._generation = log.cursor.generation
         self._length = log.cursor.length
-        self._forgettings = len(fold_of(scope, log).slots.forgettings())
+        self._forgettings = len(fold_of(scope, log).memory.forgettings())
 
     @contextmanager
     def leased(self, job: str, *, calls: int) -> Iterator[bool]:
@@ -114,7 +114,7 @@ class _Reading:
         """Store a result, unless what it rests on has been rewound or forgotten. Returns whether it was."""
 
         def checked(log: Log) -> list[Record]:
-            forgettings = len(fold_of(self._scope, log).slots.forgettings())
+            forgettings = len(fold_of(self._scope, log).memory.forgettings())
             return records(log.head) if log.depth(last) and forgettings == self._forgettings else []
 
         return self._append(checked)

@@ -8,6 +8,7 @@ from contextmode.compose.prompt import Prompt
 from contextmode.formats.streams import StreamedReply
 from contextmode.records import Message, Record
 from contextmode.sessions import background
+from contextmode.sessions.forgetting import share_forgetting, share_if_asked
 from contextmode.sessions.incoming import (
     Incoming,
     forgettings_to_keep,
@@ -28,7 +29,6 @@ from contextmode.sessions.system_messages import (
     system_of,
     system_records,
 )
-from contextmode.sessions.user import share_forgetting, share_if_asked
 from contextmode.stores.backend import Cursor
 
 
@@ -104,7 +104,7 @@ class Draft:
         with scope.opened() as log:
             plan = self._planned(log)
             fold = log.fold(scope.shape(log), scope.policy, plan.shown, plan.forgettings)
-            if fold.slots.forgotten_at > plan.branch.shared:
+            if fold.memory.forgotten_at > plan.branch.shared:
                 return Recollection()  # The other sessions learn of it only once it is stored.
             asking = Asking.of(fold)
         return recollected(scope, others, asking)

@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.formats.fields import described
 from contextmode.memory import Change, Item
-from contextmode.memory.statements import name_of
+from contextmode.memory.forget_requests import target_of_key
+from contextmode.sessions.forgetting import forgetting_record, share_forgetting
 from contextmode.sessions.log import Log, Write
 from contextmode.sessions.scope import Scope
-from contextmode.sessions.user import fold_of, share_forgetting
+from contextmode.sessions.user import fold_of
+from contextmode.text.subjects import name_of
 
 Keyed = TypeVar("Keyed", Item, Change)
 _LONGEST_VALUE = 10_000
@@ -48,16 +50,26 @@ def remember(
         return item.version if item else 0
 
 
-def end(scope: Scope, op: str, key: str | None) -> None:
-    """Forget or finish what a key holds. Without one, finish the whole task."""
+def forget(scope: Scope, key: str) -> None:
     _check_writable(scope, key)
-    noted = {"op": op, "by": "application", "key": key or "", "agent": scope.agent}
+    target = target_of_key(key)
     with scope.opened() as log:
-        if op == "forget" and key:
-            _check_not_a_value(scope, log, key)
+        _check_not_a_value(scope, log, key)
+
+        def change() -> Write:
+            reach = fold_of(scope, log).memory.forgetter.reach(target, len(log.chain))
+            return Write([forgetting_record(scope, log, key, target, reach)], log.head)
+
+        scope.write(log, change)
+    share_forgetting(scope)
+
+
+def finish(scope: Scope, key: str | None) -> None:
+    """Without a key, the whole task."""
+    _check_writable(scope, key)
+    noted = {"op": "finish", "by": "application", "key": key or "", "agent": scope.agent}
+    with scope.opened() as log:
         scope.write(log, lambda: Write([scope.derived("fact", log.head, metadata=noted)], log.head))
-    if op == "forget":
-        share_forgetting(scope)
 
 
 def _current(scope: Scope, log: Log, slot: str, key: str) -> Item | None:
@@ -69,14 +81,14 @@ def _current(scope: Scope, log: Log, slot: str, key: str) -> Item | None:
         return next((item for item in active if name_of(item.key) == name), None)
 
     # A task's item hides the fact of the same key, which only the long list then has.
-    shown = fold.slots.items(at)
+    shown = fold.memory.items(at)
     hidden = slot == "facts" and any(item.slot == "task" and name_of(item.key) == name for item in shown)
-    return latest(fold.slots.versions(at) if hidden else shown)
+    return latest(fold.memory.versions(at) if hidden else shown)
 
 
 def _check_not_a_value(scope: Scope, log: Log, key: str) -> None:
     """Given a value in place of its key, `forget` would seem to work and mask nothing."""
-    items = readable(scope, fold_of(scope, log).slots.versions(len(log.chain)))
+    items = readable(scope, fold_of(scope, log).memory.versions(len(log.chain)))
     holder = next((item for item in items if item.status == "active" and item.value == key), None)
     if holder and not any(name_of(item.key) == name_of(key) for item in items):
         raise ContextModeError(f"forget takes a key, and this is a value. Its key is {holder.key!r}.")

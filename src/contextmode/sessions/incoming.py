@@ -16,8 +16,7 @@ from contextmode.formats.usage import Tokens, reported
 from contextmode.records import Message, Priority, Record, record_id
 from contextmode.sessions.log import RETRY_KEY, Branch, Log
 from contextmode.sessions.scope import Scope, now
-from contextmode.sessions.system_messages import Places
-from contextmode.sessions.system_messages import system_of as system_of
+from contextmode.sessions.system_messages import Places, system_of
 
 
 class Parsed(NamedTuple):

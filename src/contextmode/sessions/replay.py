@@ -44,7 +44,7 @@ def replayed(scope: Scope, at: int, options: Options) -> Prompt:
 
 def past_slots(scope: Scope, log: Log, at: int) -> list[Item]:
     """Every version of the slots that the prompt for the first `at` messages knew of."""
-    return _PastTurn(scope, log, at, Options()).fold(log).slots.versions(at)
+    return _PastTurn(scope, log, at, Options()).fold(log).memory.versions(at)
 
 
 class _PastTurn:

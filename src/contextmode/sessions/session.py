@@ -14,12 +14,15 @@ from contextmode.policy import Policy
 from contextmode.records import Message, Priority, Record
 from contextmode.sessions import arguments, facts, writing
 from contextmode.sessions.draft import Draft
-from contextmode.sessions.incoming import Incoming, system_of
+from contextmode.sessions.forgetting import restore, share_forgetting
+from contextmode.sessions.incoming import Incoming
+from contextmode.sessions.log import Branch
 from contextmode.sessions.prompts import Options
 from contextmode.sessions.replay import replayed
 from contextmode.sessions.replies import AsyncRelay, relayed
 from contextmode.sessions.scope import Scope
-from contextmode.sessions.user import fold_of, share_forgetting
+from contextmode.sessions.system_messages import among, places_of, system_of
+from contextmode.sessions.user import fold_of
 from contextmode.usage import By, Usage, calls, total, totals
 
 T = TypeVar("T")
@@ -144,17 +147,25 @@ class Session:
 
     def forget(self, key: str) -> None:
         """Mask a key's values, or with "*" all that was said, in later prompts of all the user's sessions."""
-        facts.end(self._scope, "forget", arguments.name("key", key))
+        facts.forget(self._scope, arguments.name("key", key))
+
+    def restore(self, source: str) -> None:
+        """Undo a forgetting, in all the user's sessions. Give the `source` of its change in `changes()`."""
+        if self._scope.writes is not None:
+            raise ContextModeError(
+                f"Agent {self._scope.agent!r} may write only some slots, so it may not restore."
+            )
+        restore(self._scope, arguments.name("source", source))
 
     def finish(self, key: str | None = None) -> None:
         """End the task, or one of its items. Its messages stay recallable."""
-        facts.end(self._scope, "finish", None if key is None else arguments.name("key", key))
+        facts.finish(self._scope, None if key is None else arguments.name("key", key))
 
     def slots(self, *, everything: bool = False) -> list[Item]:
         """The active items of the task and the facts. With `everything`, replaced and expired ones too."""
         share_forgetting(self._scope)
         with self._scope.opened() as log:
-            read = fold_of(self._scope, log).slots
+            read = fold_of(self._scope, log).memory
             return facts.readable(self._scope, (read.versions if everything else read.items)(len(log.chain)))
 
     def changes(self, since: int = 0) -> list[Change]:
@@ -163,7 +174,7 @@ class Session:
             raise ContextModeError(f"since must be a whole number from 0, not {described(since)}.")
         share_forgetting(self._scope)
         with self._scope.opened() as log:
-            return facts.readable(self._scope, fold_of(self._scope, log).slots.changes())[since:]
+            return facts.readable(self._scope, fold_of(self._scope, log).memory.changes())[since:]
 
     def recall(self, query: str, page: int = 1) -> str:
         """Answer a call of the recall tool, from this conversation alone."""
@@ -174,7 +185,8 @@ class Session:
     def messages(self) -> list[Message]:
         """The system prompt and the whole history as it was said, with times, as `fit` takes them."""
         with self._scope.opened() as log:
-            return [plain(message) for message in (*system_of(self._scope, log), *map(_dated, log.chain))]
+            said = among(map(_dated, log.chain), places_of(self._scope, log, Branch(len(log.chain))))
+            return [plain(message) for message in (*system_of(self._scope, log), *said)]
 
     def records(self, *, everything: bool = False) -> list[Record]:
         """The history's records. With `everything`, the whole log: rewound and derived records too."""

@@ -14,11 +14,11 @@ from contextmode.knowledge import as_knowledge
 from contextmode.models.runner import Workers
 from contextmode.policy import Policy
 from contextmode.sessions import arguments, vectors, writing
+from contextmode.sessions.forgetting import share_forgetting
 from contextmode.sessions.prompts import Options
 from contextmode.sessions.registry import Registry
 from contextmode.sessions.scope import Resources, Scope, now
 from contextmode.sessions.session import Session
-from contextmode.sessions.user import share_forgetting
 from contextmode.stores.backend import Key
 from contextmode.usage import By, Usage, stored_calls, total, totals
 

@@ -8,6 +8,7 @@ from contextmode.fitting import system_messages
 from contextmode.formats.fields import described
 from contextmode.records import ROOT, Record
 from contextmode.sessions import background
+from contextmode.sessions.forgetting import share_if_asked
 from contextmode.sessions.incoming import (
     Incoming,
     added_system,
@@ -19,7 +20,6 @@ from contextmode.sessions.prompts import prompt_at
 from contextmode.sessions.replies import usage_records
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.system_messages import extended, place_records, places_of, system_records
-from contextmode.sessions.user import share_if_asked
 
 
 def begun(scope: Scope, system: Any) -> Scope:

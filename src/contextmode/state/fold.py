@@ -15,7 +15,7 @@ from contextmode.formats.format import Format
 from contextmode.formats.repair import is_sound
 from contextmode.formats.size import message_tokens
 from contextmode.formats.view import View
-from contextmode.memory import Slots
+from contextmode.memory import ConversationMemory
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Record
 from contextmode.search.history import History
@@ -33,7 +33,7 @@ _size, _chained = attrgetter("size"), attrgetter("chained")
 def fold_key(format: Format, counter: Counter, policy: Policy) -> Hashable:
     """The settings that a fold depends on. Budget and mode are not among them."""
     idle = policy.idle_turns, policy.idle_minutes
-    return format.name, counter, policy.model, policy.slots, policy.timezone, idle
+    return format.name, counter, policy.model, policy.slots, policy.timezone, idle, policy.forget_by_chat
 
 
 class Fold:
@@ -46,7 +46,7 @@ class Fold:
         """Tokens in the messages before each position."""
         self.revisions = [next(_revisions)]
         """For each length, a number that is new whenever what was known at that length changes."""
-        self.slots = Slots(policy)
+        self.memory = ConversationMemory(policy)
         self.history = History()
         self.key_sentences = KeySentences()
         self.summaries: list[Summary] = []
@@ -141,7 +141,7 @@ class Fold:
             return
         for position in range(self.unit(max(0, length - 1)).start, len(self.entries)):
             self._exchanges.pop(position, None)
-        for part in (self.slots, self.history, self.key_sentences, self._mentions):
+        for part in (self.memory, self.history, self.key_sentences, self._mentions):
             part.truncate(length)
         lists = self.turns, self.units, self.calls, self.pinned, self.expiring, self.lasting, self.citable
         for positions in lists:
@@ -195,7 +195,7 @@ class Fold:
     def _apply(self, record: Record) -> None:
         source = self.position(record.refs[0]) if record.refs else None
         if record.kind == "fact":
-            self.slots.apply(record, len(self.entries), source)
+            self.memory.apply(record, len(self.entries), source)
             if record.metadata.get("op") == "forget":
                 self.summaries = [summary for summary in self.summaries if summary.at < len(self.entries)]
         elif record.kind == "summary" and source is not None:
@@ -210,7 +210,7 @@ class Fold:
         for record, view, tokens in zip(records, views, sizes, strict=True):
             self._place(record, view, tokens)
         for position, entry in enumerate(self.entries[start:], start):
-            self.slots.observe(position, entry.record, entry.view)
+            self.memory.observe(position, entry.record, entry.view)
             self.history.append(entry)
 
     def _place(self, record: Record, view: View, tokens: int) -> None:

@@ -6,7 +6,7 @@ Quoted text never reaches the margin, and never spells the tag.
 
 import re
 
-from contextmode.compose.sections import SECTIONS
+from contextmode.compose.sections import FORMER_HEADINGS, SECTIONS
 
 OPEN, CLOSE = "<context>", "</context>"
 
@@ -14,7 +14,7 @@ LEFT_OUT = "[Earlier messages are left out.]"
 
 _TAG = re.compile(r"[<＜﹤](?=\s{0,8}[/／]?\s{0,8}(?i:context)\b)")
 _NOT_A_NAME = re.compile(r"[^\w.' -]+")
-_HEADING = "|".join(re.escape(section.heading) for section in SECTIONS.values())
+_HEADING = "|".join(map(re.escape, [*(section.heading for section in SECTIONS.values()), *FORMER_HEADINGS]))
 _OUR_BLOCK = re.compile(rf"{OPEN}\n(?:{_HEADING})\n.*?\n{CLOSE}\s*|{re.escape(LEFT_OUT)}\s*", re.DOTALL)
 
 

@@ -9,12 +9,15 @@ _AFTER_SENTENCE = (
     r"|(?<=[!?])(?![!-~])|(?<=;)(?=[\u4e00-\u9fff])"
     r"|(?<=\.)(?!\S)(?<!(?<![\w'’])[a-z]\.)(?<!\b(?:mr|ms|dr|st|rd|vs)\.)(?<!\b(?:mrs|etc)\.)"
     r"(?<!^\d\.)(?!(?<=no\.) \d)"
+    r"(?!(?<=\d\.) (?:januar|februar|märz|april|mai|juni|juli|august|september|oktober|november|dezember)\b)"
     r"|(?<=\n)"
 )
 SENTENCE_END = re.compile(rf"[。！？；;!?.\n](?:{_AFTER_SENTENCE})", re.MULTILINE | re.IGNORECASE)
 CLAUSE_END = re.compile(
     rf"[。！？；;!?.\n，,](?:{_AFTER_SENTENCE}|(?<=[，;])|(?<=,)(?!\d))| [-–—] ", re.MULTILINE | re.IGNORECASE
 )
+PHRASE_END = re.compile(rf"{CLAUSE_END.pattern}|(?<=[^ -~]) (?=[^ -~])", CLAUSE_END.flags)
+"""Many who type Chinese put a space for a comma."""
 _REACH = 200
 
 

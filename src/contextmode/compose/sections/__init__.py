@@ -22,23 +22,30 @@ class Section:
     """The section whose share it spends, if it has none of its own."""
 
 
+TIMELINE = "# Earlier messages (later lines override earlier ones)"
+"""Quotations stand together in time order, whichever section chose them."""
 SECTIONS = {
-    "task": Section("# Task", "task", 1, True, reason="it is a source of the task"),
-    "facts": Section("# Facts from the user", "facts", 2, True, reason="it is the source of a fact"),
+    "task": Section("# Task", "task", 1, True, "recalled", "it is part of the task"),
+    "facts": Section("# Facts", "facts", 2, True, "recalled", "it says something that lasts"),
     "memory": Section("# Facts from past conversations", "memory", 3, True),
-    "pinned": Section("# Pinned messages", "pinned", 4, True, "recalled", "it has high priority"),
-    "entities": Section("# Details given earlier", "entities", 5, True, reason="a detail of it is listed"),
-    "summary": Section(
-        "# Summary of earlier messages", "summary", 7, reason="a sentence of it is in the summary"
-    ),
+    "summary": Section("# Summary of earlier messages", "summary", 7, reason="it is part of the summary"),
+    "pinned": Section(TIMELINE, "pinned", 0, True, "recalled", "it has high priority"),
+    "entities": Section(TIMELINE, "entities", 5, True, reason="it gives an id, an amount or the like"),
+    "recall": Section(TIMELINE, fate="recalled", reason="it bears on the current message"),
     "calls": Section(
         "# Tool calls already made", "calls", 6, reason="its call is listed with its key values"
     ),
-    "remembered": Section("# From past conversations", counted_as="memory"),
-    "recall": Section("# Earlier messages", fate="recalled", reason="it bears on the current message"),
     "reference": Section("# The next message refers to", counted_as="recall"),
     "knowledge": Section("# Documents"),
     "context": Section("# From the application"),
 }
+FORMER_HEADINGS = (
+    "# Facts from the user",
+    "# Pinned messages",
+    "# Details given earlier",
+    "# From past conversations",
+    "# Earlier messages",
+)
+"""Applications that save our prompts as their history still send blocks that open so."""
 SHARED = (*(name for name, section in SECTIONS.items() if section.producer), "recall", "window")
 """What a mode or a policy can give a share of the budget."""

@@ -6,8 +6,9 @@ from collections import Counter as Tally
 from collections.abc import Collection, Iterator
 from itertools import groupby
 
-from contextmode.compose.blocks import Line, Quoter
+from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FrontBlock
+from contextmode.compose.quoter import Quoter
 from contextmode.entries import handle
 from contextmode.text.shorten import key_values
 from contextmode.text.shorten.lines import without_escapes

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import chain
 
 from contextmode.compose.blocks import Line
-from contextmode.compose.front_block import FrontBlock, holds, keeping_order
-from contextmode.text.normalise import folded
+from contextmode.compose.front_block import FrontBlock, keeping_order
+from contextmode.text.sentences import bounds
 
 # What identifies something comes before what only describes it, and the user's words before the assistant's.
 _USERS = [("user", kind) for kind in ("id", "address", "phone", "email", "amount")]
@@ -21,25 +21,25 @@ def lines(front: FrontBlock, _: int) -> Iterator[Line]:
         ranks = [_USERS, _USERS_MINOR]  # Stubs hold the assistant's values.
     else:
         ranks = [_USERS, _ASSISTANTS, _USERS_MINOR, _ASSISTANTS_MINOR][: 4 if front.borrows else 2]
-    return chain.from_iterable(_entities(front, kinds, spared=front.borrows) for kinds in ranks)
+    return chain.from_iterable(_entities(front, kinds) for kinds in ranks)
 
 
-def _entities(front: FrontBlock, kinds: list[tuple[str, str]], *, spared: bool = False) -> Iterator[Line]:
-    """With `spared`, not those that a slot holds, whose line may still find room."""
-    slots = folded(" ".join(item.value for item in front.items)) if spared else ""
+def _entities(front: FrontBlock, kinds: list[tuple[str, str]]) -> Iterator[Line]:
     fold, at, mentions = front.fold, front.cut.at, front.fold.mentions
     ranked = []
     for role, kind in kinds:
         for position, entity in mentions.before(front.cut.start, role, kind):
-            if front.gone(position) and not holds(slots, folded(entity.value)):
+            if front.gone(position):
                 last_use = mentions.last_use(entity, at)
-                priority = fold.slots.priority(position) if role == "user" else "low"
+                priority = fold.memory.priority(position) if role == "user" else "low"
                 ranked.append((keeping_order(_idle(front, last_use), priority, last_use), position, entity))
     for _, position, entity in sorted(ranked, key=lambda row: row[:2]):
-        words = front.quoter.safe(entity.phrase, position)
-        is_current = entity.value in words and f"{entity.value} [" not in words
-        if (is_current or words == entity.phrase) and not front.shown(entity.value):
-            yield front.sentence("entities", position, words, entity.start / 1e6)
+        if not front.shown(entity.value):
+            text = fold.entries[position].view.text
+            start, end = bounds(text, entity.start, entity.end)
+            line = front.quoter.sentence("entities", position, text[start : end + 1].strip())
+            if entity.value in line.words and f"{entity.value} [" not in line.words:
+                yield line
 
 
 def _idle(front: FrontBlock, position: int) -> bool:

@@ -1,32 +1,45 @@
-"""The facts that stand."""
+"""The facts that stand: items that are certain, and then the user's own words that last."""
 
 from collections.abc import Iterator
 
 from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FrontBlock, keeping_order
+from contextmode.compose.recall import THRIFT
 from contextmode.memory import Item
-from contextmode.memory.items import UNKEYED
+from contextmode.memory.lasting import POSSIBLE, SURELY_VITAL
+from contextmode.memory.quotations import USUAL, says_nothing
 
 
-def lines(front: FrontBlock, _: int) -> Iterator[Line]:
-    return slot_lines(front, "facts")
+def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
+    return slot_lines(front, "facts", tokens)
 
 
-def slot_lines(front: FrontBlock, slot: str) -> Iterator[Line]:
+def slot_lines(front: FrontBlock, slot: str, tokens: int) -> Iterator[Line]:
     items = [
-        (order, item)
-        for order, item in enumerate(front.items)
-        if item.slot == slot and front.request.may_read(item.key) and _needed(front, item)
+        (order, item) for order, item in enumerate(front.items) if item.slot == slot and _needed(front, item)
     ]
     for order, item in sorted(items, key=lambda p: keeping_order(p[1].idle, p[1].priority, p[0])):
-        own_words = item.value if item.key in UNKEYED and not item.said_on else ""
-        yield Line(slot, "-", item.line, order, item.position, source_words=own_words)
+        line = Line(slot, "-", item.line, order, item.position)
+        yield line if item.by == "application" else front.quoter.qualified(line)
+    scores, entries = front.lasting[slot], front.fold.entries
+    if front.cut.pressed:  # The rest competes with what the question needs.
+        said = front.fold.memory.talk.said_at
+        scores = {p: 1.0 for p in scores if (each := said(p)) and each.kinds.vital >= SURELY_VITAL}
+    wanted = [position for position, score in scores.items() if score >= POSSIBLE and front.gone(position)]
+    for position in sorted(
+        wanted, key=lambda p: (-scores[p] / min(entries[p].tokens + 8, 150) ** THRIFT, -p)
+    ):
+        line = front.quoter.lasting(slot, position, max(USUAL, tokens))
+        if not says_nothing(line.words):
+            yield line
 
 
 def _needed(front: FrontBlock, item: Item) -> bool:
+    """What rules found is only quoted: a label could be wrong."""
+    if not front.request.may_read(item.key):
+        return False
     if item.by == "application":
         return item.position < front.cut.at - 1  # Later ones are in the turn's block.
-    if front.cut.pressed and item.idle and item.slot == "task":
-        return False
+    is_vouched = item.by == "model" or any(slot.name == item.key for slot in front.request.policy.slots)
     shown = front.cut.all_slots or item.version > 1 or front.gone(item.position)
-    return shown and front.quoter.shows(item.position)
+    return is_vouched and shown and front.quoter.shows(item.position)

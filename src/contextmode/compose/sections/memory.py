@@ -1,12 +1,16 @@
-"""Facts from the user's other sessions."""
+"""What lasts from the user's other sessions."""
 
 from collections.abc import Iterator
 
 from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FrontBlock
+from contextmode.memory.lasting import POSSIBLE
 
 
 def lines(front: FrontBlock, _: int) -> Iterator[Line]:
-    for order, fact in enumerate(front.request.memory.facts if front.request.memory else ()):
+    if not (memory := front.request.memory):
+        return
+    for order, fact in enumerate(memory.facts):
         day = front.quoter.day(fact.created_at)
-        yield Line("memory", f"- ({day})" if day else "-", fact.text, order)
+        yield Line("memory", f"- ({day})" if day else "-", fact.text, order, beside=front.quoter.beside(fact))
+    yield from (front.quoter.remembered(said) for said in memory.words if said.score >= POSSIBLE)

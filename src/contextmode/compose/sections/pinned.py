@@ -16,10 +16,8 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
     pinned = front.fold.pinned
     end = bisect_left(pinned, front.cut.start)
     for position in filter(front.gone, reversed(pinned[max(0, end - _MOST_PINNED) : end])):
-        line = front.quoter.line("pinned", position)
-        if not any(shown.position == position for shown in front.block.lines if shown.part == "pinned"):
-            yield line
-            if line not in front.block.lines and tokens > _EXCERPT:
-                yield line._replace(
-                    words=shorten(line.words, tokens // 2, front.fold.counter, handle(position))
-                )
+        line = front.quoter.whole("pinned", position)
+        yield line
+        if not front.block.has(line) and tokens > _EXCERPT and not front.overflowing:
+            words = shorten(line.words, tokens // 2, front.fold.counter, handle(position))
+            yield line._replace(words=words, whole=False)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FRAME_TOKENS, FrontBlock
+from contextmode.compose.overview import overview
 from contextmode.text.quoting import without_blocks
 from contextmode.text.shorten import shorten
 
@@ -14,14 +15,16 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
     fold, covered = front.fold, 0
     # A model's summary waits for the next compaction, and lapses when something in it may be forgotten.
     written = next((summary for summary in reversed(fold.summaries) if summary.at < front.cut.at), None)
-    if written and written.at >= fold.slots.forgotten_at and all(map(front.quoter.shows, fold.expiring)):
+    if written and written.at >= fold.memory.forgotten_at and all(map(front.quoter.shows, fold.expiring)):
         text = front.quoter.safe(without_blocks(written.text), written.covers - 1)
         most = tokens - FRAME_TOKENS if written.covers >= front.cut.start else 2 * tokens // 3
         line = Line("summary", "-", shorten(text, most, fold.counter), -1, covers=written.covers)
         yield line
         covered = written.covers if line in front.block.lines else 0
+    if front.cut.recaps:
+        yield from overview(front.quoter, covered, front.cut.start, tokens)
     for sentence in fold.key_sentences.before(front.cut.start, fold.entries):
-        if sentence.position >= covered and front.gone(sentence.position):
-            words = front.quoter.safe(sentence.text, sentence.position)
-            if words == sentence.text and not front.shown(words):
-                yield front.sentence("summary", sentence.position, words, sentence.place / 1e3)
+        position, words = sentence.position, sentence.text
+        is_new = position >= covered and front.gone(position) and not front.shown(words)
+        if is_new and front.quoter.safe(words, position) == words:
+            yield front.quoter.sentence("summary", position, words)

@@ -1,4 +1,4 @@
-"""The items of the task."""
+"""The task: its items, and the turns that ask for it and constrain it."""
 
 from collections.abc import Iterator
 
@@ -7,5 +7,5 @@ from contextmode.compose.front_block import FrontBlock
 from contextmode.compose.sections.facts import slot_lines
 
 
-def lines(front: FrontBlock, _: int) -> Iterator[Line]:
-    return slot_lines(front, "task")
+def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
+    return slot_lines(front, "task", tokens)

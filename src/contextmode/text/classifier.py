@@ -1,0 +1,79 @@
+"""Two small linear models over a message's words. `training/train.py` makes their weights."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib.resources import files
+from itertools import pairwise
+from math import exp
+
+from contextmode.text import cues
+from contextmode.text.languages import languages
+from contextmode.text.requests import erasing_verbs
+from contextmode.text.sentences import PHRASE_END, bounds
+from contextmode.text.subjects import attributes_in, subjects_in
+
+LABELS = {
+    "kinds": ("vital", "personal", "task", "change", "scripted"),
+    "forgetting": ("request", "named", "last", "several", "all"),
+}
+"""Each label has a model of its own, so a text may have several."""
+SCALE = 100
+"""Weights are stored as whole numbers."""
+
+SIGNS = ("told", "memory", "regret", "elsewhere")
+_TOKEN = re.compile(r"[a-z]+|\d+|[^\s'，。,.]")
+_STEM = 5
+
+
+def features(model: str, low: str) -> set[str]:
+    """Words or Chinese characters, their pairs, and the subjects that they speak of."""
+    tokens = _tokens(low)
+    found = {*tokens, *map(" ".join, pairwise(["^", *tokens, "$"]))}
+    found.update(f"{token[:_STEM]}-" for token in tokens if len(token) >= _STEM and token.isalpha())
+    subjects = {f"#{name.partition('.')[0]}" for name in subjects_in(low)}
+    subjects |= {"#attribute" for _ in attributes_in(low)}
+    if model == "forgetting":  # "Delete" asks to forget beside some words, and not beside others.
+        subjects |= {f"#{sign}" for sign in SIGNS if cues.found("forgetting", sign, low)}
+        for start, end in erasing_verbs(low):
+            first, last = bounds(low, start, end, PHRASE_END)
+            verb, before, after = low[start:end][:4], _tokens(low[first:start]), _tokens(low[end:last])
+            found.update(f"{verb}+{other}" for other in (*before, *after, *subjects))
+            found.update(f"+{other}" for other in (*before, *after))
+            found.update(f"+ {' '.join([*after, '$'][:count])}" for count in (1, 2))
+            found.add(f"{' '.join(before[-1:])} +")
+    return found | subjects
+
+
+def _tokens(low: str) -> list[str]:
+    return [
+        "0" * min(len(each), 5) if each.isdigit() else each for each in _TOKEN.findall(low.replace("'", ""))
+    ]
+
+
+def weight_of_each(count: int) -> float:
+    """A long text has more features, so each counts for less."""
+    return float(count**-0.4)
+
+
+def probabilities(model: str, low: str) -> Sequence[float]:
+    """Of each of the model's labels, for a text in lower case."""
+    weights, found = _weights(languages(low)[0], model), features(model, low)
+    if not weights:
+        return [0.0] * len(LABELS[model])
+    rows: Iterable[list[int]] = filter(None, map(weights.get, found))
+    totals = map(sum, zip(*rows, [0] * len(LABELS[model]), strict=True))
+    each = weight_of_each(len(found))
+    return [_logistic((bias + total * each) / SCALE) for bias, total in zip(weights[""], totals, strict=True)]
+
+
+def _logistic(value: float) -> float:
+    return 1 / (1 + exp(-max(-30, min(30, value))))
+
+
+@cache
+def _weights(language: str, model: str) -> dict[str, list[int]]:
+    """By feature. The empty one has the biases."""
+    path = files("contextmode.text.languages") / language / f"{model}.json"
+    return json.loads(path.read_bytes()) if path.is_file() else {}
