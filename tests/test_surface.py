@@ -25,9 +25,10 @@ CALLS = {
     "Passage": "text source headings score page",
     "Slot": "name pattern values task",
     "Endpoint": "url model key_variable context_window",
-    "Policy": """budget history_budget model context_window reply_tokens tokenizer mode routes turns passages
-        allocation shares high_mark displace_below cache_marks slots timezone forget_by_chat idle_turns idle_minutes
-        idle_records summariser extractor classifier embedder helper_timeout classifier_timeout prices""",
+    "Policy": """budget history_budget model context_window reply_tokens tokenizer mode routes turns
+        passages allocation shares high_mark displace_below cache_marks slots timezone forget_by_chat
+        idle_turns idle_minutes idle_records summariser extractor classifier embedder helper_timeout
+        classifier_timeout prices keep_first keep_results output_as_user""",
 }
 METHODS = {
     "Store": "session for_tenant sessions erase prune usage wait close",

@@ -16,6 +16,13 @@ class Entry(NamedTuple):
     """Counted from 1. Whatever precedes the first user message is turn 0."""
     time: float
     """The latest time that the log had given by this message, in Unix seconds, or 0."""
+    is_output: bool = False
+    """Whether it is a tool's output that came as a user message. Its view then has the role of a tool."""
+
+    @property
+    def sent_view(self) -> View:
+        """As the provider sees it."""
+        return self.view._replace(role="user") if self.is_output else self.view
 
     @property
     def text(self) -> str:

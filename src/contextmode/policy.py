@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from functools import wraps
 from os import PathLike
 from pathlib import Path
@@ -19,6 +20,7 @@ MODES = ("auto", "full", *modes.MODES)
 ALLOCATIONS = ("flexible", "strict", "slots")
 ROUTES = {"followup": "retrieval", "recap": "summary", "chat": "window", "writing": "full", "other": "hybrid"}
 PRICES = ("input", "output", "cache_read", "cache_write")
+RESULT_RULES = ("always", "latest", "never")
 HELPERS = ("summariser", "extractor", "classifier", "embedder")
 
 _PRESETS: dict[str, dict[str, Any]] = {
@@ -36,6 +38,7 @@ _LEAST = {
     "turns": 1,
     "passages": 0,
     "displace_below": 0,
+    "keep_first": 0,
     "idle_turns": 1,
     "idle_minutes": 1,
     "idle_records": 1,
@@ -134,6 +137,10 @@ class Policy:
     displace_below: int = 8000
     cache_marks: bool = True
 
+    keep_first: int = 0
+    keep_results: Mapping[str, str] = field(default_factory=dict, hash=False)
+    output_as_user: bool | str | None = None
+
     slots: tuple[Slot, ...] = ()
     timezone: str = "UTC"
     forget_by_chat: bool = True
@@ -153,6 +160,7 @@ class Policy:
     def __post_init__(self) -> None:
         self._freeze()
         self._check_numbers()
+        self._check_agents()
         _check_choice("mode", self.mode, MODES)
         _check_choice("allocation", self.allocation, ALLOCATIONS)
         _check_keys("intent", self.routes, ROUTES)
@@ -200,9 +208,30 @@ class Policy:
             given = {"budget": None, "history_budget": None} | given
         return replace(self, **given) if given else self
 
+    def rule_for(self, tool: str) -> str | None:
+        """What `keep_results` says of a tool: by its own name, or else by the first pattern that matches."""
+        matching = (rule for pattern, rule in self.keep_results.items() if fnmatchcase(tool, pattern))
+        return self.keep_results.get(tool) or next(matching, None)
+
+    def _check_agents(self) -> None:
+        for tool, rule in self.keep_results.items():
+            if not _is_text(tool):
+                raise _wrong(
+                    "Each key of keep_results", "a tool's name, or a pattern such as 'browser_*'", tool
+                )
+            if rule not in RESULT_RULES:
+                _check_keys("tool", [tool] * (tool in _DEFAULTS), ())
+                _check_choice(f"rule for the tool {tool!r}:", rule, RESULT_RULES)
+        if not isinstance(self.output_as_user, bool | str | None) or self.output_as_user == "":
+            raise _wrong("output_as_user", "true, false or a regular expression", self.output_as_user)
+        try:
+            re.compile(self.output_as_user if isinstance(self.output_as_user, str) else "")
+        except re.error as error:
+            raise ContextModeError(f"output_as_user is not a valid regular expression: {error}.") from None
+
     def _freeze(self) -> None:
         """Copy the caller's tables, and make slots and endpoints of those from TOML."""
-        for name in ("routes", "shares", "prices"):
+        for name in ("routes", "shares", "prices", "keep_results"):
             if not isinstance(table := getattr(self, name), Mapping):
                 raise _wrong(name, "a table of names and values", table)
             object.__setattr__(self, name, dict(table))

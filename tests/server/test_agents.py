@@ -20,7 +20,8 @@ The service reads invoices from the ledger each night and writes one file for ea
 - Amounts are whole cents. Dates are local to the office.
 - The tests run with `make check`, and take a minute.
 - A commit's subject starts with the name of the package.
-- Logs hold no customer names."""
+- Logs hold no customer names.
+""" + "\n".join(f"- Module {n} is owned by the billing team and logs to channel {n}." for n in range(25))
 DONE = "The export is fixed."
 
 

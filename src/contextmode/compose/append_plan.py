@@ -8,20 +8,18 @@ from typing import NamedTuple
 from contextmode.compose.blocks import Block
 from contextmode.compose.compaction import Compaction, load
 from contextmode.compose.front_block import Cut, FrontBlock
-from contextmode.compose.kept_results import kept_results, older_copies
+from contextmode.compose.older_copies import older_copies
 from contextmode.compose.plan import EMPTY_MESSAGE, Limits, Plan, opening, positions
+from contextmode.compose.replaced_code import bring_up_to_date
 from contextmode.compose.turn_block import TurnBlock
 from contextmode.compose.window import Piece, total
 from contextmode.entries import text_of
 
 _MOST_SUMMARY = 1200
-_KEPT_RESULTS = 0.85
-"""How much of the room in front of the window may go to whole tool results."""
 
 
 class _Front(NamedTuple):
     block: Block
-    units: list[range]
     copies: dict[tuple[int, str], int]
 
 
@@ -40,9 +38,8 @@ def append_plan(limits: Limits, turn: TurnBlock, compaction: Compaction) -> Plan
         else whole
     )
     front = _front(limits, compaction, pieces if overfull else pinned, overfull)
-    old = _kept_pieces(limits, front.units, whole)
 
-    taken = front.block.tokens + total(old) + opening(_merged(old, whole), bool(front.block.lines))
+    taken = front.block.tokens + opening(whole, bool(front.block.lines))
     later = limits.fold.totals[limits.at] - limits.fold.totals[anchor]
     free = limits.room - taken - (total(pieces) - later) - limits.growth(compaction)
     block = turn.required(compaction.at)
@@ -50,13 +47,14 @@ def append_plan(limits: Limits, turn: TurnBlock, compaction: Compaction) -> Plan
         return None
     if limits.may_displace and turn.presses(compaction.start, free - block.tokens):
         return None
-    kept = positions(old + pinned)
+    kept = positions(pinned).union(range(limits.fold.first_kept))
     turn.pack(block, free, compaction.start, kept, limits.most_recall(), shown=front.block)
+    bring_up_to_date(block, limits.fold, anchor, free)
     if limits.borrows:
         pieces = window.squeezed(whole, limits.room - taken - block.tokens, limits.floor)
     pieces = [window.without_copies(piece, front.copies) for piece in pieces]
     return Plan(
-        pieces=_merged(old, pieces),
+        pieces=pieces,
         front=front.block.lines,
         turn=block.lines,
         compaction=compaction,
@@ -93,44 +91,16 @@ def _front(limits: Limits, compaction: Compaction, sure: list[Piece], overfull: 
         request.memory and [*request.memory.facts, *request.memory.words, *request.memory.changes.items()],
     )
     key, known = (compaction, cut, sizes, hidden, given), request.cache.get("front", fold, at)
-    front: _Front = known[1] if known and known[0] == key else _compacted(limits, compaction, cut, sure, pool)
+    front: _Front = known[1] if known and known[0] == key else _compacted(limits, compaction, cut, pool)
     request.cache.put("front", fold, at, (key, front), most=1)
     return front
 
 
-def _compacted(limits: Limits, compaction: Compaction, cut: Cut, sure: list[Piece], pool: int) -> _Front:
+def _compacted(limits: Limits, compaction: Compaction, cut: Cut, pool: int) -> _Front:
     fold, shares = limits.fold, dict(limits.shares)
     uses_tools = fold.calls_before(compaction.start)
-    units: list[range] = []
-    if uses_tools and limits.borrows and not limits.small and "calls" in shares:
-        units = kept_results(fold, compaction, int(_KEPT_RESULTS * pool), limits.policy.idle_records)
-        units = [unit for unit in units if unit.start not in cut.kept]
-    old = _kept_pieces(limits, units, [*sure, *limits.window.between(compaction.start, compaction.start + 1)])
-    pool -= total(old)
     if limits.borrows and "summary" in shares and not uses_tools and "summary" not in limits.policy.shares:
         unused = pool if "recall" not in shares else min(_MOST_SUMMARY, pool // 3)
         shares["summary"] = max(shares["summary"], unused)
-    cut = cut._replace(kept=cut.kept | positions(old))
     block = FrontBlock(fold, limits.request, cut, shares, borrows=limits.borrows).filled(pool)
-    return _Front(block, units, older_copies(fold, compaction) if compaction.at else {})
-
-
-def _kept_pieces(limits: Limits, units: list[range], rest: list[Piece]) -> list[Piece]:
-    """The units' pieces, with the reply that must stand between a tool result and a user message."""
-    if not units:
-        return []
-    old = [piece for unit in units for piece in limits.window.between(unit.start, unit.stop)]
-    first = rest[0].position
-    if first and rest[0].view.role == "user" and units[0].start < first:
-        between = limits.fold.unit(first - 1)
-        if between not in units:
-            old += limits.window.brief(between)
-    return _merged([], old)
-
-
-def _merged(old: list[Piece], pieces: list[Piece]) -> list[Piece]:
-    """Both in the conversation's order. A piece that a repair made stays behind the one before it."""
-    places, place = [], 0
-    for piece in (both := old + pieces):
-        places.append(place := place if piece.position is None else piece.position)
-    return [piece for _, piece in sorted(zip(places, both, strict=True), key=lambda pair: pair[0])]
+    return _Front(block, older_copies(fold, compaction) if compaction.at else {})

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from contextmode.compose.sections import SECTIONS, TIMELINE
 from contextmode.text.counting import Counter
-from contextmode.text.quoting import CLOSE, OPEN, quoted
+from contextmode.text.quoting import CLOSE, OPEN, fenced, quoted
 
 _MOST_MISSES, _LEAST_LINE = 10, 4
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -46,10 +46,18 @@ class Line(NamedTuple):
     """What qualifies or changes it. It is shown only with these."""
     covers: int = 0
     """Of a model's summary, how many leading messages it stands for."""
+    code: str = ""
+    """What follows the words in a fence, exactly as it is."""
 
     @property
     def text(self) -> str:
+        if self.code:
+            return f"{self.opening} {quoted(self.words)}".rstrip() + f"\n{fenced(self.code)}\n"
         return f"{self.opening} {quoted(self.words)}\n"
+
+    @property
+    def all_words(self) -> str:
+        return self.words + self.code
 
     @property
     def heading(self) -> str:
@@ -75,8 +83,8 @@ class Block:
         """Whether the line is there, or one that quotes as much of the same message."""
         if not line.source:
             return line in self.lines
-        words = line.words.strip("… ")
-        return any(each.whole or words in each.words for each in self._quotes.get(line.source, ()))
+        words = line.all_words.strip("… ")
+        return any(each.whole or words in each.all_words for each in self._quotes.get(line.source, ()))
 
     def has_whole(self, source: Source) -> bool:
         return any(each.whole for each in self._quotes.get(source, ()))
@@ -94,7 +102,9 @@ class Block:
             if not self.has(each):
                 # A longer quotation of a message takes the place of a shorter.
                 same = self._quotes.get(each.source, []) if each.source else []
-                for part in [part for part in same if each.whole or part.words.strip("… ") in each.words]:
+                for part in [
+                    part for part in same if each.whole or part.all_words.strip("… ") in each.all_words
+                ]:
                     parts.append((part, self.lines[part]))
                     self.remove(part)
                 self._put(each, self._counter.count(each.text))

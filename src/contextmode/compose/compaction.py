@@ -11,6 +11,8 @@ from contextmode.compose.cache import BuildCache
 from contextmode.state.fold import Fold
 
 _MOST_CACHED = 10_000
+_MARK_BESIDE_WORK, _KEPT_BESIDE_WORK = 0.8, 0.1
+"""In a tool run, as parts of the usual mark: how far the window grows, and what a compaction leaves."""
 LATEST = 3
 """How many of the latest messages always stay."""
 
@@ -44,13 +46,16 @@ def load(fold: Fold, compaction: Compaction, at: int) -> int:
     )
 
 
-def last_compaction(fold: Fold, cache: BuildCache, high: int, highest: int, at: int) -> Compaction:
+def last_compaction(
+    fold: Fold, cache: BuildCache, high: int, highest: int, at: int, *, yields: bool
+) -> Compaction:
     """The latest compaction. At each, the older half of the window leaves.
 
     Where the latest messages alone are more than half, the mark rises towards `highest`, or else
-    every further message would be a compaction.
+    every further message would be a compaction. A window that `yields` leaves more to a tool run's
+    block, since a file as it is now takes far less room than the reads and edits that made it.
     """
-    kind = "compactions", high, highest
+    kind = "compactions", high, highest, yields
     compaction: Compaction = next(cache.latest(kind, fold, at), Compaction(high=high))
     while True:
         passed = bisect_right(
@@ -61,11 +66,14 @@ def last_compaction(fold: Fold, cache: BuildCache, high: int, highest: int, at: 
             return compaction
         opener = fold.opener(length)
         reserved = 0 if opener is None else fold.entries[opener].tokens
-        half = (min(high, compaction.high) + reserved) // 2
-        compaction = Compaction(max(compaction.start, _start_within(fold, half, length)), length)
+        mark, kept = high, (min(high, compaction.high) + reserved) // 2
+        if yields and fold.is_tool_run(length):
+            mark = int(_MARK_BESIDE_WORK * high)
+            kept = int(_KEPT_BESIDE_WORK * high) + reserved
+        compaction = Compaction(max(compaction.start, _start_within(fold, kept, length)), length)
         doubled = 2 * load(fold, compaction, length) - reserved
-        taken = min(_outlasting(fold, compaction.start), 3 * high // 4)
-        compaction = compaction._replace(high=max(high - taken, min(highest - taken, doubled)))
+        taken = min(_outlasting(fold, compaction.start), 3 * mark // 4)
+        compaction = compaction._replace(high=max(mark - taken, min(highest - taken, doubled)))
         cache.put(kind, fold, length, compaction, most=_MOST_CACHED)
 
 

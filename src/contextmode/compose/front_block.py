@@ -8,17 +8,28 @@ from typing import NamedTuple
 
 from contextmode.compose.blocks import Block, Line
 from contextmode.compose.quoter import Quoter
+from contextmode.compose.replaced_code import bring_up_to_date
 from contextmode.compose.request import Request
 from contextmode.compose.sections import SECTIONS
+from contextmode.entries import handle
 from contextmode.memory import Item
 from contextmode.memory.lasting import Scores
 from contextmode.records import Priority
 from contextmode.state.fold import Fold
 from contextmode.text.normalise import folded
+from contextmode.text.shorten import shorten
+from contextmode.workspace.files import Row
+from contextmode.workspace.fold import Workspace
+from contextmode.workspace.steps import Step, kept_steps
 
 FRAME_TOKENS = 12
 """About what a block's tags and one heading take."""
 _ROOMY = 1000
+_WITHOUT_FILES = 1.7
+"""How much more the words that stand may take where no file needs the room."""
+_STUBS, _FEW_STUBS = 0.06, 400
+"""What stubs get beside files: a part of the room, and at least so many tokens."""
+_ROW_TOKENS = 10
 _PRIORITIES = {"high": 0, "normal": 1, "low": 2}
 _BY_RANK = sorted(
     (name for name in SECTIONS if SECTIONS[name].producer), key=lambda name: SECTIONS[name].rank
@@ -69,24 +80,92 @@ class FrontBlock:
         self.block = Block(fold.counter)
         self.overflowing = False
         """Whether every section has had its share, and what is left is being handed out."""
+        self.covered: set[int] = set()
+        """The messages that a section has dealt with, so that later ones leave them alone."""
+        self.is_small = request.budget < request.policy.displace_below
+        self.is_work = bool(shares.get("calls")) and (fold.is_tool_run(cut.at) or self._is_set_up)
+        """Whether the block is an account of an agent's work."""
         self._text, self._lines_read = folded(cut.shown), 0
 
     def filled(self, room: int) -> Block:
         block = self.block
-        names = [name for name in _BY_RANK if self.shares.get(name)]
+        names = [name for name in _BY_RANK if self._is_used(name)]
         for name in names:
-            share = self.shares[name]
-            if (
-                self.borrows and name == "calls"
-            ):  # An id that is missing stops an agent; the summary can wait.
-                share = max(share, room - block.tokens - self.shares.get("summary", 0) * (room > _ROOMY))
+            share = self._share(name, room)
             limit = block.tokens + share + (0 if block.lines else FRAME_TOKENS)
             block.fill(self._lines(name, share), min(room, limit))
         self.overflowing = True
         for name in names if self.borrows else ():
             if SECTIONS[name].overflows:
                 block.fill(self._lines(name, room - block.tokens), room)
+        bring_up_to_date(block, self.fold, self.cut.at, room)
         return block
+
+    @property
+    def _is_set_up(self) -> bool:
+        """An agent has tools, and sends its rules as a user message of their own, in front of the task."""
+        turns = [turn for turn in self.fold.turns[:2] if turn < self.cut.at]
+        return bool(self.request.tools) and len(turns) == 2 and turns[1] == turns[0] + 1
+
+    def _is_used(self, name: str) -> bool:
+        if not SECTIONS[name].most:
+            return bool(self.shares.get(name))
+        uses_tools = self.shares.get("calls") and self.fold.calls_before(self.cut.start)
+        return self.is_work if name == "dialogue" else bool(uses_tools)
+
+    def _share(self, name: str, room: int) -> int:
+        left, section = room - self.block.tokens, SECTIONS[name]
+        if name != "calls" and not section.most:
+            return self.shares[name]
+        if section.most and section.most < 1 and self.request.policy.allocation == "flexible":
+            most = section.most * (1 if self._files_need > left // 4 or self.is_small else _WITHOUT_FILES)
+            return min(left - FRAME_TOKENS, int(most * room))
+        if not self.borrows:
+            spent = sum(tokens for line, tokens in self.block.lines.items() if line.part in self._sharing)
+            left = min(left, self.shares["calls"] - spent)
+        if section.most:
+            return int(section.most * left) - FRAME_TOKENS
+        # An id that is missing stops an agent; the summary can wait.
+        left -= self.shares.get("summary", 0) * (self.borrows and room > _ROOMY)
+        least = min(left // 3, max(_FEW_STUBS, int(room * _STUBS)))
+        return max(
+            self.shares[name] if "calls" in self.request.policy.shares else least, left - self._files_need
+        )
+
+    @property
+    def _sharing(self) -> list[str]:
+        """The sections that divide the share of calls, where nothing borrows."""
+        flexible = self.request.policy.allocation == "flexible"
+        return [
+            "calls",
+            *(name for name, each in SECTIONS.items() if each.most >= 1 or (each.most and not flexible)),
+        ]
+
+    @cached_property
+    def _files_need(self) -> int:
+        """Roughly the tokens of all that is known of files."""
+        files = self.workspace.files.values()
+        return _ROW_TOKENS * sum(len(excerpt.rows) for file in files for excerpt in file.excerpts)
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return self.fold.workspace(self.cut.at)
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """Without those that the policy does not keep."""
+        return kept_steps(self.workspace.steps, self.request.policy)
+
+    def in_window(self, row: Row) -> bool:
+        """Whether a file's line stands in a read or a write that is sent."""
+        return row.seen >= self.cut.start and row.edited != row.seen
+
+    def masked(self, text: str, position: int) -> str:
+        """Without what is forgotten, and otherwise word for word."""
+        return self.fold.memory.masked(text, position)
+
+    def shortened(self, text: str, position: int, tokens: int) -> str:
+        return shorten(self.masked(text, position), tokens, self.fold.counter, handle(position))
 
     @cached_property
     def items(self) -> list[Item]:
@@ -98,12 +177,13 @@ class FrontBlock:
 
     def gone(self, position: int) -> bool:
         """Whether a message has left the window, and may be quoted."""
-        return position < self.cut.start and position not in self.cut.kept and self.quoter.shows(position)
+        left = self.fold.first_kept <= position < self.cut.start and position not in self.cut.kept
+        return left and position not in self.covered and self.quoter.shows(position)
 
     def shown(self, value: str) -> bool:
         """Whether the window or the block has the value already."""
         for line in islice(self.block.lines, self._lines_read, None):
-            self._text += f"\n{folded(line.words)}"
+            self._text += f"\n{folded(line.all_words)}"
         self._lines_read = len(self.block.lines)
         return holds(self._text, folded(value))
 

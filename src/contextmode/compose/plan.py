@@ -61,6 +61,7 @@ class Limits:
             high,
             min(room - _LEAST_QUOTED, 4 * room // 5) if stretches else high,
             self.at,
+            yields=stretches and not self.small and bool(self.shares.get("calls")),
         )
         return within_turns(self.fold, compaction, self.turns, self.at)
 

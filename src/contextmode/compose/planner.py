@@ -8,6 +8,7 @@ from contextmode.compose.front_block import Cut, FrontBlock
 from contextmode.compose.plan import Limits, Plan
 from contextmode.compose.rebuild_plan import displaced, sliding
 from contextmode.compose.router import Route, route, route_of
+from contextmode.compose.tool_rules import under_tool_rules
 from contextmode.compose.turn_block import TurnBlock
 from contextmode.compose.window import total
 
@@ -24,6 +25,11 @@ class Choice(NamedTuple):
 
 
 def choose(limits: Limits) -> Choice:
+    choice = _chosen(limits)
+    return choice._replace(plan=under_tool_rules(choice.plan, limits))
+
+
+def _chosen(limits: Limits) -> Choice:
     auto = limits.policy.mode == "auto"
     turn = TurnBlock(limits.fold, limits.request, limits.at)
     if plan := _whole(limits, turn):

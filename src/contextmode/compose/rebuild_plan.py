@@ -8,6 +8,7 @@ from contextmode.compose.compaction import Compaction, latest_start, load, slidi
 from contextmode.compose.front_block import Cut, FrontBlock
 from contextmode.compose.modes import MODES, STANDING
 from contextmode.compose.plan import OPENING, Limits, Plan, opening, positions
+from contextmode.compose.replaced_code import bring_up_to_date
 from contextmode.compose.router import Route
 from contextmode.compose.shares import allotted
 from contextmode.compose.turn_block import TurnBlock
@@ -106,6 +107,7 @@ def _around(
             block.add(line, left - front.tokens)
         fills = limits.borrows and "facts" in shares
         turn.pack(block, left - front.tokens, compaction.start, kept, limits.most_recall(), lasting=fills)
+        bring_up_to_date(block, limits.fold, compaction.at, left - front.tokens)
     if limits.borrows:
         grown = window.squeezed(whole, room - spare - front.tokens - block.tokens, limits.floor)
         pieces = min(grown, pieces, key=lambda some: sum(piece.shortened for piece in some))

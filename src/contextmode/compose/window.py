@@ -86,11 +86,19 @@ class Window:
         pointers = {
             text: f"[An older copy: see {handle(copies[key])}.]" for key, text in keys if key in copies
         }
-        if not pointers:
+        return self.with_pointers(piece, pointers, "a later result has the newer copy")
+
+    def with_pointers(self, piece: Piece, pointers: Mapping[str, str], note: str) -> Piece:
+        """The piece with other texts in place of some of its own, if that makes it shorter."""
+        if piece.position is None or not pointers or self._is_whole(piece):
             return piece
-        self.notes[piece.position] = "a later result has the newer copy"
-        message = self.format.edited(piece.message, lambda _, text: pointers.get(text, text))
-        return self.piece(piece.position, message)._replace(shortened=True)
+        others = any(result.text not in pointers for result in piece.view.results)
+        message = self.format.edited(piece.message, lambda _, text: pointers.get(text, text), media=others)
+        lighter = self.piece(piece.position, message)
+        if lighter.tokens >= piece.tokens:
+            return piece
+        self.notes[piece.position] = note
+        return lighter._replace(shortened=True)
 
     def squeezed(self, pieces: list[Piece], room: int, floor: int) -> list[Piece]:
         """The pieces, shortened to fit if they can be. The current user message stays whole.
@@ -131,7 +139,7 @@ class Window:
 
     def _unit(self, unit: range) -> list[Piece]:
         entries, totals = self._fold.entries, self._fold.totals
-        pieces = [Piece(p, entries[p].message, entries[p].view, totals[p + 1] - totals[p]) for p in unit]
+        pieces = [Piece(p, entries[p].message, entries[p].sent_view, totals[p + 1] - totals[p]) for p in unit]
         if not self._fold.needs_repair(unit):
             return pieces
         parts = rounds([piece.view for piece in pieces])

@@ -30,6 +30,8 @@ class Call:
 class Result:
     call_id: str
     text: str
+    failed: bool = False
+    """Whether the message says so in a field of its own, such as `is_error`."""
 
 
 @dataclass(frozen=True, slots=True)

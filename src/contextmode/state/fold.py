@@ -4,6 +4,7 @@ All parts only append and carry positions, so they answer as of any earlier leng
 truncates them. Parts that a short conversation never needs catch up when first asked.
 """
 
+import re
 import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Mapping
@@ -14,7 +15,7 @@ from contextmode.entries import Entry
 from contextmode.formats.format import Format
 from contextmode.formats.repair import is_sound
 from contextmode.formats.size import message_tokens
-from contextmode.formats.view import View
+from contextmode.formats.view import Call, Result, View
 from contextmode.memory import ConversationMemory
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Record
@@ -24,8 +25,11 @@ from contextmode.state.summary import KeySentences, Summary
 from contextmode.text.counting import Counter
 from contextmode.text.quoting import without_blocks
 from contextmode.workspace.calls import Exchange, exchange
+from contextmode.workspace.fold import Workspace
+from contextmode.workspace.text_calls import Run, after_reply, written_call
 
 _BYTES_EMPTY, _BYTES_PER_MESSAGE, _BYTES_PER_TOKEN = 8000, 1500, 24
+_TURNS_A_CALL, _MOST_WORKSPACES = 3, 4
 _revisions = count()
 _size, _chained = attrgetter("size"), attrgetter("chained")
 
@@ -33,7 +37,17 @@ _size, _chained = attrgetter("size"), attrgetter("chained")
 def fold_key(format: Format, counter: Counter, policy: Policy) -> Hashable:
     """The settings that a fold depends on. Budget and mode are not among them."""
     idle = policy.idle_turns, policy.idle_minutes
-    return format.name, counter, policy.model, policy.slots, policy.timezone, idle, policy.forget_by_chat
+    agents = policy.output_as_user, policy.keep_first, tuple(policy.keep_results.items())
+    return (
+        format.name,
+        counter,
+        policy.model,
+        policy.slots,
+        policy.timezone,
+        idle,
+        policy.forget_by_chat,
+        agents,
+    )
 
 
 class Fold:
@@ -72,6 +86,9 @@ class Fold:
         self._media = [0]
         self._mentions = Mentions()
         self._exchanges: dict[int, list[Exchange]] = {}
+        self._policy = policy
+        self._runs = [Run()]  # At each length.
+        self._workspaces = {0: Workspace()}  # The empty one, and those last asked for, by length.
 
     @property
     def head(self) -> str:
@@ -88,19 +105,49 @@ class Fold:
         self._mentions.extend(self.entries)
         return self._mentions
 
+    @property
+    def first_kept(self) -> int:
+        """How many leading messages the policy keeps through every cut, with the results of their calls."""
+        kept = min(self._policy.keep_first, len(self.entries))
+        return self.unit(kept - 1).stop if kept else 0
+
+    def is_tool_run(self, at: int) -> bool:
+        """Whether the first `at` messages are an agent's work, and not a chat with a rare call."""
+        return at > 0 and _TURNS_A_CALL * self.calls_before(at) > self.entries[at - 1].turn
+
+    def workspace(self, at: int) -> Workspace:
+        """As of a length, but for the newest unit, which may still be waiting for results."""
+        length = self.unit(at - 1).start if self.calls_before(at) else 0
+        if length not in self._workspaces:
+            known = max(each for each in self._workspaces if each < length)
+            workspace = self._workspaces[known].copy()
+            for position in range(known, length):
+                entry = self.entries[position]
+                if entry.view.role == "assistant":
+                    workspace.hear(position, entry.view.text)
+                for each in self.exchanges(position) if entry.view.calls or entry.is_output else ():
+                    workspace.add(each, keeps_result=self._policy.rule_for(each.call.name) != "never")
+            self._workspaces[length] = workspace
+            if len(self._workspaces) > _MOST_WORKSPACES:
+                del self._workspaces[next(each for each in self._workspaces if each)]
+        return self._workspaces[length]
+
     def exchanges(self, position: int) -> list[Exchange]:
         """The calls of the message at a position, with their results."""
         if position in self._exchanges:
             return self._exchanges[position]
+        if self.entries[position].is_output:
+            reply, output = (entry.view.text for entry in self.entries[position - 1 : position + 1])
+            return [exchange(written_call(reply) or Call("", "output", "{}"), position, Result("", output))]
         unit = self.unit(position)
-        results: dict[str, list[tuple[int, str]]] = {}
+        results: dict[str, list[tuple[int, Result]]] = {}
         for p in reversed(unit):
             for result in reversed(self.entries[p].view.results):
-                results.setdefault(result.call_id, []).append((p, result.text))
+                results.setdefault(result.call_id, []).append((p, result))
         found = []
         for p in range(unit.start, position + 1):  # Calls that share an id take its results in order.
             for call in self.entries[p].view.calls:
-                answer = results[call.id].pop() if results.get(call.id) else (position, "")
+                answer = results[call.id].pop() if results.get(call.id) else (position, None)
                 if p == position:
                     found.append(exchange(call, *answer))
         if unit.stop < len(self.entries):  # Until then more results may come.
@@ -155,7 +202,8 @@ class Fold:
                 self._givers[id].pop()
         self.summaries = [summary for summary in self.summaries if summary.at <= length]
         del self.totals[length + 1 :], self._media[length + 1 :], self.revisions[length + 1 :]
-        del self._unanswered[length + 1 :]
+        del self._unanswered[length + 1 :], self._runs[length + 1 :]
+        self._workspaces = {at: each for at, each in self._workspaces.items() if at < length or not at}
         self.entries = self.entries[:length]  # A new list: earlier prompts explain themselves from the old.
 
     def unit(self, position: int) -> range:
@@ -183,7 +231,7 @@ class Fold:
 
     def needs_repair(self, unit: range) -> bool:
         if unit.stop == len(self.entries):
-            views = [self.entries[position].view for position in unit]
+            views = [self.entries[position].sent_view for position in unit]
             # A history of nothing but results goes on from calls that the provider holds.
             return not is_sound(views) and not (unit.start == 0 and all(view.results for view in views))
         return unit.stop in self._broken
@@ -221,18 +269,27 @@ class Fold:
         before = self.entries[-1].time if self.entries else 0.0
         time = max(before, record.created_at.timestamp()) if record.created_at else before
 
+        is_output = self._is_output(view)
+        if is_output:
+            view = view._replace(role="tool")
         if view.needs or (view.results and self._givers):
             view, tokens = self._tied(position, view, tokens)
         joins = self._joins_unit(position, view)
         waiting = self._unanswered[-1] if joins else 0
         self._unanswered.append(max(0, waiting + len(view.calls) - len(view.results)))
         if not joins:
-            if self.units and not is_sound([entry.view for entry in self.entries[self.units[-1] :]]):
+            if self.units and not is_sound([entry.sent_view for entry in self.entries[self.units[-1] :]]):
                 self._broken.add(position)
             self.units.append(position)
+        if self.units[-1] < self._policy.keep_first:
+            view = view._replace(lasts=view.lasts or f"message {position}", whole=True)
         if view.role == "user" and not (view.flawed and self.format.mended(record.message) is None):
             self.turns.append(position)
-        if view.calls:
+        self._append(Entry(record, record.message, view, tokens, len(self.turns), time, is_output))
+
+    def _append(self, entry: Entry) -> None:
+        position, record, view = len(self.entries), entry.record, entry.view
+        if view.calls or entry.is_output:
             self.calls.append(position)
         if record.priority == "high":
             self.pinned.append(position)
@@ -244,11 +301,23 @@ class Fold:
             self.citable.append(position)
         for id in view.gives:
             self._givers.setdefault(id, []).append(position)
-        self.entries.append(Entry(record, record.message, view, tokens, len(self.turns), time))
-        self.totals.append(self.totals[-1] + tokens)
+        self.entries.append(entry)
+        self.totals.append(self.totals[-1] + entry.tokens)
         self.revisions.append(next(_revisions))
         self._media.append(self._media[-1] + sum(map(_size, view.media)))
         self._positions[record.id] = position
+
+    def _is_output(self, view: View) -> bool:
+        """Whether the next message is a tool's output in the user's role."""
+        run, declared, found = self._runs[-1], self._policy.output_as_user, False
+        before = self.entries[-1].view if self.entries else View("user")
+        if view.role == "user" and not view.flawed and before.role == "assistant" and not before.calls:
+            if declared is None:
+                run, found = after_reply(run, before.text, view.text)
+            else:
+                found = bool(re.match(declared, view.text)) if isinstance(declared, str) else declared
+        self._runs.append(run)
+        return found and bool(self.turns)
 
     def _tied(self, position: int, view: View, tokens: int) -> tuple[View, int]:
         """Note what a message needs. Return its view and size, given the calls that its results answer."""

@@ -15,6 +15,8 @@ _ASSISTANTS_MINOR = [("assistant", kind) for kind in ("address", "phone", "email
 
 
 def lines(front: FrontBlock, _: int) -> Iterator[Line]:
+    if front.is_work and not front.is_small:  # The user's messages stand whole.
+        return iter(())
     if front.overflowing:
         return chain(_entities(front, _USERS), _entities(front, _ASSISTANTS))
     if front.shares.get("calls") and front.fold.calls_before(front.cut.start):

@@ -23,6 +23,8 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
         covered = written.covers if line in front.block.lines else 0
     if front.cut.recaps:
         yield from overview(front.quoter, covered, front.cut.start, tokens)
+    if front.is_work:  # Its words stand whole, and a sentence from a log or about one step sums up nothing.
+        return
     for sentence in fold.key_sentences.before(front.cut.start, fold.entries):
         position, words = sentence.position, sentence.text
         is_new = position >= covered and front.gone(position) and not front.shown(words)

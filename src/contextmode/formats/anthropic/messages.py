@@ -68,7 +68,8 @@ class Anthropic(Format):
                 reading.calls.append(Call(block["id"], block["name"], content.compact(block["input"])))
                 reading.fields(block, ("type", "id", "name", "input", "caller"))
             elif block["type"] == "tool_result":
-                reading.results.append(Result(block["tool_use_id"], reading.content(block.get("content"))))
+                result = reading.content(block.get("content"))
+                reading.results.append(Result(block["tool_use_id"], result, block.get("is_error") is True))
                 reading.fields(block, ("type", "tool_use_id", "content"))
         reading.seams += max(0, len(reading.results) - 1)
         thinks = content.thinks(said)

@@ -64,9 +64,9 @@ class Chat(Format):
         if legacy := message.get("function_call"):
             reading.calls.append(Call(legacy["name"], legacy["name"], legacy["arguments"]))
         if role == "tool":
-            reading.results.append(
-                Result(message["tool_call_id" if message["role"] == "tool" else "name"], text)
-            )
+            answered = message["tool_call_id" if message["role"] == "tool" else "name"]
+            failed = message.get("is_error") is True or message.get("status") == "error"
+            reading.results.append(Result(answered, text, failed))
             text = ""
         elif isinstance(refusal := message.get("refusal"), str):
             text = "\n".join(filter(None, (text, refusal)))

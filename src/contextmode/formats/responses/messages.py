@@ -75,7 +75,9 @@ class Responses(Format):
                 "assistant", flawed=flawed, gives=later, unpaired=bool(later), **_caller(message)
             )
         if kind in _OUTPUTS:
-            reading.results.append(Result(_call_id(message) or "", _output(message, reading)))
+            reading.results.append(
+                Result(_call_id(message) or "", _output(message, reading), _failed(message))
+            )
             reading.fields(message, _FRAME | {"output"})
             return reading.view("tool", unpaired=not _call_id(message), **_caller(message))
         if message.get("role") in ("system", "developer"):  # Such as `additional_tools`.
@@ -216,6 +218,12 @@ def _call(item: Message, reading: Reading) -> Call:
     reading.fields(item, _FRAME | {"name", "arguments", "input", "caller"})
     arguments = item["arguments"] if kind == "function_call" else content.compact({"input": item["input"]})
     return Call(item["call_id"], item["name"], arguments)
+
+
+def _failed(item: Message) -> bool:
+    runs = item["output"] if item["type"] == "shell_call_output" else []
+    outcomes = objects([run.get("outcome") for run in runs])
+    return item.get("status") == "failed" or any(each.get("exit_code") != 0 for each in outcomes)
 
 
 def _output(item: Message, reading: Reading) -> str:

@@ -1,4 +1,4 @@
-"""What a compaction does with tool results: it keeps those still in use, and only a file's latest copy."""
+"""What a compaction takes out of the window that it leaves: older copies, and what the policy never keeps."""
 
 from collections.abc import Iterator
 
@@ -8,34 +8,7 @@ from contextmode.workspace.calls import Exchange
 
 _MOST_CALLS = 500
 _WORTH_KEEPING = 150
-"""A stub says nearly all that a shorter unit does."""
-_HALF_LIFE = 20
-"""In idle periods: how long it takes until a visit to a file counts half."""
-_BULK = 0.3
-"""A longer unit holds more of its file, and costs more to fetch again."""
-
-
-def kept_results(fold: Fold, compaction: Compaction, tokens: int, idle: int) -> list[range]:
-    """The units before the cut that stay whole, in order.
-
-    A result goes idle after `idle` records, unless it is about a file or record that calls keep naming.
-    """
-    visits: dict[str, dict[int, float]] = {}
-    offers: dict[range, str] = {}
-    for exchange, copy in _latest_first(fold, compaction.at, 0):
-        age = (compaction.at - exchange.position) / idle
-        visit = fold.entries[exchange.position].turn + exchange.position // (5 * idle)
-        visits.setdefault(exchange.subject, {}).setdefault(visit, 0.5 ** (age / _HALF_LIFE))
-        if copy is None and exchange.position < compaction.start and (exchange.subject or age < 1):
-            offers.setdefault(fold.unit(exchange.position), exchange.subject)
-    heat = {subject: sum(times.values()) if subject else 1 for subject, times in visits.items()}
-    sizes = {unit: fold.totals[unit.stop] - fold.totals[unit.start] for unit in offers}
-    kept = []
-    for unit in sorted(offers, key=lambda unit: -heat[offers[unit]] * sizes[unit] ** _BULK):
-        if _WORTH_KEEPING <= sizes[unit] <= tokens:
-            tokens -= sizes[unit]
-            kept.append(unit)
-    return sorted(kept, key=lambda unit: unit.start)
+"""A pointer saves next to nothing on a result of fewer tokens."""
 
 
 def older_copies(fold: Fold, compaction: Compaction) -> dict[tuple[int, str], int]:

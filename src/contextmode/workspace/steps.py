@@ -1,0 +1,177 @@
+"""One exchange, read: what kind of step it was, how it ended, and what it did to files."""
+
+import re
+import shlex
+from typing import Literal, NamedTuple
+
+from contextmode.policy import Policy
+from contextmode.text import cues
+from contextmode.workspace import file_tools, shell
+from contextmode.workspace.actions import Action, Overwrite, Read, Touch
+from contextmode.workspace.calls import Exchange, vocabulary, words
+from contextmode.workspace.results import (
+    Outcome,
+    first_line,
+    outcome_of,
+    refuses_edit,
+    reports_tests,
+    unwrapped,
+)
+
+Kind = Literal["read", "lookup", "edit", "check", "effect", "plan", "answer", "skill"]
+"""A read shows a file, and a lookup anything else. An effect is any step that may have changed the world."""
+
+_SCRIPT = vocabulary("command cmd script commands commandline")
+_FOLDER = vocabulary("cwd workdir directory dir")
+_LOOKUPS = vocabulary(
+    "get list ls read view open show cat search find glob grep lookup look query fetch retrieve describe "
+    "inspect check count calculate compute think browse wait status recall"
+)
+_EFFECTS = vocabulary("send create update delete cancel book post set add remove write submit pay refund")
+_PEOPLE = vocabulary("user human followup clarification clarify")
+_SHELL_CALL = re.compile(r"""\A\S*sh -l?c (['"])(.*)\1\Z""")
+_MOST_ACTIONS = 300
+"""Of a larger patch, only the names of its files are kept."""
+_SHORT_ANSWER = 2000
+
+
+class Step(NamedTuple):
+    exchange: Exchange
+    kind: Kind
+    outcome: Outcome
+    output: str
+    """The result without its tool's wrapping."""
+    command: str = ""
+    actions: tuple[Action, ...] = ()
+    exit_code: int | None = None
+    edits: bool = False
+    """Whether it set out to edit files."""
+    verb: str = ""
+    """The tool, or what a shell ran, such as `git commit`."""
+
+    @property
+    def key(self) -> str:
+        """The same for a step that is taken again."""
+        return self.command or f"{self.exchange.call.name} {self.exchange.call.arguments}"
+
+    @property
+    def position(self) -> int:
+        return self.exchange.position
+
+
+def step_of(exchange: Exchange) -> Step:
+    output, name = unwrapped(exchange.result), words(exchange.call.name)
+    script = _script(exchange)
+    edits = [] if script else file_tools.changes(exchange)
+    commands = shell.commands(script or output.command)
+    checks = (
+        any(each.checks for each in commands) if commands else bool(name & shell.CHECKS - {"check", "make"})
+    )
+    only_reads = (
+        all(each.only_reads for each in commands)
+        if commands
+        else bool(name & _LOOKUPS and not name & _EFFECTS)
+    )
+    checks = not edits and (checks or (not only_reads and reports_tests(output.text)))
+    outcome = outcome_of(exchange, output, is_check=checks, is_lookup=only_reads)
+    if edits and not outcome.failed and refuses_edit(output):
+        outcome = Outcome(True, first_line(output.text))
+    if script and only_reads and output.exit_code == 1 and not output.text.strip():
+        outcome = Outcome()  # As from a search that found nothing.
+
+    actions: list[Action] = []
+    if script:
+        actions = shell.actions(commands, output.text, _folder(exchange), failed=outcome.failed)
+    elif edits and not exchange.answered:
+        actions = [Touch(each.path) for each in edits]
+    elif not outcome.failed:
+        found = edits or ([] if checks else file_tools.reads(exchange, output.text))
+        actions = [shell.within(_folder(exchange), each) for each in found]
+
+    if len(actions) > _MOST_ACTIONS:
+        actions = [
+            *dict.fromkeys(
+                Overwrite(each.path) for each in actions if each.path and not isinstance(each, Read | Touch)
+            )
+        ]
+
+    kind: Kind = "check" if checks else "lookup" if only_reads else "effect"
+    if any(isinstance(each, Read) and not each.searched for each in actions):
+        kind = "read"
+    elif not (script or outcome.failed or edits) and _loads_skill(exchange):
+        kind = "skill"
+    elif not script and _is_answer(exchange, output.text, is_refusal=outcome.failed):
+        kind = "answer"
+    elif edits or (actions and all("patch" in each.program or each.heredoc for each in commands) and script):
+        kind = "edit"
+    acting = next((each for each in reversed(commands) if not each.only_reads), None)
+    verb = (
+        " ".join(acting.argv[: 2 if acting.program in ("git", "gh") else 1]) if acting else exchange.call.name
+    )
+    # A poll says which shell ran its command, and the call that started it did not.
+    command = script or _SHELL_CALL.sub(r"\2", output.command)
+    is_edit = bool(edits) or kind == "edit"
+    return Step(
+        exchange, kind, outcome, output.text, command, tuple(actions), output.exit_code, is_edit, verb
+    )
+
+
+def kept_steps(steps: list[Step], policy: Policy) -> list[Step]:
+    """Without those that the policy's rules by tool leave out."""
+    if not policy.keep_results:
+        return steps
+    latest = {step.exchange.call.name: step for step in steps}
+    rules = {tool: policy.rule_for(tool) for tool in latest}
+    return [
+        step
+        for step in steps
+        if (rule := rules[tool := step.exchange.call.name]) != "never"
+        and (rule != "latest" or step is latest[tool])
+    ]
+
+
+def _script(exchange: Exchange) -> str:
+    """The shell's text. An editor's `command` is one word beside a path."""
+    arguments = exchange.arguments
+    nested = (pair for each in arguments.values() if isinstance(each, dict) for pair in each.items())
+    for key, value in (*arguments.items(), *nested):
+        if not words(key) & _SCRIPT or "id" in words(key):
+            continue
+        if isinstance(value, list) and value and all(isinstance(each, str) for each in value):
+            return "\n".join(value) if "commands" in words(key) else shlex.join(value)
+        has_file = any(words(other) & {"path", "file"} and not words(other) & _FOLDER for other in arguments)
+        if type(value) is str and value.strip() and not (value.isidentifier() and has_file):
+            return value
+    return ""
+
+
+def _folder(exchange: Exchange) -> str:
+    folders = (value for key, value in exchange.arguments.items() if words(key) & _FOLDER)
+    return next((each for each in folders if isinstance(each, str)), "")
+
+
+def _loads_skill(exchange: Exchange) -> bool:
+    names = words(exchange.call.name).union(*map(words, exchange.arguments))
+    is_named = names & {"skill", "rules", "instructions"} and "instructions" not in map(
+        str.lower, exchange.arguments
+    )
+    return bool(is_named and not names & (_EFFECTS | {"list"})) or bool(
+        re.match(r"\s*<skill", exchange.result)
+    )
+
+
+def _is_answer(exchange: Exchange, output: str, *, is_refusal: bool) -> bool:
+    """Whether the result is the user's own words, as when a question is put or a call is turned down."""
+    name = words(exchange.call.name)
+    asks = bool(name & {"ask", "question", "clarify"}) or any(
+        words(key) & {"question", "questions"} for key in exchange.arguments
+    )
+    if name & _PEOPLE and (asks or name & {"input", "confirm", "prompt", "approval"}):
+        return True
+    if asks and not name & _LOOKUPS:
+        return len(output) <= _SHORT_ANSWER
+    return (
+        (is_refusal or not name & _LOOKUPS)
+        and len(output) <= _SHORT_ANSWER
+        and cues.found("work", "user_speaks", output[:400])
+    )
