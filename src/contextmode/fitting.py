@@ -1,8 +1,9 @@
 """The stateless front door: the caller keeps the history."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from contextmode.compose.binding import Binding
 from contextmode.compose.prompt import Prompt
@@ -12,6 +13,7 @@ from contextmode.errors import ContextModeError, InvalidMessage
 from contextmode.formats import format_named
 from contextmode.formats.fields import described, own_fields, plain
 from contextmode.formats.format import Format
+from contextmode.models import unstored_summaries
 from contextmode.policy import Policy
 from contextmode.records import Message, Record
 from contextmode.state.cache import CachedFold, Digests, FoldCache
@@ -23,6 +25,12 @@ MOST_MESSAGES = 1_000_000
 _folds = FoldCache(most_bytes=256 * 2**20)
 _sent = Digests(most=50_000)
 _DEFAULT = Policy()
+
+
+class Fitted(NamedTuple):
+    prompt: Prompt
+    summarise: Callable[[], None] | None
+    """Starts the summary that is due, if one is."""
 
 
 def fit(
@@ -45,16 +53,26 @@ def fit(
     apart from the messages. `context` is the application's text for this turn only.
     """
     policy = checked_policy(policy).replace(budget=budget, model=model, mode=mode, turns=turns)
-    shape = format_named(format)
-    apart = system_messages(shape, system)
-    with fold_of(messages, shape, policy) as (fold, inline):
-        given: dict[str, Any] = {"tools": tools, "context": context, "knowledge": knowledge}
+    if policy.summariser:  # A call that only returns a prompt leaves no work running.
+        policy = replace(policy, summariser=None)
+    given: dict[str, Any] = {"system": system, "tools": tools, "context": context, "knowledge": knowledge}
+    return fitted(messages, format_named(format), policy, **given).prompt
+
+
+def fitted(
+    messages: Iterable[Any], format: Format, policy: Policy, *, system: Any, context: Any, **given: Any
+) -> Fitted:
+    """`fit` for the proxy and the integrations, which see every turn and so can use a summariser."""
+    apart = system_messages(format, system)
+    with fold_of(messages, format, policy) as (fold, inline):
+        binding = Binding(_sent.get, stored=False)
         prompt = prompt_for(
-            fold, policy, system=apart, inline=inline, binding=Binding(_sent.get, stored=False), **given
+            fold, policy, system=apart, inline=inline, context=context, binding=binding, **given
         )
         if prompt.trace.digest:
             _sent.put(fold.head, prompt.trace.digest)
-        return prompt
+        wanted = prompt.trace.summary_wanted if policy.summariser else 0
+        return Fitted(prompt, unstored_summaries.starter(fold, policy, wanted) if wanted else None)
 
 
 async def afit(messages: Iterable[Any], **options: Any) -> Prompt:
@@ -95,8 +113,10 @@ def fold_of(
         leading.append((index, parsed[0][0]))
     rest, counter = given[len(leading) :], counter_for(policy)
     opening = [_parsed(format, raw, len(leading) + index) for index, raw in enumerate(rest[:1])]
-    key = fold_key(format, counter, policy), hash(repr(opening))
+    summariser = policy.summariser if isinstance(policy.summariser, Hashable) else id(policy.summariser)
+    key = fold_key(format, counter, policy), summariser, hash(repr(opening))
     with _folds.borrow(key, rest, lambda: Fold(format, counter, policy)) as cached:
+        unstored_summaries.receive(cached.fold)
         _extend(cached, rest[len(cached.given) :], len(leading) + len(cached.given))
         yield cached.fold, [*leading, *((len(leading) + index, message) for index, message in cached.system)]
 

@@ -11,6 +11,7 @@ from langgraph.prebuilt import ToolNode, tools_condition
 
 from contextmode import InvalidMessage
 from contextmode.integrations.langgraph import fit_messages
+from contextmode.models.unstored_summaries import workers
 
 
 def prompt_for(messages, **options):
@@ -75,3 +76,16 @@ def test_an_image_is_priced_at_the_detail_that_it_asks_for():
 def test_what_is_no_list_of_messages_is_refused(messages):
     with pytest.raises(InvalidMessage):
         fit_messages(messages, budget=500)
+
+
+def test_a_summariser_s_work_reaches_later_calls():
+    def summarise(prompt):
+        return "The user is planning walks along the river."
+
+    history = []
+    for day in range(30):
+        history.append(HumanMessage(f"What should we see on day {day}, if we walk along the river?"))
+        sent = fit_messages(history, budget=400, mode="summary", summariser=summarise)
+        history.append(AIMessage(f"On day {day}, see the old bridge and the market."))
+        assert workers.wait(10)
+    assert "The user is planning walks along the river." in sent[0].text

@@ -7,7 +7,8 @@ from typing import Any
 
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import ContextModeError
-from contextmode.fitting import checked_policy, fit
+from contextmode.fitting import checked_policy, fitted
+from contextmode.formats import format_named
 from contextmode.knowledge import as_knowledge
 from contextmode.policy import Policy
 from contextmode.recalling import recall, recall_tool
@@ -53,14 +54,10 @@ class Fitter:
         """`model` is the framework's name for the model, which the policy's own overrides."""
         named = self.policy.model or (model if isinstance(model, str) else None)
         policy = self.policy.replace(model=named, **settings)
-        prompt = fit(
-            messages,
-            system=system,
-            tools=tools,
-            knowledge=self._knowledge,
-            format=self._format,
-            policy=policy,
-        )
+        given = {"system": system, "tools": tools, "context": None, "knowledge": self._knowledge}
+        prompt, summarise = fitted(messages, format_named(self._format), policy, **given)
+        if summarise:
+            summarise()
         if self._on_prompt:
             self._on_prompt(prompt)
         return prompt

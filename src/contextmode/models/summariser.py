@@ -1,6 +1,6 @@
 """A model's rolling summary: the old one, extended with the next messages that fit its window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from contextmode.models.calls import HelperFailed, ask, window_of
@@ -33,22 +33,26 @@ class Chunk(NamedTuple):
 
 def next_chunk(fold: Fold, policy: Policy, wanted: int) -> Chunk | None:
     """The next step towards a summary of the first `wanted` messages, or None if it stands."""
+    return next(chunks(fold, policy, wanted), None)
+
+
+def chunks(fold: Fold, policy: Policy, wanted: int) -> Iterator[Chunk]:
+    """Every step that is left. Each has the standing summary as its `previous`."""
     previous, position = _standing(fold)
     wanted = min(wanted, len(fold.entries))
     room = window_of(policy.summariser) // 2
-    lines: list[str] = []
-    tokens = 0
     while position < wanted:
-        line = _line(fold, position, room)
-        tokens += fold.counter.count(line) + 1
-        if lines and tokens > room:
-            break
-        lines.append(line)
-        position += 1
-    if not lines:
-        return None
-    first, *rest = _parts("\n".join(filter(None, lines)), room, fold.counter)
-    return Chunk(previous, [first, *(f"(continued) {part}" for part in rest)], position)
+        lines: list[str] = []
+        tokens = 0
+        while position < wanted:
+            line = _line(fold, position, room)
+            tokens += fold.counter.count(line) + 1
+            if lines and tokens > room:
+                break
+            lines.append(line)
+            position += 1
+        first, *rest = _parts("\n".join(filter(None, lines)), room, fold.counter)
+        yield Chunk(previous, [first, *(f"(continued) {part}" for part in rest)], position)
 
 
 def summarise(policy: Policy, chunk: Chunk) -> str:

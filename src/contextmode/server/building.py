@@ -1,11 +1,12 @@
 """One request's prompt, from its own messages or from its session. Everything here blocks."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import InvalidMessage, StoreError
-from contextmode.fitting import fit
+from contextmode.fitting import Fitted, fitted
 from contextmode.policy import Policy
 from contextmode.records import Message
 from contextmode.server.asking import Ask, Json
@@ -24,6 +25,7 @@ class Building:
         """How many of the messages are references to a reply that this worker has not seen."""
         self._key = key
         self._draft: Draft | None = None
+        self._summarise: Callable[[], None] | None = None
         self.stored = ask.session is not None
         """False without a session, or once its store has failed."""
 
@@ -43,13 +45,18 @@ class Building:
         # A session spells a reply as the provider did and joins system messages, which changes nothing.
         respelled = self.stored and ask.whole and prompt.tokens == prompt.full_tokens
         alike = respelled and self._said(prompt.messages) == self._said(ask.messages)
-        if alike and self._is_as_sent(self._fitted(policy, None)):
+        if alike and self._is_as_sent(self._fitted(policy, None).prompt):
             return None
         return ask.format.api.body_with(ask.body, self.messages(prompt), prompt.system)
 
     def messages(self, prompt: Prompt) -> list[Message]:
         """The prompt's messages as they are sent."""
         return self._resolved.referring(prompt.messages)
+
+    def accepted(self) -> None:
+        """Only the upstream checks a caller's key, so until now nothing is spent on the caller's behalf."""
+        if self._summarise:
+            self._summarise()
 
     def commit(self, reply: Any) -> None:
         """Store the exchange. A failure is raised only if the caller relies on us for its history."""
@@ -71,7 +78,8 @@ class Building:
                 return self._draft.prompt(policy=policy, tools=self._ask.tools, context=context)
             except StoreError as error:
                 self._store_failed(error)
-        return self._fitted(policy, context)
+        prompt, self._summarise = self._fitted(policy, context)
+        return prompt
 
     def _drafted(self) -> Draft:
         ask = self._ask
@@ -80,19 +88,14 @@ class Building:
         system = [{"role": "system", "content": ask.system}] if ask.system else []
         return chat._draft([*system, *ask.messages], whole=ask.whole, key=self._key)
 
-    def _fitted(self, policy: Policy, context: str | None) -> Prompt:
+    def _fitted(self, policy: Policy, context: str | None) -> Fitted:
         ask = self._ask
-        given: Json = {
-            "system": ask.system,
-            "tools": ask.tools,
-            "format": ask.format.name,
-            "context": context,
-        }
+        given: Json = {"system": ask.system, "tools": ask.tools, "context": context}
         try:
-            return fit(ask.messages, policy=policy, knowledge=self._service.knowledge, **given)
+            return fitted(ask.messages, ask.format, policy, knowledge=self._service.knowledge, **given)
         except StoreError as error:  # The documents are in a database too.
             self._service.telemetry.event("knowledge_failed", error)
-            return fit(ask.messages, policy=policy, **given)
+            return fitted(ask.messages, ask.format, policy, **given)
 
     def _store_failed(self, error: StoreError) -> None:
         self._service.telemetry.event("store_failed", error)

@@ -171,6 +171,7 @@ class _Exchange:
         if outcome.usage:
             self._service.budgets.reported(self._ask, self._prompt, outcome.usage.prompt)
         self._service.replies.remember(self._ask, response)
+        self._building.accepted()
         if self._building.stored:
             with CancelScope(shield=True):
                 await self._service.aside(lambda: self._building.commit(reply), stored=True)
