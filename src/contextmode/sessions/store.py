@@ -16,9 +16,12 @@ from contextmode.policy import Policy
 from contextmode.sessions import arguments, vectors, writing
 from contextmode.sessions.forgetting import share_forgetting
 from contextmode.sessions.prompts import Options
+from contextmode.sessions.pruning import prune
 from contextmode.sessions.registry import Registry
 from contextmode.sessions.scope import Resources, Scope, now
 from contextmode.sessions.session import Session
+from contextmode.sessions.user import is_memory, memory_key
+from contextmode.sessions.user_memory import UserMemory
 from contextmode.stores.backend import Key
 from contextmode.usage import By, Usage, stored_calls, total, totals
 
@@ -72,6 +75,11 @@ class Store:
         format = None if format is None else arguments.format(format)
         return Session(writing.begun(self._scope(id, user=_user(user), format=format), system))
 
+    def memory(self, user: str) -> UserMemory:
+        """What is remembered of a user, to list, add to and forget from without a session."""
+        key = memory_key(self._tenant, arguments.name("user", user))
+        return UserMemory(self._scope(key.session, user=user))
+
     def for_tenant(self, tenant: str) -> Self:
         """The same store, connections and caches, as another tenant sees it."""
         view = copy(self)
@@ -79,32 +87,47 @@ class Store:
         return view
 
     def sessions(self, user: str | None = None) -> list[SessionInfo]:
-        """All sessions or one user's, the most recently written first."""
+        """All conversations or one user's, the most recently written first."""
         listings = self._resources.open_backend().sessions(self._tenant, _user(user))
-        return [SessionInfo(each.key.session, each.user, each.updated_at) for each in listings]
+        return [
+            SessionInfo(each.key.session, each.user, each.updated_at)
+            for each in listings
+            if not is_memory(each)
+        ]
 
     def erase(self, id: str | None = None, *, user: str | None = None) -> int:
-        """Delete a session, or all of a user's, for good and with all that was derived. Returns how many."""
+        """Delete a session, or all of a user's, for good and with all that was derived. Returns how many.
+
+        What `memory(user)` has stored goes with the user, and counts as one.
+        """
         if (id is None) == (user is None):
             raise ContextModeError("Give erase either a session's id or user=.")
-        ids = [id] if id is not None else [each.id for each in self.sessions(user)]
+        backend = self._resources.open_backend()
+        ids = (
+            [id]
+            if id is not None
+            else [each.key.session for each in backend.sessions(self._tenant, _user(user))]
+        )
         erased = 0
         for scope in map(self._scope, ids):
             with suppress(ContextModeError):  # A damaged session must still be erasable.
                 vectors.forget(scope)
                 if user is None:  # What was forgotten here stays forgotten in the user's other sessions.
                     share_forgetting(scope)
-            erased += self._resources.open_backend().erase(scope.key)
+            erased += backend.erase(scope.key)
             self._resources.registry.discard(scope.key)
         return erased
 
     def prune(self, older_than: timedelta) -> int:
-        """Erase the sessions that have not been written for so long. Returns how many."""
+        """Erase the sessions that have not been written for so long. Returns how many.
+
+        What `memory(user)` has stored stays for as long as any of that user's sessions does.
+        """
         if not isinstance(older_than, timedelta) or not timedelta() <= older_than < timedelta(days=500_000):
             raise ContextModeError(
                 f"older_than must be an age such as timedelta(days=30), not {older_than!r:.60}."
             )
-        erased = stores.prune(self._resources.open_backend(), now() - older_than, self._tenant)
+        erased = prune(self._resources.open_backend(), now() - older_than, self._tenant)
         if erased:
             self._resources.registry.clear()
         return erased

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 
 from contextmode.formats import format_named
+from contextmode.records import record_id
 from contextmode.sessions.log import Log
 from contextmode.sessions.scope import Scope
 from contextmode.state.fold import Fold
@@ -32,8 +34,24 @@ def sessions_of(scope: Scope, user: str) -> list[Listing]:
 
 
 def memory_key(tenant: str, user: str) -> Key:
-    """Of the session that holds what was remembered or forgotten outside any conversation."""
-    return Key(tenant, f"memory:{user}")
+    """Of the session that holds what was remembered or forgotten outside any conversation.
+
+    A hash fits any user's id, and is no name that an application has given to a conversation.
+    """
+    return Key(tenant, f"memory:{record_id('memory', user)}")
+
+
+def is_memory(listing: Listing) -> bool:
+    tenant, id = listing.key
+    return id.startswith("memory:") and listing.key == memory_key(tenant, listing.user or "")
+
+
+def logs_of(scope: Scope) -> Iterator[tuple[Listing, Log]]:
+    """All the sessions that the memory of the scope's user reaches, each locked in its turn."""
+    for listing in sessions_of(replace(scope, key=scope.key._replace(session="")), scope.user or ""):
+        with visited(scope, listing) as log:
+            if log:
+                yield listing, log
 
 
 @contextmanager
