@@ -137,10 +137,6 @@ class Policy:
     displace_below: int = 8000
     cache_marks: bool = True
 
-    keep_first: int = 0
-    keep_results: Mapping[str, str] = field(default_factory=dict, hash=False)
-    output_as_user: bool | str | None = None
-
     slots: tuple[Slot, ...] = ()
     timezone: str = "UTC"
     forget_by_chat: bool = True
@@ -156,6 +152,10 @@ class Policy:
     classifier_timeout: float = 1.0
 
     prices: Mapping[str, float] = field(default_factory=dict, hash=False)
+
+    keep_first: int = 0
+    keep_results: Mapping[str, str] = field(default_factory=dict, hash=False)
+    output_as_user: bool | str | None = None
 
     def __post_init__(self) -> None:
         self._freeze()
