@@ -11,8 +11,7 @@ from statistics import mean, median, quantiles
 
 import suites
 
-from contextmode import Knowledge
-from contextmode.knowledge import as_knowledge
+from contextmode import Knowledge, fit
 
 
 def quality(data, language, embedder):
@@ -42,7 +41,7 @@ def untitled(data):
     knowledge = Knowledge.from_texts({f"p{number}": text for number, text in enumerate(sentences)})
     held = []
     for case in cases:
-        found = as_knowledge(knowledge).passages_for([(m["role"], m["content"]) for m in case.messages[1:]])
+        found = fit(case.messages, budget=800, knowledge=knowledge).sources
         held.append(mean(any(needed in passage.text for passage in found) for needed in case.needed))
     print(f"KdConv without titles: the fact is offered for {mean(held):.3f} of {len(held)} follow-ups")
 

@@ -18,6 +18,7 @@ from contextmode.formats.fields import plain
 from contextmode.formats.marks import marks_in
 from contextmode.formats.size import REQUEST_TOKENS, tools_tokens
 from contextmode.knowledge import as_knowledge
+from contextmode.knowledge.gathering import gathered, latest_turns
 from contextmode.memory.across_sessions import Memory
 from contextmode.models.budget import budget_for
 from contextmode.models.classifier import classify
@@ -28,7 +29,6 @@ from contextmode.search.matches import without_names
 from contextmode.state.fold import Fold
 from contextmode.text.model_names import binds_thinking
 
-_QUERY_MESSAGES = 20
 _LEAST_VECTORS, _DEVIATIONS = 4, 4
 _caches: WeakKeyDictionary[Fold, BuildCache] = WeakKeyDictionary()
 
@@ -72,8 +72,8 @@ def prompt_for(
     )
 
     source = as_knowledge(knowledge, policy.embedder)
-    retrieves = source is not None and policy.mode not in ("window", "summary") and opener is not None
     outgrown = fixed + fold.totals[-1] > budget
+    found = gathered(fold, policy, source, budget - fixed - fold.counter.count(context or ""))
     classifies = policy.classifier and policy.mode == "auto" and outgrown and undecided(fold)
     request = Request(
         policy=policy,
@@ -83,10 +83,12 @@ def prompt_for(
         cache=_caches.setdefault(fold, BuildCache()),
         tools=schemas,
         context=context,
-        passages=source.passages_for(_latest(fold), policy.passages) if source and retrieves else (),
+        passages=found.passages,
+        documents=found.positions,
+        abridged=found.abridged,
         memory=memory or None if policy.mode in ("auto", "layered") else None,
         readable=readable,
-        intent=classify(policy, _latest(fold)) if classifies else None,
+        intent=classify(policy, latest_turns(fold)) if classifies else None,
         marks=marks_in(tools) + marks_in([{"content": prompt.field}]),
         close=_close(fold, policy) if 2 * fold.totals[-1] > budget - fixed else {},
         changed=changed,
@@ -136,11 +138,3 @@ def _close(fold: Fold, policy: Policy) -> dict[int, float]:
     mean = fmean(cosines.values())
     scale = _DEVIATIONS * fmean((cosine - mean) ** 2 for cosine in cosines.values()) ** 0.5 or 1
     return {fold.position(id) or 0: (cosine - mean) / scale for id, cosine in cosines.items()}
-
-
-def _latest(fold: Fold) -> list[tuple[str, str]]:
-    """What was last said, up to the current user message, without anything forgotten."""
-    at, opener = len(fold.entries), fold.turns[-1]
-    views = ((p, fold.entries[p].view) for p in range(max(0, opener + 1 - _QUERY_MESSAGES), opener + 1))
-    said = ((p, view) for p, view in views if view.text and not fold.expired(p, at))
-    return [(view.role, fold.memory.masked(view.text, p)) for p, view in said]

@@ -131,6 +131,7 @@ class Policy:
     routes: Mapping[str, str] = field(default_factory=dict, hash=False)
     turns: int | None = None
     passages: int | None = None
+    long_message: str = "refuse"
     allocation: str = "flexible"
     shares: Mapping[str, float] = field(default_factory=dict, hash=False)
     high_mark: float = 0.8
@@ -163,6 +164,7 @@ class Policy:
         self._check_agents()
         _check_choice("mode", self.mode, MODES)
         _check_choice("allocation", self.allocation, ALLOCATIONS)
+        _check_choice("long_message", self.long_message, ("refuse", "excerpt"))
         _check_keys("intent", self.routes, ROUTES)
         for mode in self.routes.values():
             _check_choice("route", mode, MODES[1:])

@@ -48,6 +48,8 @@ class Line(NamedTuple):
     """Of a model's summary, how many leading messages it stands for."""
     code: str = ""
     """What follows the words in a fence, exactly as it is."""
+    passage: int | None = None
+    """Of a document's line, its index in the request's passages."""
 
     @property
     def text(self) -> str:

@@ -43,7 +43,7 @@ def build(fold: Fold, request: Request, binding: Binding | None = None) -> Promp
     if not pieces:
         raise InvalidMessage("No message has any content. Give at least the user's.")
     tokens = apart + total(pieces)
-    shown = [line for line in (*plan.front, *plan.turn) if line.part == "knowledge"]
+    shown = sorted(line.passage for line in (*plan.front, *plan.turn) if line.passage is not None)
     return Prompt(
         messages=[_copy(piece.message) for piece in pieces],
         system=plain(system.field),
@@ -52,7 +52,7 @@ def build(fold: Fold, request: Request, binding: Binding | None = None) -> Promp
         mode=choice.mode,
         estimated=fold.counter.estimated,
         full_tokens=request.fixed + fold.totals[-1],
-        sources=[request.passages[order] for order in sorted(int(line.order) for line in shown)],
+        sources=[request.passages[index] for index in shown],
         origins=[_origin(system, piece) for piece in pieces],
         trace=_trace(limits, choice, pieces, tokens, digest),
     )
@@ -121,7 +121,10 @@ def _remedy(fold: Fold, request: Request) -> str:
         "the context": fold.counter.count(request.context or ""),
     }
     parts = ", ".join(f"{name} ({tokens:,})" for name, tokens in sizes.items() if tokens)
-    return f"Raise the budget, or shorten what is never cut: {parts}."
+    remedy = f"Raise the budget, or shorten what is never cut: {parts}."
+    if sizes["the current message"] > request.room > 0 and request.policy.long_message == "refuse":
+        remedy += ' With long_message="excerpt", its question is kept whole and the rest is excerpted.'
+    return remedy
 
 
 def _is_untouched(fold: Fold, pieces: list[Piece]) -> bool:

@@ -49,7 +49,7 @@ class Limits:
         self.small = request.budget < policy.displace_below
         self.may_displace = self.small and self.borrows and "recall" in self.shares and not self.mode.slides
         self.opener = fold.opener(at)
-        self.window = Window(fold, at, policy.model)
+        self.window = Window(fold, at, policy.model, request.abridged)
 
     def compaction(self) -> Compaction:
         high = int(self.policy.high_mark * self.shares["window"])

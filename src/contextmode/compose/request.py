@@ -22,6 +22,10 @@ class Request:
     """What the tool schemas take."""
     context: str | None = None
     passages: Sequence[Passage] = ()
+    documents: Mapping[str, int] = field(default_factory=dict)
+    """The position of each long message that a passage comes from, by the passage's source."""
+    abridged: Mapping[str, str] = field(default_factory=dict)
+    """What is sent in place of a text of the current message, where that is over the budget."""
     memory: Memory | None = None
     readable: Collection[str] | None = None
     """The slots that may be shown, or None for all."""

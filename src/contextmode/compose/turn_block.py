@@ -3,8 +3,10 @@
 import sys
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import islice
 
 from contextmode.compose.blocks import Block, Line
+from contextmode.compose.documents import Documents
 from contextmode.compose.modes import MODES
 from contextmode.compose.overview import overview
 from contextmode.compose.quoter import Quoter
@@ -12,13 +14,13 @@ from contextmode.compose.recall import Recall
 from contextmode.compose.request import Request
 from contextmode.compose.router import is_small_talk
 from contextmode.memory.lasting import POSSIBLE, Scores
+from contextmode.passages import Passage
 from contextmode.search.excerpts import excerpt
 from contextmode.search.query import read_query, vagueness
 from contextmode.search.ranking import Depth, Ranking, rank
 from contextmode.state.fold import Fold
 from contextmode.text.entities import entities
 from contextmode.text.intents import has_question, is_pleasantry, looks_back, stated_intent
-from contextmode.text.quoting import quoted
 
 _FLOOR = 0.05
 """Below this a message is not worth its tokens."""
@@ -32,6 +34,7 @@ _LEAST_DOUBT = 0.1
 _FILLER = 0.02
 """The least score of the user's words that fill a small budget's last room."""
 _EXCERPT, _LEAST_EXCERPT = 120, 40
+_WEAK_PASSAGE = 0.2
 _MOST_POINTED = 2000
 _FRAMING = 16
 
@@ -94,7 +97,7 @@ class TurnBlock:
 
     def follow(self, mode: str, *, cached: bool) -> None:
         """Search as a route's mode calls for. A question is searched for on every route."""
-        self.recaps = mode == "summary"
+        self.recaps = mode == "summary" and not self._names_section
         recalls = mode in MODES and "recall" in MODES[mode].shares
         text = "" if self._opener is None else self._fold.entries[self._opener].view.text
         if not (recalls or looks_back(text)):
@@ -153,13 +156,20 @@ class TurnBlock:
 
         What the front block has `shown` is not repeated. With `lasting`, the user's words compete too.
         """
-        candidates = {p: score for p, score in self.scores.items() if p < before and p not in kept}
+        offered = self._passages(before, kept, room)
+        searched = {self._request.documents.get(passage.source) for passage in offered.values()}
+        candidates = {
+            p: s for p, s in self.scores.items() if p < before and p not in kept and p not in searched
+        }
         strong = sum(self._fold.entries[p].tokens for p, score in candidates.items() if score >= _STRONG)
-        documents, free = self._documents(), room - block.tokens
-        if documents and not block.add(best := documents[0], room) and free > 2 * _LEAST_EXCERPT:
-            words = excerpt(best.words, self.ranking.weights, free - _LEAST_EXCERPT, self._fold.counter)
-            block.add(best._replace(words=words), room)
-        block.fill(documents[1:], room - min(strong, free // 4))
+        documents, free = Documents(offered, block, self._fold.counter), room - block.tokens
+        for index, best in islice(offered.items(), 1):
+            if not documents.add(index, best.text, room) and free > 2 * _LEAST_EXCERPT:
+                words = excerpt(best.text, self.ranking.weights, free - _LEAST_EXCERPT, self._fold.counter)
+                documents.add(index, words, room)
+            # A question that the documents hardly match may well be about the conversation.
+            spared = free // 2 if best.score < _WEAK_PASSAGE else min(strong, free // 4)
+            documents.fill(room - spared * (not self._names_section))
         limit = room if most is None else min(room, block.tokens + most)
         if self._subject:
             block.add(Line("reference", "-", self._subject, 0), limit)
@@ -181,7 +191,7 @@ class TurnBlock:
                 [*memory.messages, *(each for each in memory.words if each.score >= least)]
             )
         recall.pack()
-        block.fill(documents[1:], room)
+        documents.fill(room)
 
     @cached_property
     def _may_need_anything(self) -> bool:
@@ -231,7 +241,9 @@ class TurnBlock:
 
     @cached_property
     def _given_tokens(self) -> int:
-        return sum(self._fold.counter.count(line.text) for line in (*self._documents(), *self._remembered()))
+        count = self._fold.counter.count
+        passages = sum(count(passage.text) + _FRAMING for passage in self._request.passages)
+        return passages + sum(count(line.text) for line in self._remembered())
 
     def _is_pointed(self, opener: int) -> bool:
         """Whether the message names an id, or is a short question about the user's own affairs."""
@@ -242,13 +254,17 @@ class TurnBlock:
     def _asks(self) -> bool:
         return self._opener is not None and has_question(self._fold.entries[self._opener].view.text)
 
-    def _documents(self) -> list[Line]:
-        lines = []
-        for order, passage in enumerate(self._request.passages):
-            source = " ".join(quoted(" > ".join((passage.source, *passage.headings))).split())
-            opening = f"- [{source.replace('[', '(').replace(']', ')')}] ({passage.score:.2f})"
-            lines.append(Line("knowledge", opening, passage.text, order, score=passage.score))
-        return lines
+    def _passages(self, before: int, kept: Collection[int], room: int) -> dict[int, Passage]:
+        """By rank, without those of a long message that is sent whole beside a block of this size."""
+        request, totals = self._request, self._fold.totals
+        window_fits = totals[self._at] - totals[before] <= request.room - max(0, room)
+        sent = {s for s, p in request.documents.items() if p in kept or (p >= before and window_fits)}
+        sent -= {s for s, p in request.documents.items() if request.abridged and p == self._opener}
+        return {index: each for index, each in enumerate(request.passages) if each.source not in sent}
+
+    @property
+    def _names_section(self) -> bool:
+        return any(best.place and best.score == 1 for best in self._request.passages[:1])
 
     def _remembered(self) -> Iterator[Line]:
         return map(self._quoter.remembered, self._request.memory.messages if self._request.memory else ())

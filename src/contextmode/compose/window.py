@@ -48,11 +48,12 @@ def level(sizes: Sequence[int], room: int) -> int:
 class Window:
     """Makes pieces of one conversation's messages, and notes what it had to do to them."""
 
-    def __init__(self, fold: Fold, at: int, model: str | None) -> None:
+    def __init__(self, fold: Fold, at: int, model: str | None, abridged: Mapping[str, str]) -> None:
         self.format = fold.format
         self._fold = fold
         self._model = model
         self._at = at
+        self._abridged = abridged
         self._opener = fold.opener(self._at)
         self.notes: dict[int, str] = {}
 
@@ -68,6 +69,8 @@ class Window:
         pieces: list[Piece] = []
         for unit in self._fold.units_between(start, stop):
             pieces += self._unit(unit)
+        if self._abridged:
+            pieces = [self._ends(piece) if piece.position == self._opener else piece for piece in pieces]
         if self._fold.memory.forgotten_at or self._fold.expiring:
             return [self._masked(piece) for piece in pieces]
         return pieces
@@ -132,6 +135,11 @@ class Window:
                 pieces[i] = self._shortened(given[i], cap)
             spare -= sum(pieces[i].tokens for i in group) - held
         return pieces
+
+    def _ends(self, piece: Piece) -> Piece:
+        message = self.format.edited(piece.message, lambda _, text: self._abridged.get(text, text))
+        self.notes[piece.position or 0] = "it is over the budget, so only its ends and excerpts are sent"
+        return self.piece(piece.position, message)._replace(shortened=True)
 
     def _is_whole(self, piece: Piece) -> bool:
         position = piece.position

@@ -3,24 +3,30 @@
 import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, runtime_checkable
 
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.knowledge import files
-from contextmode.knowledge.ranking import ranked
+from contextmode.knowledge.finding import BEST_MATCH, find
 from contextmode.knowledge.retriever import Retriever
 from contextmode.knowledge.shelf import Progress, Shelf
 from contextmode.knowledge.sqlite import SQLiteShelf
-from contextmode.knowledge.topic import Closeness, Topic, needs_no_passages
+from contextmode.knowledge.summaries import Summaries
 from contextmode.knowledge.vectors import ShelfVectors
+from contextmode.knowledge.wanted import FEW, Wanted, needs_no_passages
 from contextmode.models.embedders import Embedder, Setting, embedder_for
 from contextmode.passages import Passage
+from contextmode.policy import Endpoint, Policy
 from contextmode.search.query import Turns, read_query
+from contextmode.search.topic import Closeness, Topic
 from contextmode.stores.urls import POSTGRES, scheme_of
 
 _MAKERS = "For documents, use Knowledge.from_texts or Knowledge.from_files."
+_SECTION_TOKENS, _PASSAGE_TOKENS = 4000, 1000
+_FALL_OFF = 0.35
+"""Without a limit, `search` keeps passages down to this share of the best score."""
 
 
 class Knowledge:
@@ -35,17 +41,22 @@ class Knowledge:
         *,
         embedder: Setting | None = None,
         create: bool = True,
+        summariser: Endpoint | Callable[..., Any] | None = None,
     ) -> None:
         if not isinstance(location, str | os.PathLike | None):
             raise ContextModeError(
                 f"Knowledge takes a database's path or URL, not a {type(location).__name__}. {_MAKERS}"
             )
         self._embedder = None if embedder is None else embedder_for(embedder)
+        self._policy = Policy(summariser=summariser)
         self._shelf = open_shelf(":memory:" if location is None else os.fspath(location), create=create)
         self._vectors: dict[str, ShelfVectors] = {}
         """By model: its own embedder's, or those of the policies that have searched it."""
+        self._summaries = Summaries(self._shelf)
         if self._embedder:
             self._vectors_of(self._embedder)
+        if summariser:
+            self._summaries.write([*self.sources()], self._policy)
 
     @classmethod
     def from_texts(cls, texts: Mapping[str, str], *, embedder: Setting | None = None) -> Self:
@@ -87,17 +98,31 @@ class Knowledge:
         return self._shelf.sources()
 
     def search(self, question: str, limit: int | None = None) -> list[Passage]:
-        """The passages that answer a question, best first. Without a limit, the few near the best."""
-        return self._search([("user", question)], limit, self._embedder)
+        """The passages that answer a question, best first. Without a limit, the few near the best.
+
+        A section that the question names comes whole, or condensed if it is long.
+        """
+        if limit is not None and (type(limit) is not int or limit < 0):
+            raise ContextModeError(f"limit must be a whole number of at least 0, not {limit!r}.")
+        if not isinstance(question, str):
+            raise ContextModeError("A question must be a string.")
+        tokens = max(_SECTION_TOKENS, _PASSAGE_TOKENS * (limit or FEW))
+        wanted = Wanted(self._policy.replace(passages=limit), tokens, tokens)
+        if limit is not None:
+            return self._search([("user", question)], wanted, self._embedder)
+        found = self._search([("user", question)], wanted._replace(least=_FALL_OFF), self._embedder)
+        return [passage for index, passage in enumerate(found) if index < FEW or passage.score > BEST_MATCH]
 
     def wait(self, timeout: float | None = None, *, progress: Progress | None = None) -> bool:
-        """Wait until every passage has its vector. False if time ran out; a failure is raised."""
+        """Wait for the vectors and the summaries. False if time ran out; a failure is raised."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        return all(vectors.wait(deadline, progress) for vectors in list(self._vectors.values()))
+        embedded = all(vectors.wait(deadline, progress) for vectors in list(self._vectors.values()))
+        return embedded and self._summaries.wait(None if timeout is None else deadline - time.monotonic())
 
     def close(self) -> None:
         for vectors in list(self._vectors.values()):
             vectors.close()
+        self._summaries.close()
         self._shelf.close()
 
     def __enter__(self) -> Self:
@@ -110,18 +135,20 @@ class Knowledge:
         self._shelf.put(documents, progress)
         for vectors in list(self._vectors.values()):
             vectors.refresh()
+        if self._policy.summariser:
+            self._summaries.write([*documents], self._policy)
         return {source: len(passages) for source, passages in documents.items()}
 
-    def _search(self, turns: Turns, limit: int | None, embedder: Embedder | None) -> list[Passage]:
-        if limit is not None and (type(limit) is not int or limit < 0):
-            raise ContextModeError(f"limit must be a whole number of at least 0, not {limit!r}.")
-        if not all(isinstance(text, str) for _, text in turns):
-            raise ContextModeError("A question, and each message before it, must be a string.")
-        if limit == 0 or needs_no_passages(turns):
+    def _search(self, turns: Turns, wanted: Wanted, embedder: Embedder | None) -> list[Passage]:
+        if needs_no_passages(turns, wanted):
             return []
         topic = Topic.of(read_query(turns[-1][1], turns[:-1]))
         closeness = self._vectors_of(embedder).closeness(topic) if embedder else Closeness({}, {})
-        return ranked(self._shelf, topic, closeness, limit)
+        found = find(self._shelf, topic, closeness, wanted)
+        policy = self._policy if self._policy.summariser else wanted.policy
+        if found.condensed and policy.summariser:
+            self._summaries.write(found.condensed, policy)
+        return found.passages
 
     def _vectors_of(self, embedder: Embedder) -> ShelfVectors:
         vectors = self._vectors.get(embedder.name)
@@ -133,7 +160,7 @@ class Knowledge:
 
 @runtime_checkable
 class Searchable(Protocol):
-    def passages_for(self, turns: Turns, limit: int | None) -> list[Passage]:
+    def passages_for(self, turns: Turns, wanted: Wanted) -> list[Passage]:
         """As `Knowledge.search`, for the last of some (role, text) messages, with the others' subject."""
 
 
@@ -142,8 +169,8 @@ class _Documents:
     knowledge: Knowledge
     embedder: Embedder | None
 
-    def passages_for(self, turns: Turns, limit: int | None = None) -> list[Passage]:
-        return self.knowledge._search(turns, limit, self.embedder)
+    def passages_for(self, turns: Turns, wanted: Wanted) -> list[Passage]:
+        return self.knowledge._search(turns, wanted, self.embedder)
 
 
 def as_knowledge(value: Any, embedder: Setting | None = None) -> Searchable | None:

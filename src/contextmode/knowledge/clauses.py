@@ -98,8 +98,24 @@ def _in_sequence(found: list[_Opening], lines: Sequence[list[str]]) -> Iterator[
         )
         if are_titles or sum(len(lines[each.block][each.line]) for each in single) >= _CLAUSE * len(single):
             sure.update(single)
+    sure.update(_between_chapters(plain, sure))
     doubtful = set(plain) - sure
     return (each for each in found if each not in doubtful)
+
+
+def _between_chapters(plain: list[_Opening], sure: set[_Opening]) -> Iterator[_Opening]:
+    """A chapter without numbered sections, such as a "2. Scope" after 1.4 and in front of 3.1."""
+    latest, waiting = "", None
+    for each in plain:
+        first = each.number.parts[0]
+        if each in sure:
+            if waiting and first not in (latest, waiting.number.parts[0]):
+                yield waiting
+            latest, waiting = first, None
+        elif each.is_title and latest.isdigit() and each.number.parts == (str(int(latest) + 1),):
+            waiting = each
+    if waiting and waiting.heading.isupper():
+        yield waiting
 
 
 def _follows(before: Number, after: Number) -> bool:

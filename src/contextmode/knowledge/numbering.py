@@ -56,6 +56,11 @@ def cited(text: str) -> list[Number]:
     return [*dict.fromkeys(numbers)]
 
 
+def title_of(heading: str) -> str:
+    """A heading without its number."""
+    return heading[found[1] :] if (found := opening(heading)) else heading
+
+
 def without_numbers(text: str) -> str:
     return _citation().sub(" ", narrowed(text))
 

@@ -9,11 +9,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from contextmode.knowledge.entries import Entry, index_version, indexed_form, keys_of
+from contextmode.knowledge.entries import entry_of, index_version, indexed_form, keys_of
 from contextmode.knowledge.outline import outline
 from contextmode.passages import Passage
+from contextmode.search.corpus import Entry, Totals
 from contextmode.stores.codec import digest, to_bytes, to_text
 from contextmode.stores.database import Database
 
@@ -46,13 +47,6 @@ _COUNT_ALL = """
 """
 
 
-class Totals(NamedTuple):
-    passages: int
-    length: int
-    revision: int
-    """Grows whenever a passage comes or goes."""
-
-
 class Shelf(ABC):
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -72,11 +66,23 @@ class Shelf(ABC):
 
     def entries(self, ids: Sequence[int]) -> dict[int, Entry]:
         rows = self._among(_PASSAGES + "WHERE passages.id IN ({})", ids)
-        return {row[0]: Entry.of(_passage(row), row[4]) for row in rows}
+        return {row[0]: entry_of(_passage(row), row[4]) for row in rows}
 
     def passages(self, source: str) -> list[Passage]:
         rows = self._database.query(_PASSAGES + "WHERE source = ? ORDER BY passages.id", (digest(source),))
         return list(map(_passage, rows))
+
+    def passages_with(self, key: str, most: int, source: str | None = None) -> list[Passage]:
+        """The first passages that have a key, in order. Those of one source, if it is given."""
+        ids = sorted(self.holders([key])[key])
+        if source and ids:
+            sql = "SELECT id FROM contextmode_passages WHERE source = ?"
+            ids = sorted({row[0] for row in self._database.query(sql, (digest(source),))}.intersection(ids))
+        return [*map(_passage, self._among(_PASSAGES + "WHERE passages.id IN ({}) ORDER BY 1", ids[:most]))]
+
+    def only_source(self) -> str | None:
+        rows = self._database.query("SELECT name FROM contextmode_sources LIMIT 2")
+        return to_text(rows[0][0]) if len(rows) == 1 else None
 
     def put(self, documents: Documents, progress: Progress | None = None) -> None:
         """Replace these sources, each whole or not at all. An unchanged one keeps its ids and vectors."""
@@ -237,5 +243,5 @@ def _row(passage: Passage) -> tuple[str, str, bytes, str, int | None]:
 
 
 def _passage(row: Sequence[Any]) -> Passage:
-    _, name, headings, text, _, page = row
-    return Passage(to_text(text), to_text(name), tuple(json.loads(headings)), page=page)
+    number, name, headings, text, _, page = row
+    return Passage(to_text(text), to_text(name), tuple(json.loads(headings)), page=page, place=number)

@@ -7,10 +7,10 @@ from concurrent.futures import Future, wait
 
 from contextmode.errors import ContextModeError, StoreError
 from contextmode.knowledge.shelf import Progress, Shelf
-from contextmode.knowledge.topic import Closeness, Topic
 from contextmode.models.embedders import BATCH, Embedder, Vectors
 from contextmode.models.runner import ending, is_running, started
 from contextmode.passages import Passage
+from contextmode.search.topic import Closeness, Topic
 
 _NEAREST = 40
 _TICK_SECONDS = 0.2
@@ -57,8 +57,9 @@ class ShelfVectors:
                 _log.warning("The vectors of %s are not ready. Searching by words alone.", self.embedder.name)
             self._warned = True
             return Closeness({}, {})
-        talk = ["\n".join(topic.earlier[:_TALK])] if topic.earlier else []
-        vectors = self.embedder.question(topic.question, *talk)
+        earlier = [text for _, text in topic.query.before[:_TALK]]
+        talk = ["\n".join(earlier)] if earlier else []
+        vectors = self.embedder.question(topic.query.text, *talk)
         if vectors is None:
             return Closeness({}, {})
         try:

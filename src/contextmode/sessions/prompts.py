@@ -16,6 +16,7 @@ from contextmode.errors import InvalidMessage
 from contextmode.fitting import checked_policy
 from contextmode.formats.fields import plain
 from contextmode.knowledge import as_knowledge
+from contextmode.knowledge.wanted import Wanted
 from contextmode.models.calls import metered
 from contextmode.passages import Passage
 from contextmode.policy import Policy
@@ -71,9 +72,9 @@ class KeptSearch:
         self._knowledge = as_knowledge(knowledge, policy.embedder)
         self.found = found
 
-    def passages_for(self, turns: Sequence[tuple[str, str]], limit: int | None) -> list[Passage]:
+    def passages_for(self, turns: Sequence[tuple[str, str]], wanted: Wanted) -> list[Passage]:
         if self.found is None and self._knowledge is not None:
-            self.found = list(self._knowledge.passages_for(turns, limit))
+            self.found = list(self._knowledge.passages_for(turns, wanted))
         return self.found or []
 
 

@@ -1,25 +1,34 @@
-"""Scoring a shelf's passages for weighted terms, without reading more of it than a bounded part.
+"""Scoring stored passages for weighted terms, without reading more of them than a bounded part.
 
 Keys pick the candidates, rarest first. Only the candidates are loaded and given exact BM25 scores.
+
+A *key* is what the full-text index holds: a term, and the term again with a mark where it stands out. The
+marked keys have short lists, so the best passages for a common term are found without reading all that
+have it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from heapq import nlargest
-from math import fsum, log
+from math import fsum
+from typing import NamedTuple, Protocol
 
-from contextmode.knowledge.entries import NAMED, REPEATED, Entry
-from contextmode.knowledge.shelf import Shelf
+from contextmode.passages import Passage
+from contextmode.search.bm25 import Saturation, rarity
 from contextmode.text.terms import is_character
 
+Name = tuple[str, ...]
 Scores = dict[int, float]
 
 MOST_TERMS = 48
+REPEATED, NAMED, WHOLE = "+", "^", "="
+"""Marks for a term that the text repeats, a term of a name, and a whole name."""
 
-_K1, _B = 1.5, 0.6
-"""BM25's saturation of repeats, and its penalty for length."""
+_LONGEST_KEY = 200
+_SATURATION = Saturation(k1=1.5, b=0.7)
 _IN_NAME = 3
 """A term in a passage's name counts as this many in its text."""
-_CHARACTER = 0.25
+_CHARACTER = 0.4
 """The weight of a single Chinese character beside a pair or a word."""
 _UNSEEN = 20
 """Passages imagined beside the real ones, so that rarity means something in a base of one or three."""
@@ -36,12 +45,40 @@ _WEAK_MATCH = 0.8
 """A BM25 score that means little, in units of the rarest term."""
 
 
-class Scorer:
-    """What one search has read from a shelf."""
+class Entry(NamedTuple):
+    """What the index knows of a passage."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
-        self.size, length, _ = shelf.totals()
+    passage: Passage
+    counts: Counter[str]
+    names: tuple[Name, ...]
+    """Its folders, file name and headings, and a label or subject that opens its text."""
+    named: frozenset[str]
+    """The terms of all its names."""
+    length: int
+
+
+class Totals(NamedTuple):
+    passages: int
+    length: int
+    revision: int
+    """Grows whenever a passage comes or goes."""
+
+
+class Corpus(Protocol):
+    """Passages by id. Those of one source have consecutive ids."""
+
+    def totals(self) -> Totals: ...
+    def frequencies(self, keys: Sequence[str]) -> dict[str, int]: ...
+    def holders(self, keys: Sequence[str]) -> dict[str, list[int]]: ...
+    def entries(self, ids: Sequence[int]) -> dict[int, Entry]: ...
+
+
+class Scorer:
+    """What one search has read from a corpus."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        self.size, length, _ = corpus.totals()
         self._mean_length = max(length, 1) / max(self.size, 1)
         self._frequencies: dict[str, int] = {}
         self._rarities: dict[str, float] = {}
@@ -52,17 +89,17 @@ class Scorer:
     def look_up(self, terms: Iterable[str], marks: Iterable[str] = ("",)) -> None:
         """Read how common terms are. A term must be looked up before it is weighed."""
         keys = [term + mark for term in terms for mark in marks if term + mark not in self._frequencies]
-        found = self._shelf.frequencies(keys)
+        found = self._corpus.frequencies(keys)
         self._frequencies |= dict.fromkeys(keys, 0) | found
 
     def frequency(self, key: str) -> int:
         return self._frequencies[key]
 
     def rarity(self, term: str) -> float:
-        if (rarity := self._rarities.get(term)) is None:
-            rarity = self.rarity_of(self._frequencies[term]) * (_CHARACTER if is_character(term) else 1)
-            self._rarities[term] = rarity
-        return rarity
+        if (known := self._rarities.get(term)) is None:
+            known = self.rarity_of(self._frequencies[term]) * (_CHARACTER if is_character(term) else 1)
+            self._rarities[term] = known
+        return known
 
     def strongest(self, weights: Mapping[str, float], most: int) -> dict[str, float]:
         """The terms that tell most, each with its weight times its rarity."""
@@ -88,7 +125,7 @@ class Scorer:
                 keys.append(key)
                 reads -= self.frequency(key)
         if unread := [key for key in keys if key not in self._holders]:
-            self._holders |= self._shelf.holders(unread)
+            self._holders |= self._corpus.holders(unread)
         scores: Scores = {}
         for key in keys:
             weight = weights[key]
@@ -97,27 +134,34 @@ class Scorer:
         return scores
 
     def load(self, ids: Iterable[int]) -> None:
-        self.entries |= self._shelf.entries([number for number in ids if number not in self.entries])
+        self.entries |= self._corpus.entries([n for n in dict.fromkeys(ids) if n not in self.entries])
 
     def scores(self, terms: Mapping[str, float]) -> Scores:
-        """The BM25 score of each loaded passage."""
+        """The BM25 score of each loaded passage. A term adds at most its weight."""
         return {number: self._score(entry, terms) for number, entry in self.entries.items()}
 
-    def matches(self, terms: Mapping[str, float]) -> Scores:
-        """The same from 0 to 1, and low throughout if no passage matches more than a common word."""
-        return scaled(self.scores(terms), _WEAK_MATCH * self.rarest)
+    def matches(self, scores: Scores) -> Scores:
+        """Such scores from 0 to 1, and low throughout if no passage matches more than a common word."""
+        return scaled(scores, _WEAK_MATCH * self.rarest)
 
     def _score(self, entry: Entry, terms: Mapping[str, float]) -> float:
         counts, named = entry.counts, entry.named
-        norm = 1 - _B + _B * entry.length / self._mean_length
-        parts = []
+        length, parts = entry.length / self._mean_length, []
+        in_name = _IN_NAME * _SATURATION.norm(
+            length
+        )  # A name is as telling over a long text as over a short.
         for term in (terms.keys() & counts.keys()) | named.intersection(terms):
-            count = counts.get(term, 0) / norm + _IN_NAME * (term in named)
-            parts.append(terms[term] * count / (count + _K1))
+            parts.append(
+                terms[term] * _SATURATION.of(counts.get(term, 0) + in_name * (term in named), length)
+            )
         return fsum(parts)  # Exact, so the order of a set does not show.
 
     def rarity_of(self, frequency: int) -> float:
-        return log((self.size + _UNSEEN + 1) / (min(max(frequency, 1), self.size) + 0.5))
+        return rarity(min(max(frequency, 1), self.size), self.size + _UNSEEN)
+
+
+def name_key(name: Name) -> str:
+    return "".join(name)[:_LONGEST_KEY] + WHOLE
 
 
 def best(scores: Scores, most: int) -> list[int]:

@@ -1,0 +1,87 @@
+"""What speaks for a passage beside its own words. Each sign is given for the passages that are loaded."""
+
+from math import fsum
+
+from contextmode.search.corpus import MOST_TERMS, NAMED, WHOLE, Name, Scorer, Scores, best, name_key
+from contextmode.search.topic import Topic
+from contextmode.text.terms import is_character
+
+_READS = 2000
+_CANDIDATES = 50
+_NAME_KEYS = {NAMED: 1, WHOLE: 2}
+_SEEDS, _SEED_TERMS = 3, 15
+"""Likeness is to so many of the best passages, by so many of their terms."""
+_LEADING, _IN_SECTION = 30, 3
+"""A section is judged by so many of its passages, among so many of the best."""
+
+
+def load_named(scorer: Scorer, topic: Topic, match: Scores) -> None:
+    """Load the passages whose names may have been mentioned."""
+    heard: dict[str, float] = {}
+    for weight, found in topic.mentions:
+        heard |= {term: weight for term in found if weight > heard.get(term, 0) and not is_character(term)}
+    scorer.look_up(heard, [NAMED])
+    named = {term: weight for term, weight in heard.items() if scorer.frequency(term + NAMED)}
+    _load_best(scorer, scorer.estimates(scorer.strongest(named, MOST_TERMS), _READS, _NAME_KEYS), match)
+
+
+def names(scorer: Scorer, topic: Topic) -> Scores:
+    """Credit, from 0 to 1, the passages under a name that was mentioned: the rarer and later, the more."""
+    heard = frozenset().union(*(found for _, found in topic.mentions))
+    borne = {name for entry in scorer.entries.values() for name in entry.names}
+    likely = [name for name in borne if 2 * len(heard.intersection(name)) >= len(name)]
+    scorer.look_up({key for name in likely for key in (*name, name_key(name))})
+    credits = {name: _credit(scorer, topic, name) for name in likely}
+    return {
+        number: max((credits.get(name, 0) for name in entry.names), default=0)
+        for number, entry in scorer.entries.items()
+    }
+
+
+def likeness(scorer: Scorer, scores: Scores) -> Scores:
+    """Likeness to the best few passages, which brings in those on their subject that use other words."""
+    seeds = best(scores, _SEEDS)
+    weights: dict[str, float] = {}
+    for number in seeds:
+        for term, count in scorer.entries[number].counts.items():
+            weights[term] = weights.get(term, 0) + scores[number] * count / (count + 2)
+    terms = scorer.strongest(weights, _SEED_TERMS)
+    scorer.load(best(scorer.estimates(terms, _READS), _CANDIDATES // 2))
+    alike = scorer.scores(terms)
+    # The seeds are bound to be most like themselves, so the least of them sets the scale.
+    full = min((alike[number] for number in best(alike, len(seeds))), default=1)
+    return {number: min(1, score / full) for number, score in alike.items()}
+
+
+def sections(scorer: Scorer, scores: Scores) -> Scores:
+    """How well the best passages match in the section that holds a passage's own."""
+    around = {n: (each.passage.source, each.passage.headings[:-1]) for n, each in scorer.entries.items()}
+    found: dict[tuple[str, tuple[str, ...]], list[float]] = {}
+    for number in best(scores, _LEADING):
+        if around[number][1]:
+            found.setdefault(around[number], []).append(scores[number])
+    return {n: sum(found.get(around[n], [])[:_IN_SECTION]) / _IN_SECTION for n in scores}
+
+
+def neighbours(scorer: Scorer, scores: Scores) -> Scores:
+    """The better score of the passages before and after, under the same headings."""
+    under = {n: (scorer.entries[n].passage.source, scorer.entries[n].passage.headings) for n in scores}
+    return {
+        n: max((scores[m] for m in (n - 1, n + 1) if under.get(m) == under[n]), default=0) for n in scores
+    }
+
+
+def _load_best(scorer: Scorer, subject: Scores, match: Scores) -> None:
+    top = max(match.values(), default=1)
+    scorer.load(best({n: score * (1 + match.get(n, 0) / top) for n, score in subject.items()}, _CANDIDATES))
+
+
+def _credit(scorer: Scorer, topic: Topic, name: Name) -> float:
+    whole = fsum(map(scorer.rarity, name))
+    mention = max(
+        weight * (fsum(map(scorer.rarity, found.intersection(name))) / whole) ** 3
+        for weight, found in topic.mentions
+        if not found.isdisjoint(name)
+    )
+    # A heading such as "Price", which stands in every document, names an aspect and not a subject.
+    return mention * (scorer.rarity_of(scorer.frequency(name_key(name))) / scorer.rarest) ** 2
