@@ -83,8 +83,6 @@ def test_the_rows_of_another_table_name_their_columns():
         ("faq.csv", b'question,answer\nRefund?,"Yes\n', "line 2 is not valid CSV"),
         ("faq.csv", b"Refund?,Yes\nFee?,No\n", "does not look like a header"),
         ("faq.jsonl", b'{"q": "a", "a": "b"}\n[1]\n', "line 2 is not a JSON object"),
-        ("notes.txt", "退货".encode("gbk"), "not UTF-8"),
-        ("manual.pdf", b"%PDF", "Convert it"),
     ],
 )
 def test_a_file_that_cannot_be_read_names_the_cause_and_nothing_is_added(tmp_path, name, content, message):

@@ -24,7 +24,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 @app.command()
 def add(
-    paths: Annotated[list[Path], typer.Argument(help="Markdown, text, HTML, CSV, JSON Lines, or folders.")],
+    paths: Annotated[
+        list[Path],
+        typer.Argument(help="PDF, Word, Excel, Markdown, text, HTML, CSV, JSON Lines, or folders."),
+    ],
     db: Database,
     embedder: Embedder = None,
     policy: PolicyFile = None,
@@ -32,7 +35,7 @@ def add(
     """Add files and folders. A source that is there already is replaced."""
     with Knowledge(db, embedder=policy_from(policy, embedder=embedder).embedder) as knowledge:
         with _bar("Indexing") as progress:
-            added = knowledge.add_files(*paths, progress=progress)
+            added = knowledge.add_files(*paths, progress=progress, on_skip=_print_skipped)
         print(f"Sources added: {len(added):,}. Passages: {sum(added.values()):,}.")
         for source in (source for source, passages in added.items() if not passages):
             print(f"{escaped(source)} holds no text.")
@@ -83,10 +86,15 @@ def search(
         print(json.dumps([asdict(passage) for passage in passages], indent=2))
         return
     for passage in passages:
-        print(f"{passage.score:.2f}  {escaped(' > '.join((passage.source, *passage.headings)))}")
+        page = f", page {passage.page}" if passage.page else ""
+        print(f"{passage.score:.2f}  {escaped(' > '.join((passage.source, *passage.headings)))}{page}")
         print(indent(escaped(passage.text, keep="\n\t"), " " * 6), end="\n\n")
     if not passages:
         print("No passage is relevant.")
+
+
+def _print_skipped(path: Path, reason: str) -> None:
+    print(escaped(f"Skipped {path}: {reason}"))
 
 
 @contextmanager

@@ -78,13 +78,18 @@ class Knowledge:
             raise ContextModeError('Give texts by their source, as in {"returns.md": "…"}.')
         return self._add({source: files.passages_of(source, text) for source, text in texts.items()}, None)
 
-    def add_files(self, *paths: str | os.PathLike[str], progress: Progress | None = None) -> dict[str, int]:
+    def add_files(
+        self,
+        *paths: str | os.PathLike[str],
+        progress: Progress | None = None,
+        on_skip: files.OnSkip | None = None,
+    ) -> dict[str, int]:
         """Add or replace files, and those under folders. If one cannot be read, nothing is added.
 
-        `progress` is called with the passages written so far and their total.
+        `progress` is called with the passages written so far and their total. `on_skip` is called with each
+        path that a folder leaves out and the reason; by default they are logged.
         """
-        found = files.found(paths)
-        return self._add({name: files.passages_of(name, files.read(found[name])) for name in found}, progress)
+        return self._add(files.read_all(paths, on_skip), progress)
 
     def remove(self, source: str) -> int:
         """Remove a source, or all under a folder if it ends in "/". Returns how many there were."""

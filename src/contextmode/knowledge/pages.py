@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from html.parser import HTMLParser
 
-from contextmode.knowledge.blocks import LONGEST_HEADING, Block
+from contextmode.knowledge.blocks import LONGEST_HEADING, Block, table_blocks
 
 _UNSEEN = frozenset({"script", "style", "noscript", "template", "svg", "nav", "footer", "iframe", "select"})
 _LEVELS = {"title": 1, "h1": 1, "h2": 2, "h3": 3, "h4": 4, "h5": 5, "h6": 6, "summary": 7, "dt": 7}
@@ -87,13 +87,7 @@ class _Page(HTMLParser):
 
     def end_table(self) -> None:
         self._end_cell()
-        lines = [f"| {' | '.join(row)} |\n" for row in self._rows if any(row)]
-        widths = [len(set(row)) for row in self._rows if any(row)]
-        # Rows of a single cell above the header are the table's title.
-        header = next((index for index, width in enumerate(widths[:-1]) if width > 1), len(lines))
-        self.blocks.append(Block("".join(lines[:header])))
-        if lines[header:]:
-            self.blocks.append(Block("".join(lines[header + 1 :]), header=lines[header]))
+        self.blocks += table_blocks(self._rows)
         self._rows, self._spanning = [], {}
 
     def _break(self, level: int | None) -> None:
@@ -115,7 +109,7 @@ class _Page(HTMLParser):
     def _end_cell(self) -> None:
         if self._cell:
             (columns, rows), self._cell = self._cell, None
-            text = " ".join(self._taken().split()).replace("|", "\\|")
+            text = " ".join(self._taken().split())
             for column in range(columns):
                 repeated = text[:LONGEST_HEADING]
                 self._spanning[len(self._rows[-1])] = len(self._rows) + rows - 1, repeated

@@ -1,4 +1,4 @@
-"""CSV and JSON Lines as passages: each FAQ entry under its question, or each row of another table."""
+"""CSV, JSON Lines and sheets as passages: each FAQ entry under its question, or each row of another table."""
 
 import csv
 import io
@@ -6,12 +6,13 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import Any
 
 from contextmode.errors import ContextModeError
-from contextmode.knowledge.blocks import LONGEST_HEADING
-from contextmode.knowledge.splitting import pieces
+from contextmode.knowledge.blocks import LONGEST_HEADING, Block
+from contextmode.knowledge.splitting import pieces, split
 from contextmode.passages import Passage
 from contextmode.text import cues
 from contextmode.text.normalise import folded
@@ -23,6 +24,7 @@ _DELIMITERS = ",\t;|"
 _TITLE_ROWS = 20
 _LONGEST_COLUMN_NAME = 80
 _DECLARED_DELIMITER = re.compile(r"sep=.\n")
+_NUMBER = re.compile(r"-?\d[\d.:-]*")
 _log = logging.getLogger("contextmode")
 
 
@@ -31,7 +33,7 @@ def csv_passages(source: str, text: str) -> list[Passage]:
     if not text.strip():
         return []
     delimiter, header_line, header = _header(text)
-    if not _is_faq(header) and any(len(c) > _LONGEST_COLUMN_NAME or c.endswith(("?", "？")) for c in header):
+    if not _can_be_header(header):
         raise ContextModeError(
             f"line {header_line} does not look like a header. Add one, such as: question,answer"
         )
@@ -46,6 +48,23 @@ def csv_passages(source: str, text: str) -> list[Passage]:
             )
         rows.append((line, [*zip_longest(header, cells[: len(header)], fillvalue="")]))
     return _passages(source, rows)
+
+
+def sheet_passages(source: str, cells: list[list[str]]) -> list[Passage]:
+    """A sheet is often no plain table, so what stands above its header, or has none, is kept as text."""
+    filled = [(line, row) for line, row in enumerate(cells, 1) if any(row)]
+    if not filled:
+        return []
+    top = filled[:_TITLE_ROWS]
+    widths = [sum(map(bool, row)) for _, row in top]
+    at = max(range(len(top)), key=lambda n: (_is_faq(top[n][1]), min(widths[n], max(widths) // 2 + 1), -n))
+    header = top[at][1]
+    is_data = any(_NUMBER.fullmatch(cell) for cell in header) and widths[at] < 3
+    if widths[at] < 2 or is_data or not filled[at + 1 :] or not _can_be_header(header):
+        at = len(filled)
+    notes = (Block(" | ".join(filter(None, row)) + "\n") for _, row in filled[:at])
+    rows = ((line, [*zip(header, row, strict=True)]) for line, row in filled[at + 1 :] if row != header)
+    return [*split(source, notes), *_passages(source, rows)]
 
 
 def jsonl_passages(source: str, text: str) -> list[Passage]:
@@ -102,11 +121,17 @@ def _shown(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+@lru_cache(maxsize=1000)
 def _role(column: str) -> str | None:
     name = folded(column[:_LONGEST_COLUMN_NAME]).strip(" :*")
     return next(
         (role for role in ("question", "answer", "category") if name in cues.words("documents", role)), None
     )
+
+
+def _can_be_header(cells: list[str]) -> bool:
+    is_entry = any(len(cell) > _LONGEST_COLUMN_NAME or cell.endswith(("?", "？")) for cell in cells)
+    return _is_faq(cells) or not is_entry
 
 
 def _is_faq(columns: Iterable[str]) -> bool:

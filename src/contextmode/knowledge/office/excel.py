@@ -1,0 +1,106 @@
+"""A workbook as passages: each visible sheet is read as a CSV file is, under the sheet's name."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, time, timedelta
+from functools import reduce
+
+from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+
+from contextmode.errors import ContextModeError
+from contextmode.knowledge.blocks import LONGEST_HEADING
+from contextmode.knowledge.office.archives import checked_archive, encrypted, is_compound_file
+from contextmode.knowledge.tables import sheet_passages
+from contextmode.passages import Passage
+
+_MOST_MARKUP = 200_000_000
+_MOST_CELLS = 5_000_000
+_MOST_CHARACTERS = 100_000_000
+"""A text is stored once, however many cells show it."""
+_FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]{0,200}(?<!/)>""")
+
+
+def read(source: str, data: bytes) -> list[Passage]:
+    if not is_compound_file(data):
+        _check_extent(checked_archive(data, _MOST_MARKUP))
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    except PasswordError:
+        raise encrypted() from None
+    names = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+    ]
+    sheets, cells, characters = {}, 0, 0
+    for name in names:
+        sheet = book.get_sheet_by_name(name)
+        _check_cells(cells := cells + sheet.height * sheet.width)
+        rows = []
+        for row in _rows(sheet):
+            if (characters := characters + sum(map(len, row))) > _MOST_CHARACTERS:
+                raise ContextModeError(f"Its cells hold over {_MOST_CHARACTERS:,} characters. Split it.")
+            rows.append(row)
+        if found := sheet_passages(source, rows):
+            sheets[name[:LONGEST_HEADING]] = found
+    return [
+        replace(passage, headings=(name, *passage.headings)) if len(sheets) > 1 else passage
+        for name, passages in sheets.items()
+        for passage in passages
+    ]
+
+
+def _check_extent(archive: zipfile.ZipFile) -> None:
+    """The library sets memory aside for a sheet's whole rectangle, and ends the process if there is none."""
+    if "mimetype" in archive.namelist() or "xl/workbook.bin" in archive.namelist():
+        raise zipfile.BadZipFile("it is another kind of workbook")
+    cells = 0
+    for part in archive.infolist():
+        if b"sheetData" in (markup := archive.read(part)):
+            columns, height = set(), 0
+            for found in _FILLED_CELL.finditer(markup):
+                columns.add(found[1])
+                height = max(height, int(found[2]))
+            _check_cells(cells := cells + height * max(map(_column_number, columns), default=0))
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters.upper(), 0)
+
+
+def _check_cells(cells: int) -> None:
+    if cells > _MOST_CELLS:
+        raise ContextModeError(
+            f"Its sheets span {cells:,} cells, and the limit is {_MOST_CELLS:,}. "
+            "Split it, or delete stray cells far from the table."
+        )
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
+    """From the sheet's first row on. A cell that is merged downwards is repeated in each of its rows."""
+    reaches = {start: end[0] for start, end in sheet.merged_cell_ranges or ()}
+    merged: dict[int, tuple[int, str]] = {}
+    for number, values in enumerate(sheet.to_python(skip_empty_area=False) if sheet.height else ()):
+        row = [*map(_shown, values)]
+        for column, text in enumerate(row if reaches else ()):
+            if (number, column) in reaches:
+                merged[column] = reaches[number, column], text
+            elif column in merged and merged[column][0] >= number:
+                row[column] = text or merged[column][1]
+        yield row
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, float):
+        return f"{value:.15g}"  # As many digits as Excel keeps: 0.1 + 0.2 shows as 0.3, and 5.0 as 5.
+    if isinstance(value, datetime | time):
+        return value.isoformat(timespec="seconds" if value.second else "minutes").replace("T", " ")
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
+        return f"{'-' * (value < timedelta())}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value).replace("\r\n", "\n").strip()
