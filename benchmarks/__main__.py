@@ -28,7 +28,7 @@ BENCHMARKS = {
         "xquad locomo kdconv",
         ["knowledge.py quality", "knowledge.py untitled", "knowledge.py speed"],
     ),
-    "slots": ("sgd crosswoz", ["slots.py"]),
+    "items": ("locomo beam sgd crosswoz tau coding", ["items.py"]),
     "entities": ("entities locomo kdconv", ["entities.py"]),
     "formats": ("tau coding", ["formats.py"]),
     "reading": ("", ["reading.py"]),

@@ -82,6 +82,10 @@ def test_a_summary_is_extended_from_the_old_one_and_the_new_messages():
         "RateLimitError: 429",
         "I'm sorry, I can't.",
         "抱歉，我无法完成。",
+        "Error generating summary: quota spent",
+        "The upstream model is overloaded, so try again later.",
+        "生成摘要时出错",
+        "摘要服务调用异常，请稍后再试",
     ],
 )
 def test_a_failure_leaves_the_old_summary_and_the_next_turn_tries_again(answer, caplog):
@@ -96,6 +100,20 @@ def test_a_failure_leaves_the_old_summary_and_the_next_turn_tries_again(answer, 
     chat.prompt()
     store.wait()
     assert summaries(chat)[-1].content == model.answer
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Error 502: the user's checkout page fails after login.",
+        "The user's login failed on the checkout page.",
+    ],
+)
+def test_a_summary_of_a_talk_about_errors_is_no_error(answer):
+    history = ["My checkout page fails with error 502 after login.", NOTED, *small_talk(20)]
+    store, chat = summarised(Scripted(answer), history)
+    store.wait()
+    assert [each.content for each in summaries(chat)] == [answer]
 
 
 def test_a_hanging_helper_is_given_up():
@@ -229,6 +247,41 @@ def test_a_models_fact_must_quote_the_user():
     chat.prompt()
     store.wait()
     assert len(model.prompts) == 1 and "Leith" not in model.prompts[0]
+
+
+BOAT = {"key": "boat", "value": "Marigold", "quote": "we christened her Marigold"}
+
+
+@pytest.mark.parametrize("session", ["a", "b"])
+@pytest.mark.parametrize(
+    "claim, shown",
+    [
+        ({"action": "retract", "quote": "She went under"}, []),
+        ({"action": "retract", "quote": "I sold her"}, ["Marigold"]),
+        ({"action": "replace", "value": "Petrel", "quote": "Petrel is next"}, ["Petrel"]),
+    ],
+)
+def test_a_model_retracts_or_replaces_an_item_with_a_quote(session, claim, shown):
+    model = Scripted([BOAT])
+    store = Store(policy=Policy(budget=800, extractor=model))
+    store.session("a", user="u").add(["Bought a boat, and we christened her Marigold.", NOTED])
+    store.wait()
+    model.answer = [{"key": "boat", **claim}]
+    store.session(session, user="u").add(["She went under in the storm. Petrel is next.", NOTED])
+    store.wait()
+    assert "Known keys: boat" in model.prompts[-1]
+    later = store.session("c", user="u")
+    later.add("Which boats do I have?")
+    assert [name for name in ("Marigold", "Petrel") if f"boat: {name}" in text_of(later.prompt())] == shown
+
+
+def test_a_model_adds_a_value_beside_another():
+    second = {"key": "boat", "action": "add", "value": "Petrel", "quote": "The dinghy is Petrel"}
+    store = Store(policy=Policy(budget=800, extractor=Scripted([BOAT, second])))
+    chat = store.session("a")
+    chat.add(["Bought a boat, and we christened her Marigold.", NOTED, "The dinghy is Petrel.", NOTED])
+    store.wait()
+    assert [item.value for item in chat.slots() if item.key == "boat"] == ["Marigold", "Petrel"]
 
 
 def test_a_message_whose_extraction_failed_is_read_at_the_next_turn():

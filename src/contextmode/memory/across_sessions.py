@@ -69,6 +69,8 @@ class Offer(NamedTuple):
     session: str
     items: Sequence[Item]
     told: Sequence[Told]
+    retracted: Mapping[str, datetime]
+    """When the user last took back each key, by a model's reading."""
 
 
 def offer_of(session: str, memory: ConversationMemory, index: Index) -> Offer:
@@ -87,7 +89,8 @@ def offer_of(session: str, memory: ConversationMemory, index: Index) -> Offer:
     chosen = (each for each in dict.fromkeys(best + changes) if scores[each.position] >= _LEAST)
     told = [told_of(session, memory, index, quotations.of(each), scores[each.position]) for each in chosen]
     items = [item for item in memory.items(at) if item.slot == "facts"]
-    return Offer(session, items, [each for each in told if not says_nothing(each.said.text)])
+    retracted = {name_of(key): talk.messages[source].time or _DAWN for _, key, source in memory.retractions}
+    return Offer(session, items, [each for each in told if not says_nothing(each.said.text)], retracted)
 
 
 def told_of(
@@ -199,12 +202,17 @@ def _current(
         )
         if _expired(item.expires_at, now):
             outdated.setdefault(session, {})[item.value] = MASK
-        elif is_single and where != session and standing != value:
+        elif (is_single and where != session and standing != value) or _is_retracted(item, (own, *others)):
             outdated.setdefault(session, {})[item.value] = item.value + MARK
         elif session != own.session and (name, value) not in seen:
             current.append((session, item))
         seen.add((name, value))
     return current, outdated
+
+
+def _is_retracted(item: Item, offers: Iterable[Offer]) -> bool:
+    times = (offer.retracted.get(name_of(item.key), _DAWN) for offer in offers if offer.retracted)
+    return item.by != "application" and any(time > (item.created_at or _DAWN) for time in times)
 
 
 def _time(said: Remembered) -> datetime:

@@ -31,6 +31,8 @@ class ConversationMemory:
         self._forgets_by_chat = policy.forget_by_chat
         self._finished: list[int] = []
         """The lengths at which the application ended the task."""
+        self.retractions: list[tuple[int, str, int]] = []
+        """A model's: the length then, the key, and the position of the message that takes it back."""
 
     def observe(self, position: int, record: Record, view: View) -> None:
         """Read the conversation's next message."""
@@ -51,6 +53,7 @@ class ConversationMemory:
         """Carry out a fact record. `source` is the position of the message that it was taken from."""
         fields, moment = record.metadata, self.talk.moment(at, record.id)
         moment = moment._replace(time=record.created_at or moment.time)
+        replacements = len(self._ledger.replacements)
         operation, key = fields.get("op", "set"), str(fields.get("key") or "")
         if operation == "forget":
             self.forgetter.apply(fields, moment)
@@ -61,8 +64,11 @@ class ConversationMemory:
             self._finished += [] if key else [at]
         elif operation == "retract" and source is not None:
             self._slots.retract(key, moment, source)
+            self.retractions.append((at, key, source))
         elif operation == "set":
             self._slots.set(record, moment, source)
+        if source is not None:
+            self._link(replacements, source)
         self.forgetter.expire(self.talk.moment(at))
 
     def truncate(self, length: int) -> None:
@@ -71,6 +77,7 @@ class ConversationMemory:
             part.truncate(length)
         self._lasting.truncate(len(self.talk.said))
         self._finished = [at for at in self._finished if at <= length]
+        self.retractions = [each for each in self.retractions if each[0] <= length]
 
     def lasting(self, before: int, at: int, room: int) -> Scores:
         """How well each of the user's messages before a position deserves a place in so much room."""

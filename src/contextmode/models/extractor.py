@@ -20,11 +20,13 @@ List what the user states that a later turn may need: lasting facts about them (
 and constraints of their task (slot "task"). Leave out questions, guesses and small talk.
 key: a short name that says whose and what, such as "sister's phone". \
 Reuse a known key only for the very same thing.
-value: the value, in the user's exact words.
+action: "replace" if this is now the key's only value, "add" if it joins the others, \
+"retract" if the user says that a known key no longer holds.
+value: the value, in the user's exact words. To retract, leave it empty.
 quote: the sentence that states it, copied exactly.
-Answer with JSON alone: {{"facts": [{{"slot": "facts", "key": "...", "value": "...", "quote": "..."}}]}}"""
-_FIELDS = ("slot", "key", "value", "quote")
-_NEEDED = {"key", "value", "quote"}
+Answer with JSON alone: \
+{{"facts": [{{"slot": "facts", "key": "...", "action": "replace", "value": "...", "quote": "..."}}]}}"""
+_FIELDS = ("slot", "key", "action", "value", "quote")
 _FACT = {
     "type": "object",
     "properties": {name: {"type": "string"} for name in _FIELDS},
@@ -52,14 +54,13 @@ class Batch(NamedTuple):
 
 
 class Fact(NamedTuple):
-    slot: str
-    key: str
-    value: str
+    fields: dict[str, Any]
+    """Of the record that stores it."""
     source: str
 
 
-def next_batch(fold: Fold, policy: Policy, start: int) -> Batch | None:
-    """The next user messages from a position on, or None if there are none."""
+def next_batch(fold: Fold, policy: Policy, start: int, elsewhere: Sequence[str] = ()) -> Batch | None:
+    """The next user messages from a position on, or None. `elsewhere` are other sessions' keys."""
     first, now = bisect_left(fold.turns, start), len(fold.entries)
     room = most = window_of(policy.extractor) // 3
     said: list[tuple[str, str]] = []
@@ -74,6 +75,7 @@ def next_batch(fold: Fold, policy: Policy, start: int) -> Batch | None:
             said.append((entry.record.id, text))
         last = entry.record.id
     keys = [slot.name for slot in policy.slots] + [item.key for item in fold.memory.items(now)][-_MOST_KEYS:]
+    keys += elsewhere[:_MOST_KEYS]
     return Batch(said, [key[:_LONGEST_KEY] for key in dict.fromkeys(keys) if key], last) if last else None
 
 
@@ -106,18 +108,38 @@ def _claims(answer: Any) -> list[Any]:
     claims = answer.get("facts") if isinstance(answer, dict) else answer
     if not isinstance(claims, list):
         raise HelperFailed("It gave no list of facts.")
-    if claims and not any(isinstance(claim, dict) and claim.keys() >= _NEEDED for claim in claims):
+    if claims and not any(map(_is_complete, claims)):
         raise HelperFailed("Each fact needs a key, a value and a quote.")
     return claims
 
 
+def _is_complete(claim: Any) -> bool:
+    match claim:
+        case {"key": _, "quote": _, "value": _} | {"key": _, "quote": _, "action": "retract"}:
+            return True
+    return False
+
+
 def _checked(claim: Any, source: str, text: str) -> Fact | None:
     match claim:
+        case {"key": str(key), "action": "retract", "quote": str(quote)}:
+            if 0 < len(key) <= _LONGEST_KEY and _bare(quote) and _bare(quote) in _bare(text):
+                return Fact({"op": "retract", "by": "model", "key": key}, source)
         case {"key": str(key), "value": str(value) | int(value), "quote": str(quote)}:
             key, words = " ".join(key.split()), str(value).strip()
             sized = 0 < len(key) <= _LONGEST_KEY and 0 < len(words) <= _LONGEST_VALUE
             if sized and _bare(words) in _bare(quote) and _bare(quote) in _bare(text):
-                return Fact("task" if claim.get("slot") == "task" else "facts", key, words, source)
+                slot = "task" if claim.get("slot") == "task" else "facts"
+                fields: dict[str, Any] = {
+                    "op": "set",
+                    "by": "model",
+                    "slot": slot,
+                    "key": key,
+                    "value": words,
+                }
+                if claim.get("action") in ("add", "replace"):
+                    fields["replaces"] = claim["action"] == "replace"
+                return Fact(fields, source)
     return None
 
 

@@ -13,9 +13,10 @@ from contextmode.models.summariser import next_chunk, summarise
 from contextmode.records import Record
 from contextmode.sessions.log import Log, Write
 from contextmode.sessions.scope import Scope
-from contextmode.sessions.user import fold_of
+from contextmode.sessions.user import fold_of, sessions_of, visited
 
 _LEASE_MARGIN = 10.0
+_MOST_SESSIONS = 10
 
 
 def summarise_soon(scope: Scope, wanted: int) -> None:
@@ -58,10 +59,23 @@ def _summarise_next(scope: Scope, wanted: int) -> bool:
         )
 
 
+def _keys_elsewhere(scope: Scope) -> list[str]:
+    """Of the facts in the user's latest other sessions, which a message here may replace or retract."""
+    with scope.opened() as log:
+        user = log.user
+    keys: list[str] = []
+    for listing in sessions_of(scope, user)[:_MOST_SESSIONS] if user else ():
+        with visited(scope, listing) as other:
+            items = fold_of(scope, other).memory.items(len(other.chain)) if other else ()
+            keys += (item.key for item in reversed(items) if item.slot == "facts")
+    return keys
+
+
 def _extract_next(scope: Scope) -> bool:
+    elsewhere = _keys_elsewhere(scope)
     with scope.opened() as log:
         start = next((depth for id in reversed(log.extracted) if (depth := log.depth(id))), 0)
-        batch = next_batch(fold_of(scope, log), scope.policy, start)
+        batch = next_batch(fold_of(scope, log), scope.policy, start, elsewhere)
         if batch is None:
             return False
         read = _Reading(scope, log)
@@ -71,15 +85,7 @@ def _extract_next(scope: Scope) -> bool:
         facts = extract(scope.policy, batch)
 
         def records(head: str) -> list[Record]:
-            found = [
-                scope.derived(
-                    "fact",
-                    head,
-                    refs=(source,),
-                    metadata={"op": "set", "by": "model", "slot": slot, "key": key, "value": value},
-                )
-                for slot, key, value, source in facts
-            ]
+            found = [scope.derived("fact", head, refs=(source,), metadata=fields) for fields, source in facts]
             return [*found, scope.derived("usage", head, role="extractor", refs=(batch.last,))]
 
         return read.write(batch.last, records)
