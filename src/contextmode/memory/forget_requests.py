@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
@@ -17,8 +17,8 @@ from contextmode.text.sentences import PHRASE_END, sentences, spans
 from contextmode.text.subjects import EVERYTHING, mentions, name_of
 from contextmode.text.terms import terms
 
-THRESHOLD, _SURE = 0.5, 0.8
-"""How likely a request must be: any, and one in a part of the message."""
+THRESHOLD, _SURE, _REGRETTED = 0.5, 0.8, 0.15
+"""How likely a request must be: any, one in a part of the message, and one that regrets having told."""
 _LONGEST = 300
 
 Extent = Literal["named", "last", "several", "all"]
@@ -37,6 +37,10 @@ class Target:
     values: tuple[str, ...] = ()
     whose: str = ""
     """"mine", "theirs", or nothing if it does not say."""
+    words: str = ""
+    """All that may hint at what is meant, for when nothing that it names is found."""
+    is_reason: bool = False
+    """Whether it is the reason for a topic that is meant, and not the topic."""
 
 
 def requested(said: Said, talk: Talk) -> Target | None:
@@ -44,7 +48,8 @@ def requested(said: Said, talk: Talk) -> Target | None:
         return None
     text, scores = _judged(said.own)
     extent: Extent = max(("named", "last", "several", "all"), key=scores.__getitem__)
-    if scores["request"] < THRESHOLD:
+    is_regretted = _is_shown(text, "told") and _is_shown(text, "regret")
+    if scores["request"] < (_REGRETTED if is_regretted else THRESHOLD):
         return None
     target = _target(text, extent)
     if target.keys or target.values:
@@ -106,18 +111,37 @@ def _is_shown(text: str, *signs: str) -> bool:
 
 def _target(text: str, extent: Extent) -> Target:
     clauses = [each for each in _clauses(text) if not cues.found("forgetting", "keeping", each)]
-    asking = [each for each in clauses if asks_to_erase(each)]
-    named, around = _named(asking, extent), _named(clauses, extent)
-    if named.keys or named.subjects or named.values:
-        return named
-    if extent == "all":
-        return Target(extent)
+    asking = [index for index, each in enumerate(clauses) if asks_to_erase(each)]
+    own, leading = [clauses[index] for index in asking], clauses[: asking[-1] + 1] if asking else clauses
     # "I pasted my password. Wipe that": the clause that asks has only a pronoun.
-    if around.keys or (around.subjects and not named.topics):
-        return around
-    if extent != "named":
+    pointing = next((each for each in (own, leading) if _is_telling(each)), clauses)
+    named, around = _named(pointing, extent), _named(clauses, extent)
+    if extent == "all" and not _is_known(_named(own, extent)):
         return Target(extent)
-    return named if named.topics else around
+    if not _is_known(named) and (
+        around.keys or (around.subjects and not named.topics and pointing is clauses)
+    ):
+        named = around
+    elif not _is_known(named) and extent != "named":
+        named = Target(extent, topics=named.topics if pointing is not clauses else ())
+    words = " ".join(map(_hints, leading if pointing is clauses else pointing))
+    return replace(named, words=words, is_reason=_is_shown(" ".join(pointing), "reason"))
+
+
+def _is_known(target: Target) -> bool:
+    return bool(target.keys or target.subjects or target.values)
+
+
+def _is_telling(clauses: list[str]) -> bool:
+    named = _named(clauses, "named")
+    return _is_known(named) or bool(named.topics) or _is_shown(" ".join(clauses), "reason")
+
+
+def _hints(clause: str) -> str:
+    """The words that are not those of any request, everyday ones included."""
+    unspaced, stems = _request_words("forgetting")
+    pieces = re.findall(r"[^\W\d_]+", unspaced.sub(" ", lowered(clause).replace("'", "")))
+    return " ".join(each for each in pieces if set(terms(each)) - stems)
 
 
 def _named(clauses: list[str], extent: Extent) -> Target:
@@ -152,19 +176,14 @@ def _narrowest(subjects: list[str]) -> list[str]:
 
 
 def _topic(low: str) -> str:
-    """The words that are not those of any request."""
-    unspaced, stems = _request_words()
-    pieces = re.findall(r"[^\W\d_]+", unspaced.sub(" ", low.replace("'", "")))
-    return " ".join(each for each in pieces if _is_topical(each, stems))
-
-
-def _is_topical(word: str, request_stems: frozenset[str]) -> bool:
-    return bool(topical_terms(word) - request_stems)
+    """The same without everyday words."""
+    unspaced, _ = _request_words("everyday")
+    return " ".join(each for each in unspaced.sub(" ", _hints(low)).split() if topical_terms(each))
 
 
 @cache
-def _request_words() -> tuple[re.Pattern[str], frozenset[str]]:
-    words = cues.words("forgetting", "words") | cues.words("everyday", "words")
+def _request_words(table: str) -> tuple[re.Pattern[str], frozenset[str]]:
+    words = cues.words(table, "words")
     unspaced = sorted((word for word in words if not word.isascii()), key=lambda word: (-len(word), word))
     return re.compile("|".join(unspaced)), frozenset(terms(" ".join(filter(str.isascii, words))))
 

@@ -27,6 +27,9 @@ class Forgetter:
             target
         )
 
+    def guess(self, target: Target, at: int) -> Reach:
+        return Search(self._talk, self._ledger, 0, at).guess(target)
+
     def reach_of_turn(self, said: Said) -> Reach:
         return Search(self._talk, self._ledger, 0, len(self._talk.messages)).turn(said)
 
@@ -111,5 +114,5 @@ def fields_of(source: str, by: str, key: str, target: Target, reach: Reach, anch
 def target_in(fields: Mapping[str, Any]) -> Target:
     if "target" not in fields:
         return target_of_key(str(fields.get("key") or ""), tuple(map(str, fields.get("values") or ())))
-    given: dict[str, Any] = {k: v if isinstance(v, str) else tuple(v) for k, v in fields["target"].items()}
+    given: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in fields["target"].items()}
     return Target(**given)

@@ -6,22 +6,21 @@ from dataclasses import dataclass, field
 from contextmode.entries import text_of
 from contextmode.memory.forget_requests import Target
 from contextmode.memory.ledger import Ledger
-from contextmode.memory.talk import LONGEST_READ, Kinds, Said, Talk
+from contextmode.memory.passages import LIKELY, Passage, about, extended, is_disclosure, nearest, reason_for
+from contextmode.memory.talk import LONGEST_READ, Said, Talk
 from contextmode.memory.values import CONTACT, SECRETS, WORDED, Value, fits, values_in
 from contextmode.text import cues
 from contextmode.text.intents import is_pleasantry
 from contextmode.text.normalise import lowered
 from contextmode.text.requests import asks_to_erase
-from contextmode.text.sentences import PHRASE_END, bounds, spans
+from contextmode.text.sentences import PHRASE_END, bounds
 from contextmode.text.subjects import EVERYTHING, attribute_of, mentions
-from contextmode.text.terms import terms
 
 _PERSONAL = (*CONTACT, "name", "birthday", "age", "employer", "salary", "ssn", "id card", "card", "passport")
 _SEVERAL, _LATELY = 5, 3  # Turns.
 _KEY_TO_VALUE, _LONGEST_WORDED, _LONGEST_SECRET = 40, 60, 200  # Characters.
 _UNBROKEN = re.compile(rf"[!-~]{{3,{_LONGEST_SECRET}}}")
 _CONJUNCTION = re.compile(r" (?:and|but|so|as|since|because) ")
-_LIKELY = 0.5
 
 
 @dataclass
@@ -43,6 +42,11 @@ class Reach:
     def __bool__(self) -> bool:
         return any((self.keys, self.values, self.words, self.passages, self.messages, self.before))
 
+    def is_found(self, asker: int) -> bool:
+        """Whether it holds more than words of the message that asks."""
+        passages = [each for each in self.passages if each[0] != asker]
+        return any((self.keys, self.values, passages, self.messages, self.before))
+
 
 class Search:
     """Looks for a target in the messages from `start` up to `at`."""
@@ -54,6 +58,7 @@ class Search:
         self._said = [
             each for each in said if self._speaker in (None, talk.messages[each.position].view.name)
         ]
+        self._earlier = [each for each in self._said if each is not asker]
         self._reach = Reach()
 
     def reach(self, target: Target) -> Reach:
@@ -67,11 +72,22 @@ class Search:
         for subject in target.subjects:
             self._subject(subject)
         for topic in target.topics:
-            self._topic(topic)
-        if self._asker and not reach and not target.keys:
-            self._unnamed(self._asker, target)
+            self._topic(topic, target)
+        if self._asker and not target.keys and not reach.is_found(self._asker.position):
+            if target.extent == "named" or target.topics:
+                self.guess(target)
+            if target.extent == "named" and not reach.is_found(self._asker.position):
+                self._in_request(self._asker, target)
+            if not reach:
+                self._unnamed(self._asker, target)
         reach.values = [*{value[:2]: value for value in reach.values}.values()]
         return reach
+
+    def guess(self, target: Target) -> Reach:
+        """For a request whose words are found nowhere as they stand."""
+        if passage := nearest(self._earlier, target.words):
+            self._passage(*(reason_for(passage) if target.is_reason else passage))
+        return self._reach
 
     def turn(self, said: Said) -> Reach:
         """A message and its replies whole, and what it gave wherever that is repeated."""
@@ -157,37 +173,32 @@ class Search:
                         self._passage(said, start, end)
                         self._reach.words += [said.text[start:end]] * ("." in name and end - start > 1)
 
-    def _topic(self, topic: str) -> None:
-        wanted = set(terms(topic, characters=False)) or set(terms(topic))
-        for said in self._said if wanted else ():
-            text = said.text[:LONGEST_READ]
-            if wanted.isdisjoint(terms(text)):
-                continue
+    def _topic(self, topic: str, target: Target) -> None:
+        for passage in about(self._earlier, topic):
+            said, text = passage.said, passage.said.text[:LONGEST_READ]
             keyed = (_value_of(text, said.values, topic, *place) for place in _places(lowered(text), topic))
             if value := next((each for each in keyed if each and re.search(r"\d", each)), None):
                 self._reach.values.append((value, topic, said.position))
-                continue
-            for start, end in spans(text, PHRASE_END):
-                if 2 * len(wanted.intersection(terms(text[start:end]))) >= len(wanted):
-                    self._passage(said, start, max(start, end - 2))
+            else:
+                self._passage(*(reason_for(passage) if target.is_reason else passage))
 
     def _passage(self, said: Said, start: int, end: int) -> None:
         """A clause, with those of its sentence that go on from it, and the replies."""
-        text = said.text
-        first, last = bounds(text, start, end, PHRASE_END)
-        if said is self._asker and asks_to_erase(text[first:last]):
+        if said is self._asker and asks_to_erase(
+            said.text[slice(*bounds(said.text, start, end, PHRASE_END))]
+        ):
             return
-        rest = text[last + 1 : bounds(text, last, last)[1]]
-        for begin, stop in spans(rest, PHRASE_END):
-            if _turns_away(rest[begin:stop]):
-                rest = rest[:begin]
-                break
-        last += len(rest.rstrip(" ,，;")) + 1 if rest.strip() else 0
-        first += len(text[first:last]) - len(text[first:last].lstrip())
+        _, first, last = extended(Passage(said, start, end))
         self._reach.passages.append((said.position, first, last))
         self._reach.messages += self._talk.replies(said, self._at)
         exact = (each for each in said.values if first <= each.start < last and each.kind in (*CONTACT, "id"))
         self._reach.values += [(each.text, each.kind, said.position) for each in exact]
+
+    def _in_request(self, asker: Said, target: Target) -> None:
+        """What a message tells and takes back in one breath."""
+        for passage in (each for topic in target.topics for each in about([asker], topic)):
+            if not cues.found("forgetting", "told", asker.text[slice(*extended(passage)[1:])]):
+                self._passage(*passage)
 
     def _unnamed(self, asker: Said, target: Target) -> None:
         """The request names nothing that can be found, so it means something said just now."""
@@ -208,7 +219,7 @@ class Search:
                 recent.pop()
             self._at = asker.position
             self.turn(recent.pop())
-            while target.extent == "several" and recent and recent[-1].kinds.lasting >= _LIKELY:
+            while target.extent == "several" and recent and recent[-1].kinds.lasting >= LIKELY:
                 self.turn(recent.pop())
 
 
@@ -256,12 +267,4 @@ def _tells(clause: str) -> bool:
 
 
 def _is_disclosure(said: Said, start: int, end: int) -> bool:
-    """Whether the words are of somebody's life, and no general question."""
-    sentence = said.text[slice(*bounds(said.text, start, end))]
-    return cues.found("voice", "first_person", sentence) or Kinds.of(sentence).lasting >= _LIKELY / 2
-
-
-def _turns_away(clause: str) -> bool:
-    """Whether a clause turns to a question or to the business in hand."""
-    asks = cues.found("questions", "asks", clause.strip()) or asks_to_erase(clause)
-    return asks or Kinds.of(clause).task >= _LIKELY
+    return is_disclosure(said.text[slice(*bounds(said.text, start, end))])

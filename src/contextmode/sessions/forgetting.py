@@ -41,6 +41,9 @@ class _Request(NamedTuple):
     values: tuple[tuple[str, str], ...]
     """What it reached where it was asked for, each with its key's name."""
     arrived: datetime
+    is_found: bool
+    """Whether it found what it names where it was asked for."""
+    guesses: bool = False
 
 
 def share_forgetting(scope: Scope, fresh: Sequence[Record] = ()) -> list[Listing]:
@@ -145,7 +148,13 @@ def _pending(scope: Scope, log: Log) -> list[_Request]:
         )
         found = [
             _Request(
-                source, each.by, each.key, each.target, tuple((v, n) for v, n, _ in each.reach.values), time
+                source,
+                each.by,
+                each.key,
+                each.target,
+                tuple((value, name) for value, name, _ in each.reach.values),
+                time,
+                each.reach.is_found(each.moment.at - 1),
             )
             for each in asked
             if (source := each.moment.source) not in done and (time := each.moment.time)
@@ -174,18 +183,31 @@ def _share(scope: Scope, user: str, origin: Key) -> None:
         requests = _pending(scope, log) if log else []
     for request in requests:
         # One session may know the value of a forgotten key, and another only repeat it.
-        values = dict.fromkeys(request.values)
+        values, is_found = dict.fromkeys(request.values), request.is_found
         for listing in listings:
             with visited(scope, listing) as log:
                 reach = _reach(fold_of(scope, log), listing, request)[1] if log else Reach()
                 values |= dict.fromkeys((value, name) for value, name, _ in reach.values)
-        for listing in listings:
+                is_found |= bool(reach) or (listing != own and _knows(scope, log, request))
+        for listing in listings:  # A guess is made in one session only: the latest where it finds anything.
             with visited(scope, listing) as log:
                 if log:
-                    _tell(scope, log, listing, request._replace(values=tuple(values)), origin)
+                    _tell(
+                        scope,
+                        log,
+                        listing,
+                        request._replace(values=tuple(values), guesses=not is_found),
+                        origin,
+                    )
+                is_found |= listing != own and _knows(scope, log, request)
     with visited(scope, own) as log:
         if log:
             _mark_shared(scope, log, requests, own.updated_at)
+
+
+def _knows(scope: Scope, log: Log | None, request: _Request) -> bool:
+    told = fold_of(scope, log).memory.forgettings() if log else ()
+    return any(each.moment.source == request.source for each in told)
 
 
 def _reach(fold: Fold, listing: Listing, request: _Request) -> tuple[int, Reach]:
@@ -200,6 +222,8 @@ def _reach(fold: Fold, listing: Listing, request: _Request) -> tuple[int, Reach]
     if not length and not any(item.created_at and item.created_at <= request.arrived for item in items):
         return 0, Reach()
     reach = Reach() if told else fold.memory.forgetter.reach(replace(request.target, values=()), length)
+    if request.guesses and not told:
+        reach = fold.memory.forgetter.guess(request.target, length)
     said = "\n".join([*(item.value for item in items), *(entry.text for entry in fold.entries[:length])])
     letters = squashed(said)
     known = {value for each in (reach, *(each.reach for each in told)) for value, _, _ in each.values}
@@ -227,7 +251,7 @@ def _tell(scope: Scope, log: Log, listing: Listing, request: _Request, origin: K
             return None
         parent = fold.entries[length - 1].record.id if length else ROOT
         # A topic is in the words of the origin, and so stays there.
-        target = replace(request.target, topics=(), values=())
+        target = replace(request.target, topics=(), values=(), words="")
         noted = fields_of(request.source, "application", request.key, target, reach, parent) | {
             "copy": log.key != origin
         }

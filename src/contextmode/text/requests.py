@@ -6,7 +6,7 @@ from functools import cache
 from contextmode.text.languages import cue_table, languages
 from contextmode.text.normalise import lowered
 
-_PART = re.compile(r"\{([a-z]+)\}")
+_PART = re.compile(r"\{([a-z_]+)\}")
 
 
 def erasing_verbs(low: str) -> list[tuple[int, int]]:
