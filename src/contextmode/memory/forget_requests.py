@@ -48,8 +48,7 @@ def requested(said: Said, talk: Talk) -> Target | None:
         return None
     text, scores = _judged(said.own)
     extent: Extent = max(("named", "last", "several", "all"), key=scores.__getitem__)
-    is_regretted = _is_shown(text, "told") and _is_shown(text, "regret")
-    if scores["request"] < (_REGRETTED if is_regretted else THRESHOLD):
+    if scores["request"] < _threshold(text):
         return None
     target = _target(text, extent)
     if target.keys or target.values:
@@ -83,6 +82,14 @@ def _judged(own: str) -> tuple[str, dict[str, float]]:
         if scores["request"] >= _SURE and (target.keys or target.subjects) and _is_of_memory(part):
             return part, scores
     return own, whole
+
+
+def _threshold(text: str) -> float:
+    asking = " ".join(filter(asks_to_erase, _clauses(text)))
+    if _is_shown(asking, "told") and _is_shown(text, "regret"):
+        return _REGRETTED
+    is_aside = len(sentences(text)) > 2 and not _is_shown(text, "told", "memory", "regret")
+    return _SURE if is_aside else THRESHOLD
 
 
 def _is_plain(text: str, target: Target, previous: Said | None) -> bool:

@@ -14,7 +14,7 @@ from contextmode.records import Record
 from contextmode.sessions.scope import Scope, now
 from contextmode.sessions.user import fold_of, is_memory, logs_of
 
-_NEW_SESSION = Offer("", (), ())
+_NEW_SESSION = Offer("", (), (), {})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
