@@ -19,6 +19,9 @@ app = typer.Typer(help="Keep documents in a store, and search them.", no_args_is
 
 Database = Annotated[str, typer.Option("--db", help="A SQLite file or a postgresql:// URL.")]
 Embedder = Annotated[str | None, typer.Option(help='A local model\'s name, or "default".')]
+Tenant = Annotated[str | None, typer.Option(help="As this tenant. Without an owner: the shared sources.")]
+User = Annotated[str | None, typer.Option(help="As this user.")]
+Session = Annotated[str | None, typer.Option(help="As this session.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -31,9 +34,13 @@ def add(
     db: Database,
     embedder: Embedder = None,
     policy: PolicyFile = None,
+    tenant: Tenant = None,
+    user: User = None,
+    session: Session = None,
 ) -> None:
     """Add files and folders. A source that is there already is replaced."""
-    with Knowledge(db, embedder=policy_from(policy, embedder=embedder).embedder) as knowledge:
+    with Knowledge(db, embedder=policy_from(policy, embedder=embedder).embedder) as base:
+        knowledge = _owned(base, tenant, user, session)
         with _bar("Indexing") as progress:
             added = knowledge.add_files(*paths, progress=progress, on_skip=_print_skipped)
         print(f"Sources added: {len(added):,}. Passages: {sum(added.values()):,}.")
@@ -44,10 +51,16 @@ def add(
 
 
 @app.command("list")
-def list_sources(db: Database, as_json: Json = False) -> None:
+def list_sources(
+    db: Database,
+    as_json: Json = False,
+    tenant: Tenant = None,
+    user: User = None,
+    session: Session = None,
+) -> None:
     """List the sources, each after its number of passages."""
     with Knowledge(db, create=False) as knowledge:
-        sources = knowledge.sources()
+        sources = _owned(knowledge, tenant, user, session).sources()
     if as_json:
         print(json.dumps(sources, indent=2))
         return
@@ -59,13 +72,26 @@ def list_sources(db: Database, as_json: Json = False) -> None:
 def remove(
     sources: Annotated[list[str], typer.Argument(help='Sources as listed, or folders ending in "/".')],
     db: Database,
+    tenant: Tenant = None,
+    user: User = None,
+    session: Session = None,
 ) -> None:
     """Remove sources."""
     with Knowledge(db, create=False) as knowledge:
-        removed = {source: knowledge.remove(source) for source in dict.fromkeys(sources)}
+        owned = _owned(knowledge, tenant, user, session)
+        removed = {source: owned.remove(source) for source in dict.fromkeys(sources)}
     print(f"Sources removed: {sum(removed.values()):,}.")
     if unknown := [source for source, count in removed.items() if not count]:
         raise ContextModeError(f"There is no source {unknown[0]!r}. `knowledge list` shows their names.")
+
+
+@app.command()
+def erase(db: Database, tenant: Tenant = None, user: User = None, session: Session = None) -> None:
+    """Remove all sources of a tenant, a user or a session, with those of its users and sessions."""
+    if tenant is None and user is None and session is None:
+        raise ContextModeError("Give --tenant, --user or --session.")
+    with Knowledge(db, create=False) as knowledge:
+        print(f"Sources removed: {_owned(knowledge, tenant, user, session).erase():,}.")
 
 
 @app.command()
@@ -76,12 +102,15 @@ def search(
     embedder: Embedder = None,
     policy: PolicyFile = None,
     as_json: Json = False,
+    tenant: Tenant = None,
+    user: User = None,
+    session: Session = None,
 ) -> None:
     """Show the passages that a prompt would be offered for a question."""
     with Knowledge(db, embedder=policy_from(policy, embedder=embedder).embedder, create=False) as knowledge:
         with _bar("Embedding") as progress:
             knowledge.wait(progress=progress)
-        passages = knowledge.search(question, limit)
+        passages = _owned(knowledge, tenant, user, session).search(question, limit)
     if as_json:
         print(json.dumps([asdict(passage) for passage in passages], indent=2))
         return
@@ -91,6 +120,12 @@ def search(
         print(indent(escaped(passage.text, keep="\n\t"), " " * 6), end="\n\n")
     if not passages:
         print("No passage is relevant.")
+
+
+def _owned(knowledge: Knowledge, tenant: str | None, user: str | None, session: str | None) -> Knowledge:
+    if tenant is None and user is None and session is None:
+        return knowledge
+    return knowledge.for_owner(tenant=tenant, user=user, session=session)
 
 
 def _print_skipped(path: Path, reason: str) -> None:

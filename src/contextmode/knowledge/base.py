@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -21,6 +22,7 @@ from contextmode.passages import Passage
 from contextmode.policy import Endpoint, Policy
 from contextmode.search.query import Turns, read_query
 from contextmode.search.topic import Closeness, Topic
+from contextmode.stores.owners import SHARED, Owner
 from contextmode.stores.urls import POSTGRES, scheme_of
 
 _MAKERS = "For documents, use Knowledge.from_texts or Knowledge.from_files."
@@ -52,11 +54,11 @@ class Knowledge:
         self._shelf = open_shelf(":memory:" if location is None else os.fspath(location), create=create)
         self._vectors: dict[str, ShelfVectors] = {}
         """By model: its own embedder's, or those of the policies that have searched it."""
-        self._summaries = Summaries(self._shelf)
+        self._summaries = Summaries()
         if self._embedder:
             self._vectors_of(self._embedder)
         if summariser:
-            self._summaries.write([*self.sources()], self._policy)
+            self._summaries.write(self._shelf, [*self.sources()], self._policy)
 
     @classmethod
     def from_texts(cls, texts: Mapping[str, str], *, embedder: Setting | None = None) -> Self:
@@ -71,6 +73,24 @@ class Knowledge:
         knowledge = cls(embedder=embedder)
         knowledge.add_files(*paths)
         return knowledge
+
+    def for_owner(
+        self, *, tenant: str | None = None, user: str | None = None, session: str | None = None
+    ) -> Self:
+        """The same base, as a tenant, a user or a session has it.
+
+        What is added there is theirs. A search finds it, and the wider owners' sources. What is not given
+        stays as in this view, and the tenant is otherwise that of a store which names none.
+        """
+        given = {"tenant": tenant, "user": user, "session": session}
+        names = {field: name for field, name in given.items() if name is not None}
+        if not names:  # Or a user's id that is missing would make a private document shared.
+            raise ContextModeError("Give for_owner a tenant, a user or a session.")
+        for field, name in names.items():
+            if not isinstance(name, str) or not (name.strip() or (field, name) == ("tenant", "")):
+                raise ContextModeError(f"{field} must be a name in a string, not {name!r:.60}.")
+        owner = self._shelf.owner
+        return self._view(owner._replace(**{"tenant": owner.tenant or "", **names}))
 
     def add_texts(self, texts: Mapping[str, str]) -> dict[str, int]:
         """Add or replace sources. Returns the number of passages of each."""
@@ -98,8 +118,14 @@ class Knowledge:
         )
         return self._shelf.remove(under)
 
+    def erase(self) -> int:
+        """Remove all sources of this view's owner, and of its users and sessions. Returns how many."""
+        if (owner := self._shelf.owner) == SHARED:
+            raise ContextModeError("Say whose documents to erase, as in for_owner(user=…).erase().")
+        return self._shelf.erase(self._shelf.owners_within([owner]))
+
     def sources(self) -> dict[str, int]:
-        """Each source with its number of passages, by name."""
+        """Each of the owner's own sources with its number of passages, by name."""
         return self._shelf.sources()
 
     def search(self, question: str, limit: int | None = None) -> list[Passage]:
@@ -136,23 +162,29 @@ class Knowledge:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _view(self, owner: Owner) -> Self:
+        view = copy(self)
+        view._shelf = self._shelf.of(owner)
+        return view
+
     def _add(self, documents: dict[str, list[Passage]], progress: Progress | None) -> dict[str, int]:
         self._shelf.put(documents, progress)
         for vectors in list(self._vectors.values()):
             vectors.refresh()
         if self._policy.summariser:
-            self._summaries.write([*documents], self._policy)
+            self._summaries.write(self._shelf, [*documents], self._policy)
         return {source: len(passages) for source, passages in documents.items()}
 
     def _search(self, turns: Turns, wanted: Wanted, embedder: Embedder | None) -> list[Passage]:
         if needs_no_passages(turns, wanted):
             return []
         topic = Topic.of(read_query(turns[-1][1], turns[:-1]))
-        closeness = self._vectors_of(embedder).closeness(topic) if embedder else Closeness({}, {})
-        found = find(self._shelf, topic, closeness, wanted)
+        shelf = self._shelf.for_search()
+        closeness = self._vectors_of(embedder).closeness(topic, shelf) if embedder else Closeness({}, {})
+        found = find(shelf, topic, closeness, wanted)
         policy = self._policy if self._policy.summariser else wanted.policy
         if found.condensed and policy.summariser:
-            self._summaries.write(found.condensed, policy)
+            self._summaries.write(shelf, found.condensed, policy)
         return found.passages
 
     def _vectors_of(self, embedder: Embedder) -> ShelfVectors:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from contextmode.errors import StoreError
-from contextmode.knowledge.shelf import Shelf
+from contextmode.knowledge.shelf import ADD_OWNERS, Shelf
 from contextmode.stores.codec import digest
 from contextmode.stores.database import Schema
 from contextmode.stores.postgres_database import PostgresDatabase
@@ -36,6 +36,7 @@ _VERSION_2 = (
     """CREATE TABLE contextmode_summaries (
         source TEXT NOT NULL, section TEXT NOT NULL, text BYTEA NOT NULL, PRIMARY KEY (source, section)
     )""",
+    *ADD_OWNERS,
 )
 # A component of its own, so that a server without pgvector serves everything else.
 _VECTORS_VERSION_1 = (
@@ -51,9 +52,11 @@ _HOLDERS = """
     ) FROM unnest(?::text[]) AS key
 """
 _PUT_VECTOR = """
-    INSERT INTO contextmode_vectors SELECT id, ?, ?::vector FROM contextmode_passages WHERE id = ?
-    FOR KEY SHARE ON CONFLICT DO NOTHING
+    INSERT INTO contextmode_vectors SELECT id, ? || owner, ?::vector
+    FROM contextmode_passages AS passages JOIN contextmode_sources ON digest = source WHERE id = ?
+    FOR KEY SHARE OF passages ON CONFLICT DO NOTHING
 """
+_OWNED = "SELECT id FROM contextmode_passages JOIN contextmode_sources ON digest = source WHERE owner ="
 _MOST_INDEXED = 2000
 """pgvector indexes no longer vectors. Those are compared one by one."""
 
@@ -63,7 +66,7 @@ class PostgresShelf(Shelf):
         self._url = url
         super().__init__(PostgresDatabase(url, Schema("knowledge", [_VERSION_1, _VERSION_2]), create=create))
 
-    def holders(self, keys: Sequence[str]) -> dict[str, list[int]]:
+    def _holders(self, keys: Sequence[str]) -> dict[str, list[int]]:
         return dict(self._database.query(_HOLDERS, (list(keys),)))
 
     def prepare_vectors(self, model: str, size: int) -> None:
@@ -84,11 +87,16 @@ class PostgresShelf(Shelf):
         for number, vector in zip(ids, vectors, strict=True):
             self._database.query(_PUT_VECTOR, (model, str(vector.tolist()), number))
 
-    def nearest(self, model: str, vector: "Vectors", limit: int) -> dict[int, float]:
-        # The model is spelt out, so that the planner sees which partial index applies.
+    def _nearest(self, model: str, tag: str, vector: "Vectors", limit: int) -> dict[int, float]:
+        # The model is spelt out, so that the planner sees which partial index applies. Only shared
+        # passages have one. An owner's are compared one by one.
+        owned = f"AND passage IN ({_OWNED} '{tag}')" if tag else ""
         sql = f"""SELECT passage, vector::vector({len(vector)}) <#> ?::vector AS distance
-            FROM contextmode_vectors WHERE model = '{model}' ORDER BY distance LIMIT {limit}"""
+            FROM contextmode_vectors WHERE model = '{model}{tag}' {owned} ORDER BY distance LIMIT {limit}"""
         return {number: -distance for number, distance in self._database.query(sql, (str(vector.tolist()),))}
+
+    def _scrub(self, tags: Sequence[str]) -> None:
+        """The server reuses the space of deleted rows when it vacuums."""
 
     def _index(self, cursor: Any, keys: Sequence[tuple[int, list[str]]], sign: int) -> None:
         if sign < 0:
@@ -96,6 +104,9 @@ class PostgresShelf(Shelf):
         else:
             sql = "INSERT INTO contextmode_search VALUES (?, array_to_tsvector(string_to_array(?, ' ')))"
             self._many(cursor, sql, ((number, " ".join(own)) for number, own in keys))
+
+    def _clear_index(self, cursor: Any) -> None:
+        cursor.execute("DELETE FROM contextmode_search")
 
     def _many(self, cursor: Any, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         cursor.executemany(sql.replace("?", "%s"), rows)

@@ -29,15 +29,14 @@ _log = logging.getLogger("contextmode")
 
 
 class Summaries:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self) -> None:
         self._workers = Workers()
         self._failure: str | None = None
         self._closed = False
 
-    def write(self, sources: list[str], policy: Policy) -> None:
+    def write(self, shelf: Shelf, sources: list[str], policy: Policy) -> None:
         """Start on the sections that have no summary. One job at a time, to spare the model."""
-        self._workers.submit(tuple(sources), partial(self._run, sources, policy))
+        self._workers.submit((shelf.owner, *sources), partial(self._run, shelf, sources, policy))
 
     def wait(self, timeout: float | None) -> bool:
         """Whether all were written in time. A failure is raised, once."""
@@ -51,10 +50,10 @@ class Summaries:
         self._closed = True
         self._workers.drop_waiting()
 
-    def _run(self, sources: list[str], policy: Policy) -> None:
+    def _run(self, shelf: Shelf, sources: list[str], policy: Policy) -> None:
         try:
             for source in sources:
-                self._write(source, policy)
+                self._write(shelf, source, policy)
         except (
             Exception
         ) as error:  # The model, or the function, is not ours. Its words may quote the document.
@@ -64,10 +63,10 @@ class Summaries:
             self._failure = f"The summariser failed on a document, so key sentences stand in. {cause}"
             _log.warning("%s", self._failure)
 
-    def _write(self, source: str, policy: Policy) -> None:
+    def _write(self, shelf: Shelf, source: str, policy: Policy) -> None:
         if self._closed:
             return
-        passages, known = self._shelf.passages(source), self._shelf.summaries(source)
+        passages, known = shelf.passages(source), shelf.summaries(source)
         content, count = content_digest(passages), counter_for(policy).count
         for section in outline(passages).walk():
             if section.digest in known or sum(map(count, parts := [*_parts(section, known)])) <= _SHORT:
@@ -76,7 +75,7 @@ class Summaries:
             if self._closed or ending.is_set():
                 return
             known[section.digest] = text
-            self._shelf.put_summary(source, content, section.digest, text)
+            shelf.put_summary(source, content, section.digest, text)
 
 
 def _parts(section: Section, known: dict[str, str]) -> Iterator[str]:

@@ -1,11 +1,14 @@
 """Taking the documents out of one database and putting them into another. Vectors are made anew there."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
 from contextmode.knowledge.base import open_shelf
+from contextmode.knowledge.shelf import Shelf
+from contextmode.passages import Passage
 from contextmode.stores.export import Document
 from contextmode.stores.failures import NotCreated
+from contextmode.stores.owners import Owner
 from contextmode.stores.urls import REDIS, scheme_of
 
 
@@ -13,15 +16,20 @@ def can_hold_documents(location: str) -> bool:
     return scheme_of(location) not in REDIS
 
 
-def export_documents(location: str) -> Iterator[Document]:
-    if not can_hold_documents(location):
-        return
+def existing_shelf(location: str) -> Shelf | None:
     try:
-        shelf = open_shelf(location, create=False)
+        return open_shelf(location, create=False) if can_hold_documents(location) else None
     except NotCreated:
-        return
-    with closing(shelf):
-        yield from (Document(source, shelf.passages(source)) for source in shelf.sources())
+        return None
+
+
+def export_documents(
+    location: str, is_wanted: Callable[[Owner], bool] = lambda _: True
+) -> Iterator[Document]:
+    if shelf := existing_shelf(location):
+        with closing(shelf):
+            for own in map(shelf.of, filter(is_wanted, shelf.owners())):
+                yield from (Document(source, own.passages(source), own.owner) for source in own.sources())
 
 
 def has_documents(location: str) -> bool:
@@ -30,5 +38,9 @@ def has_documents(location: str) -> bool:
 
 
 def import_documents(location: str, documents: Iterable[Document]) -> None:
+    by_owner: dict[Owner, dict[str, Sequence[Passage]]] = {}
+    for source, passages, owner in documents:
+        by_owner.setdefault(owner, {})[source] = passages
     with closing(open_shelf(location, create=True)) as shelf:
-        shelf.put(dict(documents))
+        for owner, own in by_owner.items():
+            shelf.of(owner).put(own)

@@ -43,14 +43,15 @@ class ShelfVectors:
         while job := self._start():
             while not wait([job], min(_TICK_SECONDS, max(0, deadline - time.monotonic()))).done:
                 if progress:
-                    progress(self._made, self._shelf.totals().passages)
+                    progress(self._made, self._shelf.overall().passages)
                 if time.monotonic() >= deadline:
                     return False
             if error := job.result():
                 raise ContextModeError(self.embedder.fault(error)) from error
         return True
 
-    def closeness(self, topic: Topic) -> Closeness:
+    def closeness(self, topic: Topic, shelf: Shelf) -> Closeness:
+        """Among the passages that a view of the shelf sees."""
         self.refresh()
         if not self._model:
             if not self._warned and not self.embedder.resting:
@@ -63,7 +64,7 @@ class ShelfVectors:
         if vectors is None:
             return Closeness({}, {})
         try:
-            return Closeness(self._near(vectors[0]), self._near(vectors[1]) if talk else {})
+            return Closeness(self._near(shelf, vectors[0]), self._near(shelf, vectors[1]) if talk else {})
         except StoreError as error:
             self.embedder.failed(error)
             return Closeness({}, {})
@@ -74,18 +75,18 @@ class ShelfVectors:
         if self._job and is_running(self._job):
             wait([self._job], _CLOSING_SECONDS)
 
-    def _near(self, vector: Vectors) -> dict[int, float]:
+    def _near(self, shelf: Shelf, vector: Vectors) -> dict[int, float]:
         """Models differ in the cosine that they give unrelated texts, so that is made the zero."""
         assert self.embedder.unrelated is not None
         zero = min(float((self.embedder.unrelated @ vector).mean()), 0.99)
-        cosines = self._shelf.nearest(self._model, vector, _NEAREST)
+        cosines = shelf.nearest(self._model, vector, _NEAREST)
         return {number: max(0, round((cosine - zero) / (1 - zero), 4)) for number, cosine in cosines.items()}
 
     def _start(self) -> Future[Exception | None] | None:
         with self._lock:
             if not is_running(self._job):
                 due = (
-                    not (self._closed or ending.is_set()) and self._shelf.totals().revision != self._revision
+                    not (self._closed or ending.is_set()) and self._shelf.overall().revision != self._revision
                 )
                 self._job = started("vectors", self._run, native=True) if due else None
             return self._job
@@ -105,7 +106,7 @@ class ShelfVectors:
             self._shelf.prepare_vectors(model, size)
         after = 0
         while not (self._closed or ending.is_set()):
-            revision = self._shelf.totals().revision
+            revision = self._shelf.overall().revision
             passages = self._shelf.unembedded(model, after, BATCH)
             if not passages:
                 self._model, self._revision = model, revision

@@ -16,6 +16,7 @@ from contextmode.errors import InvalidMessage
 from contextmode.fitting import checked_policy
 from contextmode.formats.fields import plain
 from contextmode.knowledge import as_knowledge
+from contextmode.knowledge.ownership import seen_by
 from contextmode.knowledge.wanted import Wanted
 from contextmode.models.calls import metered
 from contextmode.passages import Passage
@@ -26,6 +27,7 @@ from contextmode.sessions.log import Branch, Log
 from contextmode.sessions.memory import Recollection
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.system_messages import Places, as_arguments
+from contextmode.stores.owners import Owner
 
 _NOT_RECORDED = ("summariser", "extractor", "classifier", "embedder", "prices", "slots", "tokenizer")
 _RECORDED = {f.name: getattr(Policy(), f.name) for f in fields(Policy) if f.name not in _NOT_RECORDED}
@@ -78,6 +80,12 @@ class KeptSearch:
         return self.found or []
 
 
+def own_knowledge(scope: Scope, log: Log, options: Options) -> Any:
+    """The call's or else the store's, with the documents of this session, its user and its tenant."""
+    given = scope.knowledge if options.knowledge is None else options.knowledge
+    return seen_by(given, Owner(scope.key.tenant, log.user or scope.user, scope.key.session))
+
+
 def built(
     scope: Scope,
     log: Log,
@@ -102,7 +110,7 @@ def built(
         "tools": parts.keep("tools", tool_schemas(options.tools)),
         "policy": parts.keep("policy", _settings(policy)),
     }
-    knowledge = scope.knowledge if options.knowledge is None else options.knowledge
+    knowledge = own_knowledge(scope, log, options)
     search = KeptSearch(knowledge, policy)
     last, fold = log.prompts.get(scope.agent), log.fold(scope.shape(log), policy, branch, unstored)
     changed = _changed(last, head, noted)

@@ -15,7 +15,7 @@ from contextmode.records import Message, Record
 from contextmode.sessions import vectors
 from contextmode.sessions.log import PLACED, Branch, Log
 from contextmode.sessions.memory import Asking, recollected
-from contextmode.sessions.prompts import KeptSearch, Options, binding_of, prompt_at
+from contextmode.sessions.prompts import KeptSearch, Options, binding_of, own_knowledge, prompt_at
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.system_messages import as_arguments, places_of, system_of
 from contextmode.sessions.user import sessions_of
@@ -63,7 +63,8 @@ class _PastTurn:
         reads = frozenset(noted["readable"]) if scope.reads is None and "readable" in noted else scope.reads
         self.scope = replace(scope, policy=policy, reads=reads)
         self.consulted = kept["memory"] or [] if record else None
-        search = KeptSearch(scope.knowledge, scope.policy, _passages(log, record))
+        knowledge = own_knowledge(scope, log, options)
+        search = KeptSearch(knowledge, scope.policy, _passages(log, record))
         system = kept["system"] or [] if record else _system_at(scope, log, at)
         known = takewhile(lambda each: each is not record, log.records) if record and log.placed else None
         places = places_of(scope, log, Branch(at), known)
@@ -72,7 +73,7 @@ class _PastTurn:
             "binding": binding_of(log),
             "tools": kept["tools"] if options.tools is None else options.tools,
             "context": kept["context"] if options.context is None else options.context,
-            "knowledge": search if options.knowledge is None else options.knowledge,
+            "knowledge": search if options.knowledge is None else knowledge,
             "readable": reads,
             "changed": noted.get("changed"),
         }

@@ -5,9 +5,11 @@
     {"id": "…", "parent": "", "kind": "original", …}
     {"id": "…", "parent": "…", "kind": "fact", …}
     {"source": "returns.md", "passages": [{"headings": ["Returns"], "text": "…"}]}
+    {"owner": {"tenant": "", "user": "u-7", "session": null}, "name": "cv.pdf", "passages": […]}
     {"end": true}
 
 The counts and the last line show a file that was cut short. It is read and written as a stream.
+An owner's document has no `source`, so that a version without owners refuses it, and does not share it.
 """
 
 import json
@@ -21,12 +23,14 @@ from contextmode.passages import Passage
 from contextmode.records import ROOT, Kind, Priority, Record
 from contextmode.stores.backend import Key
 from contextmode.stores.codec import from_fields, microseconds, moment_at, to_fields
+from contextmode.stores.owners import SHARED, Owner
 
 _MARK = "contextmode_export"
 _VERSION = 1
 _END = {"end": True}
 
 _SESSION = {"session": str, "tenant": str, "user": str | None, "head": str, "updated_at": str, "records": int}
+_OWNER = {"tenant": str, "user": str | None, "session": str | None}
 _RECORD = {"id": str, "parent": str, "kind": str}
 _OPTIONAL = {"message": dict, "refs": list, "metadata": dict} | dict.fromkeys(
     ("role", "content", "format", "session", "created_at", "expires_at", "priority"), str
@@ -45,6 +49,7 @@ class ExportedSession(NamedTuple):
 class Document(NamedTuple):
     source: str
     passages: Sequence[Passage]
+    owner: Owner = SHARED
 
 
 def export_lines(
@@ -55,9 +60,16 @@ def export_lines(
         names = {"session": key.session, "tenant": key.tenant, "user": user}
         yield {**names, "head": head, "updated_at": updated_at.isoformat(), "records": len(records)}
         yield from (to_fields(record, key.session) for record in records)
-    for source, passages in documents:
-        yield {"source": source, "passages": [{"headings": p.headings, "text": p.text} for p in passages]}
+    for source, passages, owner in documents:
+        whose = {"source": source} if owner == SHARED else {"owner": owner._asdict(), "name": source}
+        yield {**whose, "passages": [*map(_passage_fields, passages)]}
     yield _END
+
+
+def _passage_fields(passage: Passage) -> dict[str, Any]:
+    return {"headings": passage.headings, "text": passage.text} | (
+        {"page": passage.page} if passage.page else {}
+    )
 
 
 def is_export(start: bytes) -> bool:
@@ -74,7 +86,8 @@ def read_export(lines: Iterable[bytes], name: str) -> Iterator[ExportedSession |
             if mark != {_MARK: _VERSION}:
                 raise ValueError(f"It does not open an export of format {_VERSION}, which this version reads")
             while (fields := reader.expect("its last line")) != _END:
-                yield _document(fields) if "source" in fields else _session(fields, reader, seen)
+                is_document = "source" in fields or "owner" in fields
+                yield _document(fields) if is_document else _session(fields, reader, seen)
     except (ValueError, OverflowError, ContextModeError) as error:
         cause = str(error).rstrip(".")
         raise InvalidMessage(f"{name}, line {reader.line}: {cause}. Mend it, or export again.") from None
@@ -113,14 +126,20 @@ def _object(line: bytes) -> dict[str, Any]:
 
 
 def _document(fields: dict[str, Any]) -> Document:
-    _require(fields, {"source": str, "passages": list}, "A document")
+    owner, naming = SHARED, "name" if "owner" in fields else "source"
+    _require(fields, {naming: str, "passages": list}, "A document")
+    if "owner" in fields:
+        _require(fields["owner"] if isinstance(fields["owner"], dict) else {}, _OWNER, "An owner")
+        owner = Owner(*(fields["owner"][name] for name in _OWNER))
     passages = []
     for passage in fields["passages"]:
         _require(passage if isinstance(passage, dict) else {}, {"text": str, "headings": list}, "A passage")
         if not all(isinstance(heading, str) for heading in passage["headings"]):
             raise ValueError("A passage's `headings` are texts")
-        passages.append(Passage(passage["text"], fields["source"], tuple(passage["headings"])))
-    return Document(fields["source"], passages)
+        if (page := passage.get("page")) is not None and not (type(page) is int and 0 < page < 2**31):
+            raise ValueError("A passage's `page` is a whole number from 1")
+        passages.append(Passage(passage["text"], fields[naming], tuple(passage["headings"]), page=page))
+    return Document(fields[naming], passages, owner)
 
 
 def _session(fields: dict[str, Any], reader: _Reader, seen: set[Key]) -> ExportedSession:

@@ -1,0 +1,32 @@
+"""What a store does for the owners of documents: search as one of them, and erase theirs."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+from contextmode.knowledge.base import Knowledge
+from contextmode.knowledge.shelf import Shelf
+from contextmode.knowledge.transfer import existing_shelf
+from contextmode.stores.owners import Owner
+
+
+def seen_by(knowledge: Any, owner: Owner) -> Any:
+    """What was passed as `knowledge=`, for a session. A view of someone else's was chosen on purpose."""
+    if isinstance(knowledge, Knowledge) and knowledge._shelf.owner in owner.sees():
+        return knowledge._view(owner)
+    return knowledge
+
+
+def erase_documents(owners: Sequence[Owner], location: str | None, knowledge: Any = None) -> int:
+    """Erase these owners' sources from a store's knowledge and from its own database. Returns how many."""
+    erased = _erase(knowledge._shelf, owners) if isinstance(knowledge, Knowledge) else 0
+    if location and (shelf := existing_shelf(location)):
+        with closing(shelf):
+            erased += _erase(shelf, owners)
+    return erased
+
+
+def _erase(shelf: Shelf, owners: Sequence[Owner]) -> int:
+    """A base in which they own nothing is not written to: it may be read-only."""
+    found = shelf.owners_within(owners)
+    return shelf.erase(found) if found else 0
