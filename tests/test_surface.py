@@ -26,7 +26,7 @@ CALLS = {
     "Slot": "name pattern values task",
     "Endpoint": "url model key_variable context_window",
     "Policy": """budget history_budget model context_window reply_tokens tokenizer mode routes turns
-        passages allocation shares high_mark displace_below cache_marks slots timezone forget_by_chat
+        passages allocation shares high_mark displace_below cache_marks handles slots timezone forget_by_chat
         idle_turns idle_minutes idle_records summariser extractor classifier embedder helper_timeout
         classifier_timeout prices keep_first keep_results output_as_user""",
 }
@@ -45,7 +45,8 @@ FIELDS = {
 FLAGS = {
     "fit": "budget model mode policy ask knowledge explain",
     "compare": "budget model policy questions sample json html",
-    "serve": "upstream budget model mode policy host port db knowledge tenant allow-host max-body",
+    "serve": "upstream budget model mode policy host port db knowledge tenant allow-host max-body mcp",
+    "mcp": "db knowledge tenant user session policy",
     "inspect": "budget model mode policy knowledge tenant host port allow-host open",
     "usage": "db by tenant policy json",
     "knowledge add": "db embedder policy",

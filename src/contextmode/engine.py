@@ -8,6 +8,9 @@ from weakref import WeakKeyDictionary
 from contextmode.compose.binding import Binding
 from contextmode.compose.builder import build
 from contextmode.compose.cache import BuildCache
+from contextmode.compose.context_block import room_beside
+from contextmode.compose.context_items import ContextItem
+from contextmode.compose.context_places import with_items
 from contextmode.compose.prompt import Prompt
 from contextmode.compose.request import Request
 from contextmode.compose.router import undecided
@@ -40,7 +43,7 @@ def prompt_for(
     system: Sequence[Message] = (),
     inline: Sequence[tuple[int, Message]] = (),
     tools: Sequence[Any] | None = None,
-    context: str | None = None,
+    context: Sequence[ContextItem] = (),
     knowledge: Any = None,
     memory: Memory | None = None,
     readable: Collection[str] | None = None,
@@ -48,8 +51,6 @@ def prompt_for(
     binding: Binding | None = None,
 ) -> Prompt:
     """`changed` names what differs from the previous prompt's request: system prompt, tools or policy."""
-    if not isinstance(context, str | None):
-        raise ContextModeError(f"context must be text, not {type(context).__name__}.")
     prompt = System(fold, policy.model, system, inline)
     fold.weigh_system(prompt.weights())
     tools = tool_schemas(tools)
@@ -62,7 +63,7 @@ def prompt_for(
         whole = max(budget_for(policy, fixed), fixed + total(prompt.as_given) + fold.totals[-1])
         policy, context, knowledge = (
             policy.replace(budget=whole, context_window=whole, mode="full", allocation="flexible"),
-            None,
+            (),
             None,
         )
     budget = budget_for(policy, fixed)
@@ -73,7 +74,7 @@ def prompt_for(
 
     source = as_knowledge(knowledge, policy.embedder)
     outgrown = fixed + fold.totals[-1] > budget
-    found = gathered(fold, policy, source, budget - fixed - fold.counter.count(context or ""))
+    found = gathered(fold, policy, source, room_beside(context, budget - fixed, fold.counter))
     classifies = policy.classifier and policy.mode == "auto" and outgrown and undecided(fold)
     request = Request(
         policy=policy,
@@ -82,7 +83,6 @@ def prompt_for(
         system=prompt,
         cache=_caches.setdefault(fold, BuildCache()),
         tools=schemas,
-        context=context,
         passages=found.passages,
         documents=found.positions,
         abridged=found.abridged,
@@ -93,6 +93,7 @@ def prompt_for(
         close=_close(fold, policy) if 2 * fold.totals[-1] > budget - fixed else {},
         changed=changed,
     )
+    request = with_items(fold, request, context)
     return build(
         fold, request, binding._replace(tools=tools) if binding and binds_thinking(policy.model) else None
     )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from contextmode.compose.binding import Binding
+from contextmode.compose.context_items import Context, context_items
 from contextmode.compose.prompt import Prompt
 from contextmode.engine import prompt_for
 from contextmode.entries import message_record
@@ -18,12 +19,14 @@ from contextmode.policy import Policy
 from contextmode.records import Message, Record
 from contextmode.state.cache import CachedFold, Digests, FoldCache
 from contextmode.state.fold import Fold, fold_key
+from contextmode.state.item_places import ItemPlaces
 from contextmode.text.counting import counter_for
 
 MOST_MESSAGES = 1_000_000
 
 _folds = FoldCache(most_bytes=256 * 2**20)
 _sent = Digests(most=50_000)
+_places = ItemPlaces(most=50_000)
 _DEFAULT = Policy()
 
 
@@ -42,7 +45,7 @@ def fit(
     turns: int | None = None,
     system: Any = None,
     tools: Sequence[Any] | None = None,
-    context: str | None = None,
+    context: Context = None,
     knowledge: Any = None,
     format: str = "chat",
     policy: Policy | None = None,
@@ -50,7 +53,8 @@ def fit(
     """Build the smallest prompt that is enough for the conversation's next reply.
 
     `budget`, `model`, `mode` and `turns` override the policy's. `system` is a system prompt given
-    apart from the messages. `context` is the application's text for this turn only.
+    apart from the messages. `context` is the application's text for this turn only, or its named items,
+    which are cut to fit: `[{"name": ..., "text": ..., "priority": "high"}]`.
     """
     policy = checked_policy(policy).replace(budget=budget, model=model, mode=mode, turns=turns)
     if policy.summariser:  # A call that only returns a prompt leaves no work running.
@@ -60,14 +64,20 @@ def fit(
 
 
 def fitted(
-    messages: Iterable[Any], format: Format, policy: Policy, *, system: Any, context: Any, **given: Any
+    messages: Iterable[Any], format: Format, policy: Policy, *, system: Any, context: Context, **given: Any
 ) -> Fitted:
     """`fit` for the proxy and the integrations, which see every turn and so can use a summariser."""
-    apart = system_messages(format, system)
+    apart, items = system_messages(format, system), context_items(context)
     with fold_of(messages, format, policy) as (fold, inline):
+        items = [
+            item
+            if item.since is not None
+            else item._replace(since=_places.since(fold, item.name, item.content))
+            for item in items
+        ]
         binding = Binding(_sent.get, stored=False)
         prompt = prompt_for(
-            fold, policy, system=apart, inline=inline, context=context, binding=binding, **given
+            fold, policy, system=apart, inline=inline, context=items, binding=binding, **given
         )
         if prompt.trace.digest:
             _sent.put(fold.head, prompt.trace.digest)

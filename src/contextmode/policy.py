@@ -137,6 +137,7 @@ class Policy:
     high_mark: float = 0.8
     displace_below: int = 8000
     cache_marks: bool = True
+    handles: bool | None = None
 
     slots: tuple[Slot, ...] = ()
     timezone: str = "UTC"
@@ -170,6 +171,8 @@ class Policy:
             _check_choice("route", mode, MODES[1:])
         if not isinstance(self.model, str | None):
             raise _wrong("model", "a model's name", self.model)
+        if not isinstance(self.handles, bool | None):
+            raise _wrong("handles", "true or false", self.handles)
         for name in ("cache_marks", "forget_by_chat"):
             if not isinstance(value := getattr(self, name), bool):
                 raise _wrong(name, "true or false", value)

@@ -8,10 +8,12 @@ from contextmode.fitting import checked_policy, fold_of
 from contextmode.formats import format_named
 from contextmode.policy import Policy
 
-_DESCRIPTION = (
+DESCRIPTION = (
     "Get back earlier parts of this conversation that were shortened or left out. "
     "Give a handle such as #12 to read that message in full, or words to search for."
 )
+QUERY_DESCRIPTION = "A handle such as #12, or words to search for."
+PAGE_DESCRIPTION = "Which page of the answer, from 1."
 
 
 def recall_tool(format: str = "chat") -> dict[str, Any]:
@@ -19,12 +21,12 @@ def recall_tool(format: str = "chat") -> dict[str, Any]:
     parameters = {
         "type": "object",
         "properties": {
-            "query": {"type": "string", "description": "A handle such as #12, or words to search for."},
-            "page": {"type": "integer", "description": "Which page of the answer, from 1."},
+            "query": {"type": "string", "description": QUERY_DESCRIPTION},
+            "page": {"type": "integer", "description": PAGE_DESCRIPTION},
         },
         "required": ["query"],
     }
-    return format_named(format).api.tool(TOOL_NAME, _DESCRIPTION, parameters)
+    return format_named(format).api.tool(TOOL_NAME, DESCRIPTION, parameters)
 
 
 def recall(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from contextmode.cli import compare, fit, inspect, knowledge, serve, sessions, usage
+from contextmode.cli import compare, fit, inspect, knowledge, mcp, serve, sessions, usage
 from contextmode.cli.terminal import escaped
 from contextmode.errors import ContextModeError
 
@@ -21,6 +21,7 @@ app.command()(fit.fit)
 app.command()(compare.compare)
 app.command()(inspect.inspect)
 app.command()(serve.serve)
+app.command()(mcp.mcp)
 app.command()(usage.usage)
 app.add_typer(knowledge.app, name="knowledge")
 app.add_typer(sessions.app, name="sessions")

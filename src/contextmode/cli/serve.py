@@ -1,11 +1,13 @@
 """`contextmode serve`."""
 
 import os
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from contextmode import Store
+from contextmode.cli.mcp import mcp_extra
 from contextmode.cli.options import (
     AllowHost,
     Budget,
@@ -38,6 +40,7 @@ def serve(
     ] = None,
     allow_host: AllowHost = None,
     max_body: Annotated[int, typer.Option(min=1, help="The largest request body, in MB.")] = 50,
+    mcp: Annotated[bool, typer.Option("--mcp", help="Serve the recall tool over MCP, at /mcp.")] = False,
 ) -> None:
     """Run a proxy that fits each request into the budget. Clients change only their base URL."""
     with server_extra():
@@ -45,6 +48,9 @@ def serve(
         from contextmode.server.app import run
         from contextmode.server.service import Service
         from contextmode.server.upstream import Upstream
+    if mcp:
+        with mcp_extra():
+            import_module("contextmode.server.mcp_route")
 
     settings, target = policy_from(policy, budget=budget, model=model, mode=mode), Upstream(upstream)
     documents = knowledge_at(knowledge)
@@ -56,5 +62,6 @@ def serve(
         tenant=tenant,
         access=Access(host, os.environ.get(TOKEN_VARIABLE), allow_host or ()),
         max_body=max_body * 10**6,
+        mcp=mcp,
     )
     run(service, port)

@@ -43,7 +43,7 @@ def append_plan(limits: Limits, turn: TurnBlock, compaction: Compaction) -> Plan
     later = limits.fold.totals[limits.at] - limits.fold.totals[anchor]
     free = limits.room - taken - (total(pieces) - later) - limits.growth(compaction)
     block = turn.required(compaction.at)
-    if block.lines and block.tokens > free:
+    if block.tokens > max(0, free):
         return None
     if limits.may_displace and turn.presses(compaction.start, free - block.tokens):
         return None

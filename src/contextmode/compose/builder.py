@@ -5,6 +5,7 @@ from collections import Counter as Tally
 
 from contextmode.compose.binding import Binding
 from contextmode.compose.compaction import Compaction
+from contextmode.compose.context_places import with_context
 from contextmode.compose.lasting import lasting, with_needed
 from contextmode.compose.layout import laid_out
 from contextmode.compose.plan import OPENING, Limits, Plan
@@ -76,11 +77,12 @@ def _copy(message: Message) -> Message:
 
 def _fitting(fold: Fold, request: Request) -> tuple[Limits, Choice, list[Piece]]:
     """Plans add up their parts' counts, and a tokenizer may count the joined text higher: so check."""
-    at, room = len(fold.entries), request.room + request.system.leading_tokens
+    at, room = len(fold.entries), request.room + request.context.reserved + request.system.leading_tokens
     slack = _reserved(fold, request, at)
     for _ in range(_TRIES):
         limits = Limits(fold, request, at, slack)
         choice = choose(limits)
+        choice = choice._replace(plan=with_context(choice.plan, limits))
         pieces = laid_out(choice.plan, limits)
         if total(pieces) <= room:
             return limits, choice, pieces
@@ -91,6 +93,7 @@ def _fitting(fold: Fold, request: Request) -> tuple[Limits, Choice, list[Piece]]
         raise BudgetTooSmall(request.fixed + least, request.budget, remedy)
     limits, reason = Limits(fold, request, at), "the budget has room for the latest messages alone"
     for plan in bare(limits, choice.turn):
+        plan = with_context(plan, limits)
         pieces = laid_out(plan, limits)
         if total(pieces) <= room:
             return limits, choice._replace(plan=plan, reason=reason), pieces
@@ -118,7 +121,7 @@ def _remedy(fold: Fold, request: Request) -> str:
         "the tool schemas": request.tools,
         "the provider's own items": sum(fold.entries[position].tokens for position in lasts),
         "the current message": 0 if opener is None else fold.entries[opener].tokens,
-        "the context": fold.counter.count(request.context or ""),
+        "the context": request.context.tokens,
     }
     parts = ", ".join(f"{name} ({tokens:,})" for name, tokens in sizes.items() if tokens)
     remedy = f"Raise the budget, or shorten what is never cut: {parts}."
@@ -143,10 +146,11 @@ def _finished(fold: Fold, request: Request, plan: Plan, pieces: list[Piece]) -> 
     # Until it outgrew the budget, the model saw the whole history.
     since = max(plan.anchor, outgrown, *loaded)
     fresh = next((i for i, position in enumerate(positions) if position >= since), len(pieces))
+    changing = max(plan.later, default=opener if plan.turn else None)
     messages = fold.format.finished(
         [piece.message for piece in pieces],
         fresh=fresh,
-        stable=positions.index(opener) if plan.turn and opener is not None else len(pieces),
+        stable=len(pieces) if changing is None else positions.index(changing),
         policy=request.policy,
         marked=request.marks,
     )
@@ -171,6 +175,7 @@ def _trace(limits: Limits, choice: Choice, pieces: list[Piece], tokens: int, dig
     sections = Tally({"system": request.system.field_tokens + total(system), "tools": request.tools})
     for line, count in (*plan.front.items(), *plan.turn.items()):
         sections[SECTIONS[line.part].counted_as or line.part] += count
+    sections["context"] += sum(sum(block.values()) for block in plan.later.values())
     brought = {p.position: p for p in pieces if p.position is not None and p.position not in shown}
     for piece in plan.pieces:
         is_current = opener is not None and (piece.position or 0) >= opener

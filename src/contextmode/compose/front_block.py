@@ -11,7 +11,6 @@ from contextmode.compose.quoter import Quoter
 from contextmode.compose.replaced_code import bring_up_to_date
 from contextmode.compose.request import Request
 from contextmode.compose.sections import SECTIONS
-from contextmode.entries import handle
 from contextmode.memory import Item
 from contextmode.memory.lasting import Scores
 from contextmode.records import Priority
@@ -165,7 +164,7 @@ class FrontBlock:
         return self.fold.memory.masked(text, position)
 
     def shortened(self, text: str, position: int, tokens: int) -> str:
-        return shorten(self.masked(text, position), tokens, self.fold.counter, handle(position))
+        return shorten(self.masked(text, position), tokens, self.fold.counter, self.fold.handle(position))
 
     @cached_property
     def items(self) -> list[Item]:

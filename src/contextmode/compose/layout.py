@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from contextmode.compose.blocks import rendered
+from contextmode.compose.context_places import carrying
 from contextmode.compose.lasting import lasting, with_needed
 from contextmode.compose.plan import Limits, Plan
 from contextmode.compose.system import System
@@ -16,7 +17,8 @@ from contextmode.text.quoting import LEFT_OUT
 def laid_out(plan: Plan, limits: Limits) -> list[Piece]:
     """The front block opens the first user message, and this turn's block opens the current one."""
     fold, window, opener = limits.fold, limits.window, limits.opener
-    pieces = with_needed(fold, window, plan.pieces, lasting(fold, plan.compaction, limits.request.room))
+    pieces = [carrying(piece, plan, window) for piece in plan.pieces]
+    pieces = with_needed(fold, window, pieces, lasting(fold, plan.compaction, limits.request.room))
     pieces = _without_new_runs(_bridged(pieces, plan, fold, window), fold, window)
     front, turn = rendered(plan.front), rendered(plan.turn)
     if opener is None:

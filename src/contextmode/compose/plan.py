@@ -24,6 +24,8 @@ class Plan:
     front: Mapping[Line, int] = field(default_factory=dict)
     turn: Mapping[Line, int] = field(default_factory=dict)
     """The two blocks' lines, with their tokens."""
+    later: Mapping[int, Mapping[Line, int]] = field(default_factory=dict)
+    """The application's items that came in mid-turn, by the position of the message that carries them."""
     compaction: Compaction
     anchor: int
     """The model wrote the messages from here on after seeing what is now in front of them."""

@@ -66,7 +66,7 @@ def _appended(limits: Limits, turn: TurnBlock, chosen: Route) -> Plan | None:
 def _displacement_key(limits: Limits) -> object:
     """All that decides a displacement beside the messages, or a value equal to no other if that is more."""
     request = limits.request
-    varies = request.passages or request.context or request.memory or request.close or request.intent
+    varies = request.passages or request.context.items or request.memory or request.close or request.intent
     if varies or request.readable is not None or limits.fold.expiring:
         return object()
     return request.policy, request.budget, request.fixed, limits.room, bool(request.tools)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from contextmode.compose.blocks import Block, Line, Source
 from contextmode.compose.quoter import Quoter
-from contextmode.entries import handle
 from contextmode.memory.across_sessions import Remembered
 from contextmode.memory.lasting import Scores
 from contextmode.memory.quotations import lead_of, says_nothing
@@ -89,7 +88,9 @@ class Recall:
         tokens = min(_EXCERPT, self._room - self._block.tokens - _FRAMING)
         # A user's opening says whose words follow.
         lead = lead_of(line.words) if self._entries[position].view.role == "user" else ""
-        words = excerpt(line.words[:_MOST_READ], self._weights, tokens, counter, handle(position))
+        words = excerpt(
+            line.words[:_MOST_READ], self._weights, tokens, counter, self._quoter.fold.handle(position)
+        )
         words = words if words.startswith(lead) else f"{lead} {words}"
         return self._quoter.qualified(line._replace(words=words, whole=False))
 

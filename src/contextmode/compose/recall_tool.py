@@ -66,7 +66,8 @@ def _matches(quoter: Quoter, query: str, page: int, tokens: int) -> str:
 
 
 def _is_lookup(fold: Fold, position: int) -> bool:
-    return any(call.name == TOOL_NAME for p in fold.unit(position) for call in fold.entries[p].view.calls)
+    """An MCP client puts the server's name in front of the tool's."""
+    return any(TOOL_NAME in call.name for p in fold.unit(position) for call in fold.entries[p].view.calls)
 
 
 def _page(heading: str, text: str, page: int, pages: int) -> str:

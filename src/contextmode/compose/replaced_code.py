@@ -1,7 +1,6 @@
 """Never old code without the new: what stands beside a quotation whose code an edit has since replaced."""
 
 from contextmode.compose.blocks import Block, Line
-from contextmode.entries import handle
 from contextmode.state.fold import Fold
 from contextmode.text.shorten import shorten
 
@@ -14,7 +13,7 @@ def with_new_code(line: Line, fold: Fold, at: int) -> Line:
     for path, position, _, new in fold.workspace(at).outdating(line.all_words, line.position or 0):
         if fold.expired(position, len(fold.entries)):
             continue
-        name, order = handle(position), position + len(lines) / 1000
+        name, order = fold.label(position), position + len(lines) / 1000
         text = shorten(fold.memory.masked(new, position).strip("\n"), _MOST_NEW, fold.counter, name)
         what = "replaced it with:" if text else "removed it."
         heading = Line(

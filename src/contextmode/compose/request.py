@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from contextmode.compose.cache import BuildCache
+from contextmode.compose.context_block import ShownContext
 from contextmode.compose.system import System
 from contextmode.memory.across_sessions import Memory
 from contextmode.passages import Passage
@@ -20,7 +21,7 @@ class Request:
     cache: BuildCache
     tools: int = 0
     """What the tool schemas take."""
-    context: str | None = None
+    context: ShownContext = field(default_factory=ShownContext)
     passages: Sequence[Passage] = ()
     documents: Mapping[str, int] = field(default_factory=dict)
     """The position of each long message that a passage comes from, by the passage's source."""
@@ -41,7 +42,7 @@ class Request:
     @property
     def room(self) -> int:
         """What the budget leaves for messages and blocks."""
-        return self.budget - self.fixed
+        return self.budget - self.fixed - self.context.reserved
 
     def may_read(self, key: str) -> bool:
         return self.readable is None or key in self.readable

@@ -5,7 +5,6 @@ from dataclasses import replace
 from contextmode.compose.compaction import latest_start
 from contextmode.compose.plan import Limits, Plan
 from contextmode.compose.window import Piece
-from contextmode.entries import handle
 from contextmode.workspace.steps import kept_steps
 
 
@@ -24,7 +23,7 @@ def under_tool_rules(plan: Plan, limits: Limits) -> Plan:
     def emptied(piece: Piece) -> Piece:
         if piece.position is None or piece.position not in dropped:
             return piece
-        pointers = dict.fromkeys(dropped[piece.position], f"[Not kept: {handle(piece.position)}.]")
+        pointers = dict.fromkeys(dropped[piece.position], f"[Not kept: {fold.label(piece.position)}.]")
         return limits.window.with_pointers(piece, pointers, "the policy does not keep this tool's result")
 
     return replace(

@@ -1,6 +1,5 @@
 """The block in front of the current message: what is recalled, retrieved or given for this turn alone."""
 
-import sys
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import islice
@@ -123,9 +122,9 @@ class TurnBlock:
         return (wanted > 0 and wanted + _FRAMING > room) or (self.recaps and before > 0)
 
     def context(self) -> Block:
-        block, context = Block(self._fold.counter), self._request.context
-        if context and context.strip():
-            block.add(Line("context", "-", context, 0), sys.maxsize)
+        """An empty block, with the room taken that the application's items will need."""
+        block = Block(self._fold.counter)
+        block.tokens = self._request.context.in_turn
         return block
 
     def required(self, since: int) -> Block:

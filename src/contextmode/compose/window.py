@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from contextmode.entries import handle
 from contextmode.formats.extras import masked_extras
 from contextmode.formats.repair import is_sound, repaired, rounds
 from contextmode.formats.size import message_tokens
@@ -86,9 +85,7 @@ class Window:
         results = piece.view.results
         ids = Counter(result.call_id for result in results)  # A shared id does not say which has the copy.
         keys = (((piece.position, r.call_id), r.text) for r in results if ids[r.call_id] == 1)
-        pointers = {
-            text: f"[An older copy: see {handle(copies[key])}.]" for key, text in keys if key in copies
-        }
+        pointers = {text: _older_copy(self._fold.handle(copies[key])) for key, text in keys if key in copies}
         return self.with_pointers(piece, pointers, "a later result has the newer copy")
 
     def with_pointers(self, piece: Piece, pointers: Mapping[str, str], note: str) -> Piece:
@@ -190,7 +187,7 @@ class Window:
     def _shortened(self, piece: Piece, tokens: int) -> Piece:
         if piece.tokens <= tokens or piece.position is None or self._fold.entries[piece.position].view.whole:
             return piece
-        counter, name = self._fold.counter, handle(piece.position)
+        counter, name = self._fold.counter, self._fold.handle(piece.position)
         # Words that arrive with the newest results are the user's, and stay whole.
         keeps_text = piece.view.role == "tool" and piece.position == self._at - 1
         sizes: dict[str, int] = {}
@@ -215,3 +212,7 @@ class Window:
         cap = max(_LEAST_TEXT, level(parts, tokens - bare))
         shorter = self.piece(piece.position, self.format.edited(piece.message, cut))
         return shorter._replace(shortened=True) if shorter.tokens < piece.tokens else piece
+
+
+def _older_copy(newer: str) -> str:
+    return f"[An older copy: see {newer or 'the later result'}.]"

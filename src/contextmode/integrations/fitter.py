@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from inspect import iscoroutinefunction
 from typing import Any
 
+from contextmode.compose.context_items import Context, context_items
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import ContextModeError
 from contextmode.fitting import checked_policy, fitted
@@ -38,23 +39,39 @@ class Fitter:
         *,
         policy: Policy | None = None,
         knowledge: Any = None,
+        context: Context | Callable[[Any], Context] = None,
         on_prompt: Callable[[Prompt], object] | None = None,
         **settings: Any,
     ) -> None:
         if on_prompt is not None and (not callable(on_prompt) or iscoroutinefunction(on_prompt)):
             raise ContextModeError("on_prompt must be a plain function. Async runs call it in a thread.")
+        if iscoroutinefunction(context):
+            raise ContextModeError("context may be a plain function. Async runs call it in a thread.")
+        self._context = context if callable(context) else context_items(context)
         self.policy = checked_policy(policy).replace(**settings)
         self._format = format
         self._knowledge = as_knowledge(knowledge)
         self._on_prompt = on_prompt
 
     def fit(
-        self, messages: Sequence[Any], system: Any, tools: Sequence[Any], model: Any, **settings: Any
+        self,
+        messages: Sequence[Any],
+        system: Any,
+        tools: Sequence[Any],
+        model: Any,
+        run: Any,
+        **settings: Any,
     ) -> Prompt:
-        """`model` is the framework's name for the model, which the policy's own overrides."""
+        """`model` is the framework's name for the model, which the policy's own overrides.
+
+        `run` is what the framework tells its hook, and is passed to a `context` that is a function.
+        """
         named = self.policy.model or (model if isinstance(model, str) else None)
         policy = self.policy.replace(model=named, **settings)
-        given = {"system": system, "tools": tools, "context": None, "knowledge": self._knowledge}
+        if policy.handles is None:
+            policy = policy.replace(handles=RECALL_NAME in repr(tools))
+        context = self._context(run) if callable(self._context) else self._context
+        given = {"system": system, "tools": tools, "context": context, "knowledge": self._knowledge}
         prompt, summarise = fitted(messages, format_named(self._format), policy, **given)
         if summarise:
             summarise()

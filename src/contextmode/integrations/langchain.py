@@ -22,7 +22,7 @@ __all__ = ["ContextModeMiddleware"]
 class ContextModeMiddleware(AgentMiddleware[Any, Any]):
     """Fits each model request to a budget. The agent's state keeps the whole history.
 
-    Takes `policy`, `knowledge`, `on_prompt` and any setting of `Policy`, such as `budget`.
+    Takes `policy`, `knowledge`, `context`, `on_prompt` and any setting of `Policy`, such as `budget`.
     With `recall`, the agent gets a tool that brings back what was left out.
     """
 
@@ -44,7 +44,7 @@ class ContextModeMiddleware(AgentMiddleware[Any, Any]):
 
     def _fitted(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         tools = [*request.tools, *_output_schemas(request)]
-        result = fitted(self._fitter, request.messages, request.system_message, tools, request.model)
+        result = fitted(self._fitter, request.messages, request.system_message, tools, request.model, request)
         if result is None:
             return request
         inline, messages, changes = result

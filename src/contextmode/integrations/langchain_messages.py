@@ -31,7 +31,12 @@ class Fitted(NamedTuple):
 
 
 def fitted(
-    fitter: Fitter, messages: Sequence[BaseMessage], system: BaseMessage | None, tools: list[Any], model: Any
+    fitter: Fitter,
+    messages: Sequence[BaseMessage],
+    system: BaseMessage | None,
+    tools: list[Any],
+    model: Any,
+    run: Any,
 ) -> Fitted | None:
     """None if the messages need no change. `system` is given apart, and only counted."""
     name = _name_of(model)
@@ -43,7 +48,7 @@ def fitted(
     inline = opening if in_place else [*filter(_is_system, messages)]
     text = "\n\n".join(message.text for message in (system, *inline) if message)
     schemas = [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in tools]
-    prompt = fitter.fit(mirror.messages, text, schemas, name, cache_marks=False)
+    prompt = fitter.fit(mirror.messages, text, schemas, name, run, cache_marks=False)
     sent = [*mirror.sent(prompt)]
     if len(sent) == len(mirror.messages) and not any(changed for _, changed in sent):
         return None

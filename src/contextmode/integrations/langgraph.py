@@ -21,7 +21,7 @@ def fit_messages(
     """The messages to send to a model, within a budget. Those that were given are not changed.
 
     `tools` are those bound to the model, and are counted. `model` is a chat model or its name.
-    Takes `policy`, `knowledge`, `on_prompt` and any setting of `Policy`, such as `budget`.
+    Takes `policy`, `knowledge`, `context`, `on_prompt` and any setting of `Policy`, such as `budget`.
     """
     if isinstance(messages, str | Mapping | BaseMessage) or not isinstance(messages, Iterable):
         raise InvalidMessage(
@@ -33,5 +33,5 @@ def fit_messages(
         raise InvalidMessage(f"LangChain cannot read one of the messages. {error}") from None
     fitter = Fitter("chat", model=model if isinstance(model, str) else None, **options)
     bound = getattr(model, "kwargs", {}).get("tools", ())  # What `bind_tools` left.
-    result = fitted(fitter, given, None, list(bound if tools is None else tools), model)
+    result = fitted(fitter, given, None, list(bound if tools is None else tools), model, given)
     return given if result is None else [*result.system, *result.messages]

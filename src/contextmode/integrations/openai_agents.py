@@ -30,7 +30,7 @@ _request: ContextVar[CallModelData[Any] | None] = ContextVar("contextmode_reques
 class ContextModeFilter:
     """Fits each model request to a budget: `RunConfig(call_model_input_filter=ContextModeFilter(...))`.
 
-    Takes `policy`, `knowledge`, `on_prompt` and any setting of `Policy`, such as `budget`.
+    Takes `policy`, `knowledge`, `context`, `on_prompt` and any setting of `Policy`, such as `budget`.
     Add `recall_tool` to the agent's tools, and it can bring back what was left out.
     """
 
@@ -44,7 +44,7 @@ class ContextModeFilter:
         if not items or _answers_unseen_call(items):
             return data.model_data  # The server holds the history, and these items only continue it.
         model = getattr(data.agent.model, "model", data.agent.model)
-        prompt = await to_thread(self._fitter.fit, items, instructions, await _schemas(data), model)
+        prompt = await to_thread(self._fitter.fit, items, instructions, await _schemas(data), model, data)
         sent: list[Any] = [
             items[origin] if origin is not None and _RESPONSES.parse(items[origin]) == [message] else message
             for origin, message in zip(prompt.origins, prompt.messages, strict=True)

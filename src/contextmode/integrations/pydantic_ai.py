@@ -26,7 +26,7 @@ _SPOKEN = (ai.UserPromptPart, ai.ToolReturnPart, ai.RetryPromptPart, ai.RetryFee
 class ContextModeCapability(AbstractCapability[Any]):
     """Fits each model request to a budget. The run's message history stays whole.
 
-    Takes `policy`, `knowledge`, `on_prompt` and any setting of `Policy`, such as `budget`.
+    Takes `policy`, `knowledge`, `context`, `on_prompt` and any setting of `Policy`, such as `budget`.
     With `recall`, the agent gets a tool that brings back what was left out.
     """
 
@@ -41,9 +41,9 @@ class ContextModeCapability(AbstractCapability[Any]):
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        return replace(request_context, messages=await to_thread(self._fitted, request_context))
+        return replace(request_context, messages=await to_thread(self._fitted, ctx, request_context))
 
-    def _fitted(self, request: ModelRequestContext) -> list[ai.ModelMessage]:
+    def _fitted(self, ctx: RunContext[Any], request: ModelRequestContext) -> list[ai.ModelMessage]:
         history, parameters = request.messages, request.model_request_parameters
         mirror = _mirrored(history)
         if not mirror.messages:
@@ -53,7 +53,7 @@ class ContextModeCapability(AbstractCapability[Any]):
             text for part in standing if isinstance(text := getattr(part, "content", None), str)
         )
         prompt = self._fitter.fit(
-            mirror.messages, system, _schemas(parameters), request.model.model_name, cache_marks=False
+            mirror.messages, system, _schemas(parameters), request.model.model_name, ctx, cache_marks=False
         )
         return _rebuilt(history, mirror, mirror.sent(prompt))
 

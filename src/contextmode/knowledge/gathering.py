@@ -5,7 +5,6 @@ from heapq import merge
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from contextmode.entries import handle
 from contextmode.knowledge.abridging import abridged
 from contextmode.knowledge.base import Searchable
 from contextmode.knowledge.long_messages import LongMessages, texts_in
@@ -38,7 +37,7 @@ def gathered(fold: Fold, policy: Policy, knowledge: Searchable | None, room: int
     current, ends = fold.entries[opener].tokens, None
     if outgrown and policy.long_message == "excerpt" and current > room - _FRAMING:
         current = min(_MOST_ENDS, room // 4)
-        ends = abridged(texts_in(fold, opener), current, fold.counter, handle(opener))
+        ends = abridged(texts_in(fold, opener), current, fold.counter, fold.label(opener))
     elif policy.mode in ("window", "summary") or current > room:
         return Gathered()
     own = _long_messages.setdefault(fold, LongMessages())

@@ -7,7 +7,6 @@ import re
 import weakref
 from typing import NamedTuple
 
-from contextmode.entries import handle
 from contextmode.formats.view import Part
 from contextmode.knowledge.base import Knowledge, as_knowledge
 from contextmode.knowledge.wanted import Wanted, needs_no_passages
@@ -123,7 +122,7 @@ def texts_in(fold: Fold, position: int) -> list[str]:
 
 
 def _documents_in(fold: Fold, position: int) -> dict[str, _Document]:
-    entry, name = fold.entries[position], handle(position)
+    entry, name = fold.entries[position], fold.label(position)
     if entry.view.role == "user":
         text = "\n\n".join(map(without_blocks, texts_in(fold, position)))
         return (

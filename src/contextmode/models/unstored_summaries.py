@@ -1,4 +1,4 @@
-"""A model's summaries for a conversation that no store keeps. They live in its cached fold, and go with it."""
+"""A model's summaries for a conversation that no store keeps. They live and go with its cached fold."""
 
 from collections import deque
 from collections.abc import Callable

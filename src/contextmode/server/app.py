@@ -5,12 +5,14 @@ import logging
 import socket
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.responses import Response
 from starlette.routing import Route
 
+from contextmode.access import Guard
 from contextmode.errors import ContextModeError
 from contextmode.fitting import fit
 from contextmode.formats import FORMATS
@@ -28,9 +30,19 @@ _IDLE_SECONDS = 75
 
 
 def proxy_app(service: Service) -> Starlette:
+    own, mcp = own_routes(service), None
+    if service.mcp:
+        from contextmode.server.mcp_route import PATH, mcp_app  # An extra of its own.
+
+        mcp = mcp_app(service)
+        # There is nothing to stream, so a GET gets the 405 that tells a client so.
+        own.append(Route(PATH, Guard(mcp, service.access), methods=["POST"]))
+        own.append(Route(PATH, Response(status_code=405, headers={"Allow": "POST"})))
+
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        yield
+        async with mcp.router.lifespan_context(mcp) if mcp else nullcontext():
+            yield
         await service.upstream.close()
         service.store.close()
 
@@ -40,7 +52,7 @@ def proxy_app(service: Service) -> Starlette:
         for path in format.api.routes
     ]
     others = Route("/{path:path}", Forwarding(service, None, other_route))
-    return Starlette(routes=[*fitted, *own_routes(service), others], lifespan=lifespan)
+    return Starlette(routes=[*fitted, *own, others], lifespan=lifespan)
 
 
 def server_for(service: Service) -> uvicorn.Server:

@@ -1,19 +1,22 @@
 """One request's prompt, from its own messages or from its session. Everything here blocks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from contextmode.compose.context_items import FRONT, TURN, ContextItem
 from contextmode.compose.prompt import Prompt
-from contextmode.errors import InvalidMessage, StoreError
+from contextmode.errors import BudgetTooSmall, InvalidMessage, StoreError
 from contextmode.fitting import Fitted, fitted
 from contextmode.policy import Policy
 from contextmode.records import Message
 from contextmode.server.asking import Ask, Json
+from contextmode.server.conversations import Ticket
 from contextmode.server.service import Service
 from contextmode.sessions.draft import Draft
 
-_JSON_REMINDER = "The reply is to be JSON."
+_JSON_REMINDER = ContextItem("", "The reply is to be JSON.", since=TURN)
 
 
 class Building:
@@ -26,15 +29,23 @@ class Building:
         self._key = key
         self._draft: Draft | None = None
         self._summarise: Callable[[], None] | None = None
+        self._ticket: Ticket | None = None
         self.stored = ask.session is not None
         """False without a session, or once its store has failed."""
 
-    def prompt(self, policy: Policy) -> Prompt:
-        prompt = self._built(policy, None)
+    def prompt(self, policy: Policy, *, sent: bool = True) -> Prompt:
+        """A prompt that is not `sent` by us has no response that we see, and so gets no id."""
+        ask, served = self._ask, self._service.mcp and sent
+        if policy.handles is None:
+            policy = policy.replace(handles=ask.has_recall_tool or (served and ask.may_load_tools))
+        prompt, notes = self._built(policy, ()), []
         # Providers refuse `json_object` unless a message has the word, and that one may have been left out.
-        needs_word = self._ask.format.api.needs_the_word_json(self._ask.body)
+        needs_word = ask.format.api.needs_the_word_json(ask.body)
         if needs_word and prompt.tokens < prompt.full_tokens and not self._says_json(prompt):
-            return self._built(policy, _JSON_REMINDER)
+            prompt = self._built(policy, notes := [_JSON_REMINDER])
+        if served and policy.handles and _is_cut(prompt) and (ticket := self._ticket_for(policy, prompt)):
+            with suppress(BudgetTooSmall):
+                return self._built(policy, [*notes, ContextItem("", ticket.notice, since=FRONT)])
         return prompt
 
     def body(self, prompt: Prompt, policy: Policy) -> Json | None:
@@ -45,7 +56,7 @@ class Building:
         # A session spells a reply as the provider did and joins system messages, which changes nothing.
         respelled = self.stored and ask.whole and prompt.tokens == prompt.full_tokens
         alike = respelled and self._said(prompt.messages) == self._said(ask.messages)
-        if alike and self._is_as_sent(self._fitted(policy, None).prompt):
+        if alike and self._is_as_sent(self._fitted(policy, ()).prompt):
             return None
         return ask.format.api.body_with(ask.body, self.messages(prompt), prompt.system)
 
@@ -57,6 +68,12 @@ class Building:
         """Only the upstream checks a caller's key, so until now nothing is spent on the caller's behalf."""
         if self._summarise:
             self._summarise()
+
+    def release(self, response: Json) -> None:
+        """Let the conversation's next request have its id. Call it before the client can send one."""
+        ticket, self._ticket = self._ticket, None
+        if ticket:
+            self._service.conversations.release(ticket, response)
 
     def commit(self, reply: Any) -> None:
         """Store the exchange. A failure is raised only if the caller relies on us for its history."""
@@ -71,7 +88,15 @@ class Building:
         except StoreError as error:
             self._store_failed(error)
 
-    def _built(self, policy: Policy, context: str | None) -> Prompt:
+    def _ticket_for(self, policy: Policy, prompt: Prompt) -> Ticket | None:
+        conversations = self._service.conversations
+        if self.stored:
+            return conversations.of_session(self._ask)
+        entries = prompt.trace.entries[: prompt.trace.length]
+        self._ticket = self._ticket or conversations.held(self._ask, policy, entries)
+        return self._ticket
+
+    def _built(self, policy: Policy, context: Sequence[ContextItem]) -> Prompt:
         if self.stored:
             try:
                 self._draft = self._draft or self._drafted()
@@ -88,7 +113,7 @@ class Building:
         system = [{"role": "system", "content": ask.system}] if ask.system else []
         return chat._draft([*system, *ask.messages], whole=ask.whole, key=self._key)
 
-    def _fitted(self, policy: Policy, context: str | None) -> Fitted:
+    def _fitted(self, policy: Policy, context: Sequence[ContextItem]) -> Fitted:
         ask = self._ask
         given: Json = {"system": ask.system, "tools": ask.tools, "context": context}
         try:
@@ -113,3 +138,8 @@ class Building:
     def _says_json(self, prompt: Prompt) -> bool:
         shape = self._ask.format
         return any("json" in shape.view(message).text.lower() for message in prompt.messages)
+
+
+def _is_cut(prompt: Prompt) -> bool:
+    trace = prompt.trace
+    return prompt.mode != "full" and (len(trace.shown) < trace.length or any(trace.shown.values()))

@@ -75,6 +75,12 @@ class _Exchange:
             self._build(ask.policy)
 
     async def run(self) -> None:
+        try:
+            await self._run()
+        finally:
+            self._building.release({})  # If no reply came, a retry has the same id and so the same prompt.
+
+    async def _run(self) -> None:
         if self._building.uncounted:
             self._service.telemetry.event("uncounted_references", count=self._building.uncounted)
         response = await self._sent()
@@ -172,6 +178,7 @@ class _Exchange:
             self._service.budgets.reported(self._ask, self._prompt, outcome.usage.prompt)
         self._service.replies.remember(self._ask, response)
         self._building.accepted()
+        self._building.release(response)
         if self._building.stored:
             with CancelScope(shield=True):
                 await self._service.aside(lambda: self._building.commit(reply), stored=True)

@@ -12,19 +12,27 @@ _MOST, _SECONDS = 10_000, 3600
 
 
 class Recent(Generic[T]):
-    """A table that keeps its latest entries, each for an hour."""
+    """A table that keeps its latest entries, each for an hour unless told otherwise."""
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: float = _SECONDS) -> None:
+        self._seconds = seconds
         self._entries: OrderedDict[Hashable, tuple[float, T]] = OrderedDict()
         self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> T | None:
-        entry = self._entries.get(key)
-        return entry[1] if entry and time.monotonic() < entry[0] else None
+        return _unexpired(self._entries.get(key))
+
+    def pop(self, key: Hashable) -> T | None:
+        with self._lock:
+            return _unexpired(self._entries.pop(key, None))
 
     def set(self, key: Hashable, value: T) -> None:
         with self._lock:
-            self._entries[key] = time.monotonic() + _SECONDS, value
+            self._entries[key] = time.monotonic() + self._seconds, value
             self._entries.move_to_end(key)
             if len(self._entries) > _MOST:
                 self._entries.popitem(last=False)
+
+
+def _unexpired(entry: tuple[float, T] | None) -> T | None:
+    return entry[1] if entry and time.monotonic() < entry[0] else None

@@ -5,8 +5,6 @@ is built. Whatever is then kept unchanged goes out as the reference again.
 """
 
 import json
-import threading
-from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from contextmode.errors import InvalidMessage
@@ -14,6 +12,7 @@ from contextmode.formats.format import Format
 from contextmode.records import Message
 from contextmode.server.asking import Ask, Json
 from contextmode.server.bodies import written
+from contextmode.server.bounded import Bounded
 
 _MOST_BYTES = 64 * 2**20
 _ENTRY_BYTES = 400
@@ -40,19 +39,12 @@ class SeenReplies:
     """In memory, for each tenant apart. The least recently used go first."""
 
     def __init__(self) -> None:
-        self._messages: OrderedDict[tuple[str, str], bytes] = OrderedDict()
-        self._bytes = 0
-        self._lock = threading.Lock()
+        self._messages: Bounded[bytes] = Bounded(_MOST_BYTES)
 
     def remember(self, ask: Ask, response: Json) -> None:
         for id, message in ask.format.api.referable(ask.body, response).items():
-            key, data = (ask.tenant, id), written(message)
-            with self._lock:
-                self._forget(key)
-                self._messages[key] = data
-                self._bytes += len(data) + _ENTRY_BYTES
-                while self._bytes > _MOST_BYTES:
-                    self._forget(next(iter(self._messages)))
+            data = written(message)
+            self._messages.set((ask.tenant, id), data, len(data) + _ENTRY_BYTES)
 
     def resolved(self, ask: Ask) -> Resolved:
         resolved = Resolved([*ask.messages])
@@ -67,15 +59,9 @@ class SeenReplies:
         return resolved
 
     def _message(self, format: Format, key: tuple[str, str]) -> Message | None:
-        with self._lock:
-            if (data := self._messages.get(key)) is None:
-                return None
-            self._messages.move_to_end(key)
+        if (data := self._messages.get(key)) is None:
+            return None
         try:
             return next(iter(format.parse(json.loads(data))), None)
         except InvalidMessage:  # The client is not at fault for a reply that we cannot read.
             return None
-
-    def _forget(self, key: tuple[str, str]) -> None:
-        if (data := self._messages.pop(key, None)) is not None:
-            self._bytes -= len(data) + _ENTRY_BYTES

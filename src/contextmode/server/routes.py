@@ -72,11 +72,15 @@ def own_routes(service: Service) -> list[BaseRoute]:
     ]
 
 
-def _store(service: Service, request: Request) -> Store:
+def reading_tenant(service: Service, request: Request) -> str:
     """Under a configured tenant a key proves nothing here, since only the upstream can check one."""
     if service.tenant and not service.access.token:
         raise Refusal(403, f"With --tenant this route needs a token. Set {TOKEN_VARIABLE} and restart.")
-    return service.store.for_tenant(tenant_of(request, service.tenant))
+    return tenant_of(request, service.tenant)
+
+
+def _store(service: Service, request: Request) -> Store:
+    return service.store.for_tenant(reading_tenant(service, request))
 
 
 def _fit(service: Service, request: Request, data: bytes) -> Json:
@@ -86,7 +90,7 @@ def _fit(service: Service, request: Request, data: bytes) -> Json:
     if ask.session is not None:
         _store(service, request)
     building = Building(service, ask)
-    prompt = building.prompt(service.budgets.policy_for(ask))
+    prompt = building.prompt(service.budgets.policy_for(ask), sent=False)
     fields = ("system", "tokens", "full_tokens", "budget", "mode")
     return {name: getattr(prompt, name) for name in fields} | {
         "messages": building.messages(prompt),

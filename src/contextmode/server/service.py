@@ -12,6 +12,7 @@ from contextmode.policy import Policy
 from contextmode.server import bodies
 from contextmode.server.asking import Json
 from contextmode.server.budgets import Budgets
+from contextmode.server.conversations import Conversations
 from contextmode.server.recent import Recent
 from contextmode.server.references import SeenReplies
 from contextmode.server.retries import Retries
@@ -33,11 +34,14 @@ class Service:
     knowledge: Any = None
     tenant: str | None = None
     access: Access = field(default_factory=Access)
+    mcp: bool = False
+    """Whether the recall tool is served."""
 
     def __post_init__(self) -> None:
         self.budgets = Budgets()
         self.retries = Retries()
         self.replies = SeenReplies()
+        self.conversations = Conversations(self.store, self.access.token)
         self.refuse_usage: Recent[bool] = Recent()
         """The models whose server refuses to be asked for a stream's usage."""
         self.telemetry = Telemetry()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from contextmode.calibration import reduced
 from contextmode.compose.binding import Binding
+from contextmode.compose.context_items import Context
 from contextmode.compose.prompt import Prompt
 from contextmode.engine import prompt_for, tool_schemas
 from contextmode.errors import InvalidMessage
@@ -23,6 +24,7 @@ from contextmode.passages import Passage
 from contextmode.policy import Policy
 from contextmode.records import Message, Record, record_id
 from contextmode.sessions import vectors
+from contextmode.sessions.context import item_rows, items_after
 from contextmode.sessions.log import Branch, Log
 from contextmode.sessions.memory import Recollection
 from contextmode.sessions.scope import Scope
@@ -44,7 +46,7 @@ class Options:
     mode: str | None = None
     turns: int | None = None
     tools: Sequence[Any] | None = None
-    context: str | None = None
+    context: Context = None
     knowledge: Any = None
     policy: Policy | None = None
 
@@ -116,6 +118,7 @@ def built(
     changed = _changed(last, head, noted)
     if policy.classifier and fold.turns:
         noted["question"] = fold.entries[fold.turns[-1]].record.id
+    items = items_after(log, last, fold, options.context)
     vectors.load(log, policy)
     with metered() as meter:
         prompt = prompt_for(
@@ -123,7 +126,7 @@ def built(
             _asking_once(policy, last, noted),
             **as_arguments(fold.format, system, places),
             tools=options.tools,
-            context=options.context,
+            context=items,
             knowledge=None if knowledge is None else search,
             memory=recollection.memory,
             readable=scope.reads,
@@ -140,7 +143,7 @@ def built(
         "estimated": prompt.estimated,
         "model": policy.model,
         "retrievals": len(prompt.sources) + sum(line.part == "recall" for line in prompt.trace.lines),
-        "context": parts.keep("context", options.context),
+        "items": item_rows(items, parts.keep),
         "memory": parts.keep("memory", recollection.consulted),
         "readable": None if scope.reads is None else sorted(scope.reads),
         "intent": meter.intent,

@@ -13,6 +13,7 @@ from contextmode.passages import Passage
 from contextmode.policy import Policy
 from contextmode.records import Message, Record
 from contextmode.sessions import vectors
+from contextmode.sessions.context import replayed_items
 from contextmode.sessions.log import PLACED, Branch, Log
 from contextmode.sessions.memory import Asking, recollected
 from contextmode.sessions.prompts import KeptSearch, Options, binding_of, own_knowledge, prompt_at
@@ -54,9 +55,7 @@ class _PastTurn:
         self._head = log.chain[at - 1].id
         record = prompt_at(log, self._head, scope.agent)
         noted = self._noted = record.metadata if record else {}
-        kept = {
-            name: _value(log, noted.get(name)) for name in ("system", "tools", "policy", "context", "memory")
-        }
+        kept = {name: _value(log, noted.get(name)) for name in ("system", "tools", "policy", "memory")}
         policy = options.applied(
             _policy(kept["policy"], scope.policy, noted.get("intent")) if record else scope.policy
         )
@@ -72,7 +71,7 @@ class _PastTurn:
             **as_arguments(scope.shape(log), system, places),
             "binding": binding_of(log),
             "tools": kept["tools"] if options.tools is None else options.tools,
-            "context": kept["context"] if options.context is None else options.context,
+            "context": replayed_items(log, record, options.context, at),
             "knowledge": search if options.knowledge is None else knowledge,
             "readable": reads,
             "changed": noted.get("changed"),

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, TypeVar, overload
 
+from contextmode.compose.context_items import Context
 from contextmode.compose.prompt import Prompt
 from contextmode.compose.recall_tool import lookup
 from contextmode.errors import ContextModeError
@@ -67,7 +68,7 @@ class Session:
         mode: str | None = None,
         turns: int | None = None,
         tools: Sequence[Any] | None = None,
-        context: str | None = None,
+        context: Context = None,
         knowledge: Any = None,
         format: str | None = None,
         policy: Policy | None = None,

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import count, groupby
 from operator import attrgetter
 
-from contextmode.entries import Entry
+from contextmode.entries import Entry, handle
 from contextmode.formats.format import Format
 from contextmode.formats.repair import is_sound
 from contextmode.formats.size import message_tokens
@@ -47,6 +47,7 @@ def fold_key(format: Format, counter: Counter, policy: Policy) -> Hashable:
         idle,
         policy.forget_by_chat,
         agents,
+        policy.handles is not False,
     )
 
 
@@ -81,6 +82,7 @@ class Fold:
         self._givers: dict[str, list[int]] = {}
         self._unanswered = [0]  # At each length, how many calls of the last unit have no result.
         self._model = policy.model
+        self._handles = policy.handles is not False
         self._broken: set[int] = set()  # Where a unit began whose predecessor needs repair.
         self._positions: dict[str, int] = {}
         self._media = [0]
@@ -153,6 +155,14 @@ class Fold:
         if unit.stop < len(self.entries):  # Until then more results may come.
             self._exchanges[position] = found
         return found
+
+    def handle(self, position: int) -> str:
+        """What the marker of a cut says, so that the model can recall the rest. Nothing if it cannot."""
+        return handle(position) if self._handles else ""
+
+    def label(self, position: int) -> str:
+        """How a block names a message, which at the least tells the order of events."""
+        return self.handle(position) or f"step {position + 1}"
 
     def position(self, record_id: str) -> int | None:
         return self._positions.get(record_id)

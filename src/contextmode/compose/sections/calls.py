@@ -9,7 +9,6 @@ from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FrontBlock
 from contextmode.compose.replaced_code import is_outdated
 from contextmode.compose.stubs import call_of, opening_of, verdict_of
-from contextmode.entries import handle
 from contextmode.text.shorten import key_values
 from contextmode.workspace.steps import Step
 
@@ -58,7 +57,7 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
         words = f"{call} → {outcome}{' …' * (len(listed) < len(found))}"
         if is_outdated(words, position, front.fold, front.cut.at):
             continue
-        line = Line("calls", handle(position), words, position, position)
+        line = Line("calls", front.fold.label(position), words, position, position)
         if not (values or own or _lasts(step)):
             rest.append(line)
             continue

@@ -6,7 +6,6 @@ from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FrontBlock
 from contextmode.compose.replaced_code import with_new_code
 from contextmode.compose.stubs import call_of, verdict_of
-from contextmode.entries import handle
 from contextmode.workspace.steps import Step
 
 _MOST_CHECKS = 3
@@ -20,7 +19,7 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
         position = step.position
         changed = any((file.changed or 0) > position for file in front.workspace.files.values())
         words = f"{call_of(step)} → {verdict_of(step) or 'ran'}{' (files have changed since)' * changed}"
-        line = Line("checks", handle(position), front.masked(words, position), position, position)
+        line = Line("checks", front.fold.label(position), front.masked(words, position), position, position)
         if step is latest[0] or not verdict_of(step):
             most = min(tokens // 2, _FAILED if step.outcome.failed else _PASSED)
             output = front.shortened(step.output.strip("\n"), position, most)

@@ -6,7 +6,7 @@ from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FrontBlock
 from contextmode.compose.sections.standing import holds_rules
 from contextmode.compose.stubs import clipped
-from contextmode.entries import handle
+from contextmode.state.fold import Fold
 from contextmode.workspace.files import File, Row
 from contextmode.workspace.relevance import Part, parts
 
@@ -24,7 +24,7 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
         file, runs = own[0].file, _runs(own)
         rows = [row for run in runs for row in _rows(run)]
         position = max(row.seen for row in rows)
-        words = front.masked(_note(file, rows), position)
+        words = front.masked(_note(front.fold, file, rows), position)
         note = Line("files", "-", words, order[path], position)
         for place, run in enumerate(runs, 1):
             seen = min(row.seen for row in _rows(run))
@@ -51,7 +51,7 @@ def _chosen(front: FrontBlock, tokens: int) -> dict[str, list[Part]]:
             continue
         own = {(path, part.excerpt, part.rows.start), (path, part.excerpt, part.rows.stop)}
         cost = count("".join(f"{row.text}\n" for row in rows)) + _RUN * (1 - len(own & edges))
-        cost += 0 if path in chosen else count(_note(part.file, rows)) + _NOTE
+        cost += 0 if path in chosen else count(_note(front.fold, part.file, rows)) + _NOTE
         if cost <= tokens:
             tokens -= cost
             chosen.setdefault(path, []).append(part)
@@ -86,12 +86,11 @@ def _runs(own: list[Part]) -> list[Part]:
     return runs
 
 
-def _note(file: File, rows: Sequence[Row]) -> str:
-    note = f"{file.path}, as of {handle(max(file.changed or 0, *(row.seen for row in rows)))}"
+def _note(fold: Fold, file: File, rows: Sequence[Row]) -> str:
+    note = f"{file.path}, as of {fold.label(max(file.changed or 0, *(row.seen for row in rows)))}"
     if file.doubt and any(row.seen < file.doubt.position for row in rows):
-        return (
-            f"{note}. It may differ because of {handle(file.doubt.position)}: {clipped(file.doubt.cause, 60)}"
-        )
+        cause = f"{fold.label(file.doubt.position)}: {clipped(file.doubt.cause, 60)}"
+        return f"{note}. It may differ because of {cause}"
     return note
 
 

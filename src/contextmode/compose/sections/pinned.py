@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FrontBlock
-from contextmode.entries import handle
 from contextmode.text.shorten import shorten
 
 _MOST_PINNED = 100
@@ -19,5 +18,5 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
         line = front.quoter.whole("pinned", position)
         yield line
         if not front.block.has(line) and tokens > _EXCERPT and not front.overflowing:
-            words = shorten(line.words, tokens // 2, front.fold.counter, handle(position))
+            words = shorten(line.words, tokens // 2, front.fold.counter, front.fold.handle(position))
             yield line._replace(words=words, whole=False)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FrontBlock
 from contextmode.compose.replaced_code import with_new_code
-from contextmode.entries import handle
 
 
 def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
@@ -17,5 +16,5 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
     position = plan.text_position
     if plan.text and front.gone(position) and not front.overflowing:
         text = front.shortened(plan.text, position, tokens // 2)
-        line = Line("plan", handle(position), "as it was written:", -1, position, code=text)
+        line = Line("plan", front.fold.label(position), "as it was written:", -1, position, code=text)
         yield with_new_code(line, front.fold, front.cut.at)

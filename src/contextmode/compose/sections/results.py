@@ -6,7 +6,6 @@ from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FrontBlock
 from contextmode.compose.replaced_code import is_outdated
 from contextmode.compose.stubs import call_of, verdict_of
-from contextmode.entries import handle
 from contextmode.workspace.steps import Step
 
 _MOST_STEPS = 500
@@ -24,7 +23,7 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
         if len(step.output) < 8 * tokens and not is_outdated(step.output, position, front.fold, front.cut.at):
             words = front.masked(f"{call_of(step)} → {verdict_of(step)}", position)
             code = front.masked(step.output.strip("\n"), position)
-            yield Line("results", handle(position), words, position, position, code=code)
+            yield Line("results", front.fold.label(position), words, position, position, code=code)
 
 
 def _in_use(front: FrontBlock) -> list[Step]:

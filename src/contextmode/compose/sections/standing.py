@@ -8,7 +8,6 @@ from contextmode.compose.front_block import FrontBlock
 from contextmode.compose.replaced_code import with_new_code
 from contextmode.compose.stubs import call_of
 from contextmode.compose.window import BRIEF, level
-from contextmode.entries import handle
 from contextmode.workspace.steps import Step
 
 _RULES = re.compile(
@@ -50,7 +49,7 @@ def _results(front: FrontBlock) -> Iterator[Line]:
         if key not in seen and front.gone(step.position) and step.output.strip():
             yield Line(
                 "standing",
-                handle(step.position),
+                front.fold.label(step.position),
                 _title(step),
                 step.position,
                 step.position,
@@ -76,4 +75,4 @@ def _rules(front: FrontBlock) -> Iterator[Line]:
             text = "\n…\n".join("\n".join(row.text for row in excerpt.rows) for excerpt in file.excerpts)
             position = max(row.seen for row in rows)
             words = f"{file.path}{'' if file.whole else ', in part'}:"
-            yield Line("standing", handle(position), words, position, position, code=text)
+            yield Line("standing", front.fold.label(position), words, position, position, code=text)
