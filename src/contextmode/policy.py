@@ -226,7 +226,7 @@ class Policy:
                 )
             if rule not in RESULT_RULES:
                 _check_keys("tool", [tool] * (tool in _DEFAULTS), ())
-                _check_choice(f"rule for the tool {tool!r}:", rule, RESULT_RULES)
+                raise _wrong(f"keep_results.{tool}", "'always', 'latest' or 'never'", rule)
         if not isinstance(self.output_as_user, bool | str | None) or self.output_as_user == "":
             raise _wrong("output_as_user", "true, false or a regular expression", self.output_as_user)
         try:

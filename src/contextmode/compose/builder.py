@@ -119,7 +119,8 @@ def _remedy(fold: Fold, request: Request) -> str:
         "the system prompt": request.system.tokens,
         "later system messages": total(each.piece for each in request.system.outlasting(len(fold.entries))),
         "the tool schemas": request.tools,
-        "the provider's own items": sum(fold.entries[position].tokens for position in lasts),
+        "the provider's own items": sum(fold.entries[p].tokens for p in lasts if p >= fold.first_kept),
+        "the messages of keep_first": fold.totals[fold.first_kept],
         "the current message": 0 if opener is None else fold.entries[opener].tokens,
         "the context": request.context.tokens,
     }

@@ -40,7 +40,11 @@ def is_path(text: str) -> bool:
 @lru_cache(maxsize=4096)
 def words(name: str) -> frozenset[str]:
     """The words of a tool's or an argument's name, however it joins them."""
-    return frozenset(word.lower() for word in _WORD.findall(name[:200]))
+    return frozenset(words_in_order(name))
+
+
+def words_in_order(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name[:200])]
 
 
 def vocabulary(listed: str) -> frozenset[str]:

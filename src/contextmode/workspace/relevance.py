@@ -34,13 +34,14 @@ class Signs(NamedTuple):
     edited: float
     edit_nearby: float
     opens_file: float
+    """Of a file that is being changed: its imports stand there."""
     names_mentioned: float
     file_mentioned: float
     asked_again: float
     """The agent asked for the file again, and was told that it had it already."""
 
 
-_WEIGHTS = Signs(-0.3, -0.5, 0.2, -0.4, 0.3, 0.7, 0.5, 0.8, 0.6, 0.5, 3.0)
+_WEIGHTS = Signs(-0.3, -0.5, 0.2, -0.4, 0.3, 0.7, 0.5, 0.8, 0.6, 0.5, 5.0)
 
 
 def parts(files: Sequence[File], at: int, talk: str) -> list[Part]:
@@ -76,7 +77,7 @@ def with_signs(files: Sequence[File], at: int, talk: str) -> Iterator[tuple[Part
                 file_changed=file.changed is not None,
                 edited=edits[index] >= 0,
                 edit_nearby=_freshness((edits[i] for i in near), at),
-                opens_file=file.excerpts[part.excerpt].start == 1 and part.rows.start < _MOST_ROWS // 2,
+                opens_file=file.changed is not None and file.excerpts[part.excerpt].start == 1 and part.rows.start < _MOST_ROWS // 2,
                 names_mentioned=log1p(sum(uses[name] <= _RARE for name in names[index])),
                 file_mentioned=file.path in mentioned,
                 asked_again=_freshness([file.asked_again], at) ** 0.5,

@@ -8,7 +8,7 @@ from contextmode.policy import Policy
 from contextmode.text import cues
 from contextmode.workspace import file_tools, shell
 from contextmode.workspace.actions import Action, Overwrite, Read, Touch
-from contextmode.workspace.calls import Exchange, vocabulary, words
+from contextmode.workspace.calls import Exchange, vocabulary, words, words_in_order
 from contextmode.workspace.results import (
     Outcome,
     first_line,
@@ -70,7 +70,7 @@ def step_of(exchange: Exchange) -> Step:
     only_reads = (
         all(each.only_reads for each in commands)
         if commands
-        else bool(name & _LOOKUPS and not name & _EFFECTS)
+        else _looks_up(exchange.call.name)
     )
     checks = not edits and (checks or (not only_reads and reports_tests(output.text)))
     outcome = outcome_of(exchange, output, is_check=checks, is_lookup=only_reads)
@@ -128,6 +128,11 @@ def kept_steps(steps: list[Step], policy: Policy) -> list[Step]:
         if (rule := rules[tool := step.exchange.call.name]) != "never"
         and (rule != "latest" or step is latest[tool])
     ]
+
+
+def _looks_up(tool: str) -> bool:
+    """The first verb decides: `get_refund` changes nothing, and `update_status` does."""
+    return next((word for word in words_in_order(tool) if word in _LOOKUPS | _EFFECTS), "") in _LOOKUPS
 
 
 def _script(exchange: Exchange) -> str:

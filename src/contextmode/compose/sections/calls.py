@@ -33,7 +33,8 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
     quoter, block = front.quoter, front.block
     shown = " ".join([front.cut.shown, *(line.words for line in block.lines)])
     seen: set[str] = set()
-    steps, rest = _by_worth(front), []
+    steps = _by_worth(front)
+    rest: list[tuple[bool, int, int, Line]] = []
     sharing = max(2, min(len(steps), _MOST_SHARING))
     most = max(_FEW_VALUES, min(_MANY_VALUES, tokens // sharing // _TOKENS_PER_VALUE))
     for step in steps:
@@ -59,12 +60,12 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
             continue
         line = Line("calls", front.fold.label(position), words, position, position)
         if not (values or own or _lasts(step)):
-            rest.append(line)
+            rest.append((step.kind == "read", -position, len(rest), line))
             continue
         yield line
         if line in block.lines:
             seen.update(own, (value for _, value in values))
-    yield from sorted(rest, key=lambda line: -line.order)
+    yield from (line for *_, line in sorted(rest))
 
 
 def _lasts(step: Step) -> bool:
