@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from math import log1p
 from operator import mul
 from typing import NamedTuple
@@ -76,18 +76,19 @@ def with_signs(files: Sequence[File], at: int, talk: str) -> Iterator[tuple[Part
                 read_size=log1p(newest.among),
                 file_changed=file.changed is not None,
                 edited=edits[index] >= 0,
-                edit_nearby=_freshness((edits[i] for i in near), at),
-                opens_file=file.changed is not None and file.excerpts[part.excerpt].start == 1 and part.rows.start < _MOST_ROWS // 2,
+                edit_nearby=_freshness(max(edits[i] for i in near), at, 40),
+                opens_file=file.changed is not None
+                and file.excerpts[part.excerpt].start == 1
+                and part.rows.start < _MOST_ROWS // 2,
                 names_mentioned=log1p(sum(uses[name] <= _RARE for name in names[index])),
                 file_mentioned=file.path in mentioned,
-                asked_again=_freshness([file.asked_again], at) ** 0.5,
+                asked_again=_freshness(file.asked_again, at, 400),
             ),
         )
 
 
-def _freshness(positions: Iterable[int], at: int) -> float:
-    latest = max(positions)
-    return 0 if latest < 0 else 1 / (1 + (at - latest) / 40)
+def _freshness(position: int, at: int, half_life: int) -> float:
+    return 0 if position < 0 else 1 / (1 + (at - position) / half_life)
 
 
 def _paragraphs(rows: Sequence[Row]) -> Iterator[range]:

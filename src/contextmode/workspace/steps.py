@@ -67,11 +67,7 @@ def step_of(exchange: Exchange) -> Step:
     checks = (
         any(each.checks for each in commands) if commands else bool(name & shell.CHECKS - {"check", "make"})
     )
-    only_reads = (
-        all(each.only_reads for each in commands)
-        if commands
-        else _looks_up(exchange.call.name)
-    )
+    only_reads = all(each.only_reads for each in commands) if commands else _looks_up(exchange.call.name)
     checks = not edits and (checks or (not only_reads and reports_tests(output.text)))
     outcome = outcome_of(exchange, output, is_check=checks, is_lookup=only_reads)
     if edits and not outcome.failed and refuses_edit(output):

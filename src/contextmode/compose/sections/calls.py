@@ -12,7 +12,7 @@ from contextmode.compose.stubs import call_of, opening_of, verdict_of
 from contextmode.text.shorten import key_values
 from contextmode.workspace.steps import Step
 
-_MOST_CALLS, _MOST_STEPS = 60, 5000
+_MOST_CALLS, _MOST_READS, _MOST_STEPS = 60, 10, 5000
 _FEW_VALUES, _MANY_VALUES, _MOST_SHARING = 14, 30, 8
 _TOKENS_PER_VALUE, _TIGHT = 6, 700
 _MOST_READ = 100_000
@@ -77,14 +77,16 @@ def _by_worth(front: FrontBlock) -> list[Step]:
     calls: Tally[str] = Tally()
     repeated: set[str] = set()
     edited: set[str] = set()
-    ranked = []
+    ranked, reads = [], 0
     for step in reversed(front.steps[-_MOST_STEPS:]):
         # Plans, edits and checks have their own sections. A failed edit is news until one works.
         is_news = step.kind not in ("plan", "edit", "check") or (
             step.edits and step.outcome.failed and step.exchange.subject not in edited
         )
         is_repeated = step.key in repeated and (step.command or step.kind != "effect")
+        is_news = is_news and (step.kind != "read" or reads < _MOST_READS)
         if is_news and not is_repeated and front.gone(step.position):
+            reads += step.kind == "read"
             ranked.append((step.kind == "read", calls[step.verb] / (_LASTING if _lasts(step) else 1), step))
             calls[step.verb] += 1
         if not step.outcome.failed or step.command:
