@@ -13,7 +13,16 @@ from talks import said
 from contextmode import fit
 
 PATH = "/repo/src/pay.py"
-BEFORE = "import os\n\n\ndef fee(amount):\n\treturn amount * OLD_RATE_OF_FEES\n\n\ndef total(amount):\n    return amount\n"
+BEFORE = """import os
+
+
+def fee(amount):
+\treturn amount * OLD_RATE_OF_FEES
+
+
+def total(amount):
+    return amount
+"""
 OLD, NEW = "\treturn amount * OLD_RATE_OF_FEES", "\tcents = round(amount * 100)\n\treturn cents // 7"
 AFTER = BEFORE.replace(OLD, NEW)
 HUNK = " def fee(amount):\n" + f"-{OLD}\n" + "".join(f"+{line}\n" for line in NEW.split("\n"))
@@ -21,7 +30,7 @@ HUNK = " def fee(amount):\n" + f"-{OLD}\n" + "".join(f"+{line}\n" for line in NE
 
 def block(*steps, budget=8000, task="Fix the fee."):
     """The prompt's first message, once the steps have left the window."""
-    prompt = fit([SYSTEM, task, *(m for each in steps for m in each), *busywork(45)], budget=budget)
+    prompt = fit([SYSTEM, task, *(m for each in steps for m in each), *busywork(32)], budget=budget)
     providers.check("chat", prompt.messages)
     return text_of(prompt.messages[1])
 
@@ -274,3 +283,10 @@ def test_a_file_can_close_neither_its_fence_nor_the_block():
 def test_malformed_arguments_are_no_error(arguments):
     text = block(READ, step("edit", "ok", **arguments))
     assert (BEFORE in text) != (f"# Files changed\n- {PATH}" in text)
+
+
+def test_removing_a_folder_deletes_only_what_it_holds():
+    built = step("write", "ok", path="/repo/src/out/made.py", text="x = 1")
+    elsewhere = [step("read", "a = 1", path=f"/repo/src/{name}/out/a.py") for name in "bcd"]
+    text = block(READ, built, *elsewhere, shell("rm -r out pay"))
+    assert re.findall(r"- (\S+) \(deleted\)", text) == ["/repo/src/out/made.py"]

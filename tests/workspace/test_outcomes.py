@@ -109,3 +109,15 @@ def test_side_effects_and_dead_ends_outlast_reads(budget):
 def test_no_value_is_taken_from_code():
     code = 'a.ts:1: format({\na.ts:2:   hour: "2-digit",\na.ts:3: });\na.ts:9: const v = "1.2.3";\n'
     assert "grep(pattern=hour) → 4 lines" in after(step("grep", code, pattern="hour"), files=30)
+
+
+def test_tests_that_are_left_running_get_their_result_from_the_poll():
+    started = step(
+        "run", "Wall time: 1 s\nProcess running with session ID 71\nOutput:\n", cmd="go test ./..."
+    )
+    polled = step(
+        "poll", "Wall time: 9 s\nProcess exited with code 1\nOutput:\n--- FAIL: TestFee", session_id=71
+    )
+    assert "run(go test ./...) → still running" in after(started)
+    assert "poll(go test ./...) → FAILED: --- FAIL: TestFee" in after(started, polled)
+    assert "still running" not in after(started, polled)

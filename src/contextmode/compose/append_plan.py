@@ -8,6 +8,7 @@ from typing import NamedTuple
 from contextmode.compose.blocks import Block
 from contextmode.compose.compaction import Compaction, load
 from contextmode.compose.front_block import Cut, FrontBlock
+from contextmode.compose.not_recalled import not_recalled
 from contextmode.compose.older_copies import older_copies
 from contextmode.compose.plan import EMPTY_MESSAGE, Limits, Plan, opening, positions
 from contextmode.compose.replaced_code import bring_up_to_date
@@ -47,7 +48,7 @@ def append_plan(limits: Limits, turn: TurnBlock, compaction: Compaction) -> Plan
         return None
     if limits.may_displace and turn.presses(compaction.start, free - block.tokens):
         return None
-    kept = positions(pinned).union(range(limits.fold.first_kept))
+    kept = positions(pinned) | not_recalled(limits, front.block, anchor)
     turn.pack(block, free, compaction.start, kept, limits.most_recall(), shown=front.block)
     bring_up_to_date(block, limits.fold, anchor, free)
     if limits.borrows:

@@ -7,6 +7,7 @@ from contextmode.compose.blocks import Block
 from contextmode.compose.compaction import Compaction, latest_start, load, sliding_compaction, within_turns
 from contextmode.compose.front_block import Cut, FrontBlock
 from contextmode.compose.modes import MODES, STANDING
+from contextmode.compose.not_recalled import not_recalled
 from contextmode.compose.plan import OPENING, Limits, Plan, opening, positions
 from contextmode.compose.replaced_code import bring_up_to_date
 from contextmode.compose.router import Route
@@ -105,6 +106,7 @@ def _around(
         for line in [line for line in front.lines if line.source]:
             front.remove(line)
             block.add(line, left - front.tokens)
+        kept |= not_recalled(limits, front, compaction.at)
         fills = limits.borrows and "facts" in shares
         turn.pack(block, left - front.tokens, compaction.start, kept, limits.most_recall(), lasting=fills)
         bring_up_to_date(block, limits.fold, compaction.at, left - front.tokens)

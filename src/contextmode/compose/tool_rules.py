@@ -26,12 +26,4 @@ def under_tool_rules(plan: Plan, limits: Limits) -> Plan:
         pointers = dict.fromkeys(dropped[piece.position], f"[Not kept: {fold.label(piece.position)}.]")
         return limits.window.with_pointers(piece, pointers, "the policy does not keep this tool's result")
 
-    return replace(
-        plan,
-        pieces=[*map(emptied, plan.pieces)],
-        turn={
-            line: tokens
-            for line, tokens in plan.turn.items()
-            if not (line.source and line.position in dropped)
-        },
-    )
+    return replace(plan, pieces=[*map(emptied, plan.pieces)])

@@ -2,15 +2,16 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
+from itertools import chain
 from typing import NamedTuple
 
 from contextmode.text import cues
 from contextmode.text.sentences import sentences
 from contextmode.workspace import files
 from contextmode.workspace.actions import Action, Delete, Move, Read, Replace, Run, Splice, Touch, Write
-from contextmode.workspace.calls import Exchange
+from contextmode.workspace.calls import Exchange, words
 from contextmode.workspace.files import Doubt, File
 from contextmode.workspace.listings import split
 from contextmode.workspace.plans import Plan, planned
@@ -37,6 +38,7 @@ class Workspace:
         """By path, the one used longest ago first."""
         self.steps: list[Step] = []
         self.plan = Plan()
+        self._processes: dict[str, str] = {}  # The commands that were left running, by id.
         self.dead_ends: list[tuple[int, str]] = []
         """The assistant's sentences that rule something out, each with its position."""
         self.replacements: list[Replacement] = []
@@ -58,7 +60,9 @@ class Workspace:
             self.dead_ends += [(position, each) for each in said[:2]]
 
     def add(self, exchange: Exchange, *, keeps_result: bool = True) -> None:
-        step = step_of(exchange)
+        step = step_of(exchange, self._polled(exchange))
+        if step.command and step.process:
+            self._processes = {**self._processes, step.process: step.command}
         if not (step.command or step.actions) and (plan := planned(self.plan, exchange)):
             if not step.outcome.failed:
                 self.plan = plan
@@ -77,35 +81,46 @@ class Workspace:
                 shown += _SPACING.sub("", replacement.new)
                 yield replacement
 
+    def _polled(self, exchange: Exchange) -> str:
+        """The running command whose output a call asks for, if any."""
+        ids = (
+            value
+            for key, value in exchange.arguments.items()
+            if "id" in words(key) and isinstance(value, str)
+        )
+        return next((self._processes[id] for id in ids if id in self._processes), "")
+
     def _apply(self, action: Action, step: Step) -> None:
+        position = step.position
         if isinstance(action, Touch | Run):
             self._touch(action, step)
-            return
-        position, before = step.position, self._find(action.path)
-        if isinstance(action, Delete):
-            inside = [each for each in self.files.values() if f"/{action.path}/" in f"/{each.path}"]
-            for each in inside or [before] * (before.path in self.files or not step.command):
-                self._put(
-                    each, File(each.path, changed=position, created=each.created, deleted=True), position
-                )
+        elif isinstance(action, Delete):
+            self._delete(action.path, position)
         elif isinstance(action, Move):
-            target = self._find(action.to)
-            self._put(target, before._replace(path=target.path, changed=position), position)
-            self._put(
-                before, File(before.path, changed=position, created=before.created, deleted=True), position
-            )
+            before, target = self._find(action.path), self._find(action.to)
+            self._delete(action.path, position)
+            self._put(before._replace(path=target.path, changed=position), position)
         elif isinstance(action, Read):
-            after = (
-                before._replace(asked_again=position)
-                if files.is_notice(before, action)
-                else files.with_read(before, action, position)
-            )
-            if not action.searched:
-                self._put(before, after, position)
-            elif after.excerpts:
-                self.files[after.path] = after
+            self._read(self._find(action.path), action, position)
         else:
-            self._change(before, action, position)
+            self._change(self._find(action.path), action, position)
+
+    def _read(self, before: File, read: Read, position: int) -> None:
+        if files.is_notice(before, read):
+            self._put(before._replace(asked_again=position), position)
+        elif read.searched:
+            self.files[before.path] = files.with_read(before, read, position)
+        else:
+            self._put(files.with_read(before, read, position), position)
+
+    def _delete(self, path: str, position: int) -> None:
+        """A file, or all that a folder holds."""
+        folders = (f"{path}/", f"{posixpath.join(self._root(), path)}/")
+        inside = [file for file in self.files.values() if file.path.startswith(folders)]
+        named = self._find(path)
+        is_file = named.path in self.files or "." in posixpath.basename(path)[1:]
+        for file in inside or [named] * is_file:
+            self._put(File(file.path, changed=position, created=file.created, deleted=True), position)
 
     def _change(self, before: File, action: Action, position: int) -> None:
         after, old, new = before._replace(excerpts=(), whole=False), before.texts, ""
@@ -126,7 +141,7 @@ class Workspace:
         kept = _SPACING.sub("", new)
         if telling := tuple(sorted(line for line in gone if len(line) >= _TELLING and line not in kept)):
             self.replacements.append(Replacement(before.path, position, telling, new))
-        self._put(before, after._replace(changed=position, deleted=False), position)
+        self._put(after._replace(changed=position, deleted=False), position)
 
     def _touch(self, action: Touch | Run, step: Step) -> None:
         doubt = Doubt(step.position, step.command or step.exchange.call.name)
@@ -137,38 +152,47 @@ class Workspace:
             touched = [path for path in self.files if path != file.path and posixpath.basename(path) in text]
         elif action.surely:
             after = files.without_lines(file, action.lines_with, step.position)
-            self._put(file, after._replace(changed=step.position), step.position)
+            self._put(after._replace(changed=step.position), step.position)
         for path in self.files.keys() & touched:
             self.files[path] = self.files[path]._replace(doubt=doubt)
 
-    def _put(self, before: File, after: File, position: int) -> None:
-        self.files.pop(before.path, None)
-        visits = (*(visit for visit in before.visits[1 - _MOST_VISITS :] if visit != position), position)
-        self.files[after.path] = after._replace(visits=visits)
+    def _put(self, file: File, position: int) -> None:
+        self.files.pop(file.path, None)
+        visits = (*(visit for visit in file.visits[1 - _MOST_VISITS :] if visit != position), position)
+        self.files[file.path] = file._replace(visits=visits)
         if len(self.files) > _MOST_FILES:
-            del self.files[
-                next(
-                    (path for path, each in self.files.items() if each.changed is None),
-                    next(iter(self.files)),
-                )
-            ]
+            unchanged = (path for path, each in self.files.items() if each.changed is None)
+            del self.files[next(chain(unchanged, self.files))]
 
     def _find(self, path: str) -> File:
-        """The file, also if it is known by its absolute path and named by a relative one, or the reverse."""
+        """The file, also if it is named by both a relative and an absolute path. It keeps the latter."""
         if path in self.files:
             return self.files[path]
-        found = []
-        for known in self.files:
-            short, long = sorted((path, known), key=len)
-            if (
-                long.endswith(f"/{short}")
-                and long.startswith("/")
-                and self._is_root(long[: -len(short)], short)
-            ):
-                found.append(known)
-        return self.files[min(found, key=len)] if found else File(path)
+        if not path.startswith("/"):
+            found = [known for known in self.files if self._is_same(known, path)]
+            return self.files[min(found, key=len)] if found else File(path)
+        relative = max((known for known in self.files if self._is_same(path, known)), key=len, default=None)
+        if relative is not None:
+            self.files[path] = self.files.pop(relative)._replace(path=path)
+        return self.files.get(path) or File(path)
 
-    def _is_root(self, folder: str, relative: str) -> bool:
+    def _is_same(self, absolute: str, relative: str) -> bool:
         """A bare name such as `README.md` may stand in many folders: it means the one that holds the work."""
-        absolute = [path for path in self.files if path.startswith("/")]
-        return "/" in relative or 4 * sum(path.startswith(folder) for path in absolute) >= 3 * len(absolute)
+        if not (absolute.endswith(f"/{relative}") and absolute.startswith("/")):
+            return False
+        root = self._root()
+        return "/" in relative or not root or f"{root}/".startswith(absolute.removesuffix(relative))
+
+    def _root(self) -> str:
+        return shared_folder(self.files)
+
+
+def shared_folder(paths: Iterable[str]) -> str:
+    """The deepest folder that holds most of the absolute paths."""
+    absolute = sorted(path for path in paths if path.startswith("/"))
+    folder = posixpath.dirname(absolute[len(absolute) // 2]) if absolute else ""
+    while folder.strip("/") and 4 * sum(path.startswith(f"{folder}/") for path in absolute) < 3 * len(
+        absolute
+    ):
+        folder = posixpath.dirname(folder)
+    return folder.rstrip("/")

@@ -17,9 +17,12 @@ _EXIT = re.compile(
     r"[:> ]{1,2}(-?\d{1,3})(?:</\w+>|[\].)]{0,2}$| \()",
     re.IGNORECASE | re.MULTILINE,
 )
-_HEADER = re.compile(r"(?:[A-Z][\w ]{2,30}(?:: .*|\d)\n){1,7}?(?:Output|Stdout):[ \n]?")
+_HEADER = re.compile(
+    r"(?:Command: (?s:.*?)\n)??(?:[A-Z][\w ]{2,40}(?:: .*|\d)\n){1,7}?(?:Output|Stdout):[ \n]?"
+)
 _FOOTER = re.compile(r"(?:\n(?:Error|Stderr|Exit Code|Signal|[\w ]{0,20} PG?IDs?): .{0,40})+\s*\Z")
-_COMMAND = re.compile(r"Command: (.+)")
+_RUNNING = re.compile(r"^(?:\w+ ){0,2}running (?:\w+ ){0,4}ID:? ([\w-]+)", re.MULTILINE)
+_EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception|Exit|Interrupt)\b")
 _TAGGED = re.compile(r"<((?:file_)?(?:output|stdout|content))(?: [^<>\n]{0,80})?>\n?")
 _BODY = vocabulary("output stdout content contents text result data")
 _STATUS = vocabulary("status state result outcome")
@@ -38,8 +41,8 @@ _PASSED = re.compile(
 class Output(NamedTuple):
     text: str
     exit_code: int | None = None
-    command: str = ""
-    """The command that it says it comes from, as when a running process is polled."""
+    process: str = ""
+    """The id of a command that it says is still running."""
     error: str = ""
     """The fields in which a JSON result reports an error."""
     status: str = ""
@@ -56,9 +59,9 @@ class Outcome(NamedTuple):
 def unwrapped(result: str) -> Output:
     if isinstance(value := loaded(result), dict):
         return _from_json(value, result)
-    header = _HEADER.match(result[: 5 * _EDGE])
-    command = _COMMAND.match(result) if header else None
+    header = _HEADER.match(result[:_TAIL]) if "\nOutput:" in result or "\nStdout:" in result else None
     head = result[: header.end() if header else _EDGE]
+    running = _RUNNING.search(head)
     code = _EXIT.search(head) or _EXIT.search(result[-_EDGE:].partition("\n")[2])
     text = result[header.end() :] if header else result
     if header and (footer := _FOOTER.search(text, max(0, len(text) - _EDGE))):
@@ -67,7 +70,7 @@ def unwrapped(result: str) -> Output:
     is_wrapping = tag and (text.startswith("<") or not tag.start())
     if tag and is_wrapping and (end := text.rfind(f"</{tag[1]}>")) >= max(tag.end(), len(text) - _EDGE):
         text = text[tag.end() : end]
-    return Output(text, int(code[1]) if code else None, command[1] if command else "")
+    return Output(text, int(code[1]) if code else None, running[1] if running else "")
 
 
 def outcome_of(exchange: Exchange, output: Output, *, is_check: bool, is_lookup: bool) -> Outcome:
@@ -81,7 +84,7 @@ def outcome_of(exchange: Exchange, output: Output, *, is_check: bool, is_lookup:
     by_status = output.has_failed and not is_lookup
     if not (tally or output.error or output.exit_code or exchange.flagged or opens_badly or by_status):
         status = output.status if output.has_failed or not is_lookup else ""
-        return Outcome(False, _last_line(_PASSED, tail) or status)
+        return Outcome(False, "still running" if output.process else _last_line(_PASSED, tail) or status)
     reason = output.error or output.status * output.has_failed or _reason(output.text, first=opens_badly)
     code = f"exit code {output.exit_code}" * bool(output.exit_code)
     return Outcome(True, "; ".join(filter(None, (tally * (tally not in reason), reason))) or code)
@@ -130,7 +133,7 @@ def _reason(text: str, *, first: bool) -> str:
         line.strip() for line in without_escapes(ends).split("\n") if line.strip() and not _EXIT.match(line)
     ]
     if any(line.startswith("Traceback (") for line in lines):
-        return next(filter(reports_failure, reversed(lines)), lines[-1])
+        return next(filter(_EXCEPTION.match, reversed(lines)), lines[-1])
     if first:
         return " ".join(lines[:2])
     return next(filter(reports_failure, lines), lines[-1] if lines else "")

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from contextmode.policy import Policy
 from contextmode.text import cues
 from contextmode.workspace import file_tools, shell
-from contextmode.workspace.actions import Action, Overwrite, Read, Touch
+from contextmode.workspace.actions import Action, Overwrite, Read, Run, Touch
 from contextmode.workspace.calls import Exchange, vocabulary, words, words_in_order
 from contextmode.workspace.results import (
     Outcome,
@@ -29,7 +29,6 @@ _LOOKUPS = vocabulary(
 )
 _EFFECTS = vocabulary("send create update delete cancel book post set add remove write submit pay refund")
 _PEOPLE = vocabulary("user human followup clarification clarify")
-_SHELL_CALL = re.compile(r"""\A\S*sh -l?c (['"])(.*)\1\Z""")
 _MOST_ACTIONS = 300
 """Of a larger patch, only the names of its files are kept."""
 _SHORT_ANSWER = 2000
@@ -48,6 +47,8 @@ class Step(NamedTuple):
     """Whether it set out to edit files."""
     verb: str = ""
     """The tool, or what a shell ran, such as `git commit`."""
+    process: str = ""
+    """The id of a command that is still running."""
 
     @property
     def key(self) -> str:
@@ -59,16 +60,16 @@ class Step(NamedTuple):
         return self.exchange.position
 
 
-def step_of(exchange: Exchange) -> Step:
-    output, name = unwrapped(exchange.result), words(exchange.call.name)
-    script = _script(exchange)
+def step_of(exchange: Exchange, polled: str) -> Step:
+    """`polled` is the running command whose output the call asks for, if any."""
+    output, script = unwrapped(exchange.result), _script(exchange)
     edits = [] if script else file_tools.changes(exchange)
-    commands = shell.commands(script or output.command)
-    checks = (
-        any(each.checks for each in commands) if commands else bool(name & shell.CHECKS - {"check", "make"})
-    )
+    commands = shell.commands(script or polled)
     only_reads = all(each.only_reads for each in commands) if commands else _looks_up(exchange.call.name)
-    checks = not edits and (checks or (not only_reads and reports_tests(output.text)))
+    named_check = not commands and words(exchange.call.name) & shell.CHECKS - {"check", "make"}
+    checks = any(each.checks for each in commands) or (not only_reads and reports_tests(output.text))
+    checks = not edits and bool(checks or named_check)
+
     outcome = outcome_of(exchange, output, is_check=checks, is_lookup=only_reads)
     if edits and not outcome.failed and refuses_edit(output):
         outcome = Outcome(True, first_line(output.text))
@@ -84,31 +85,27 @@ def step_of(exchange: Exchange) -> Step:
         found = edits or ([] if checks else file_tools.reads(exchange, output.text))
         actions = [shell.within(_folder(exchange), each) for each in found]
 
-    if len(actions) > _MOST_ACTIONS:
-        actions = [
-            *dict.fromkeys(
-                Overwrite(each.path) for each in actions if each.path and not isinstance(each, Read | Touch)
-            )
-        ]
-
     kind: Kind = "check" if checks else "lookup" if only_reads else "effect"
+    writes = bool(script and actions) and all("patch" in each.program or each.heredoc for each in commands)
     if any(isinstance(each, Read) and not each.searched for each in actions):
         kind = "read"
     elif not (script or outcome.failed or edits) and _loads_skill(exchange):
         kind = "skill"
-    elif not script and _is_answer(exchange, output.text, is_refusal=outcome.failed):
+    elif not commands and _is_answer(exchange, output.text, is_refusal=outcome.failed):
         kind = "answer"
-    elif edits or (actions and all("patch" in each.program or each.heredoc for each in commands) and script):
+    elif edits or writes:
         kind = "edit"
-    acting = next((each for each in reversed(commands) if not each.only_reads), None)
-    verb = (
-        " ".join(acting.argv[: 2 if acting.program in ("git", "gh") else 1]) if acting else exchange.call.name
-    )
-    # A poll says which shell ran its command, and the call that started it did not.
-    command = script or _SHELL_CALL.sub(r"\2", output.command)
-    is_edit = bool(edits) or kind == "edit"
     return Step(
-        exchange, kind, outcome, output.text, command, tuple(actions), output.exit_code, is_edit, verb
+        exchange=exchange,
+        kind=kind,
+        outcome=outcome,
+        output=output.text,
+        command=script or polled,
+        actions=_bounded(actions),
+        exit_code=output.exit_code,
+        edits=bool(edits) or writes,
+        verb=_verb(commands) or exchange.call.name,
+        process=output.process,
     )
 
 
@@ -124,6 +121,17 @@ def kept_steps(steps: list[Step], policy: Policy) -> list[Step]:
         if (rule := rules[tool := step.exchange.call.name]) != "never"
         and (rule != "latest" or step is latest[tool])
     ]
+
+
+def _bounded(actions: list[Action]) -> tuple[Action, ...]:
+    if len(actions) <= _MOST_ACTIONS:
+        return tuple(actions)
+    return tuple(dict.fromkeys(Overwrite(a.path) for a in actions if not isinstance(a, Read | Touch | Run)))
+
+
+def _verb(commands: list[shell.Command]) -> str:
+    acting = next((each for each in reversed(commands) if not each.only_reads), None)
+    return " ".join(acting.argv[: 2 if acting.program in ("git", "gh") else 1]) if acting else ""
 
 
 def _looks_up(tool: str) -> bool:

@@ -51,7 +51,7 @@ SECTIONS = {
         "# Tool calls already made", "calls", 6, reason="its call is listed with its key values"
     ),
     "results": _of_work(
-        "# Results still in use", "results", 7.5, 0.08, "its result is still in use", overflows=True
+        "# Earlier results", "results", 7.5, 0.08, "its result is still in use", overflows=True
     ),
     "files": _of_work(
         "# Files, with edits applied", "files", 8, 1, "a file that it read or changed is shown"

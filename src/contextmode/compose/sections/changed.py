@@ -1,11 +1,11 @@
 """The name of every file that the agent has changed."""
 
-import posixpath
 from collections.abc import Iterator
 
 from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FrontBlock
 from contextmode.workspace.files import File
+from contextmode.workspace.fold import shared_folder
 
 _LONG_FOLDER = 20
 
@@ -27,11 +27,6 @@ def _state(file: File) -> str:
 
 
 def _shared_folder(paths: list[str]) -> str:
-    """The deepest folder that holds most of the files, if leaving it out of their names is worth a line."""
-    paths = sorted(path for path in paths if path.startswith("/"))
-    folder = posixpath.dirname(paths[len(paths) // 2]) if len(paths) > 3 else ""
-    while len(folder) > _LONG_FOLDER:
-        if 5 * sum(path.startswith(f"{folder}/") for path in paths) >= 4 * len(paths):
-            return f"{folder}/"
-        folder = posixpath.dirname(folder)
-    return ""
+    """What is left out of the files' names, if that is worth a line and cannot be mistaken."""
+    folder = shared_folder(paths) if len(paths) > 3 and all(path.startswith("/") for path in paths) else ""
+    return f"{folder}/" if len(folder) > _LONG_FOLDER else ""

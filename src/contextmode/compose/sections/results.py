@@ -36,7 +36,7 @@ def _in_use(front: FrontBlock) -> list[Step]:
         subject, age = step.exchange.subject, (front.cut.at - step.position) / idle
         if subject:
             heat[subject] = heat.get(subject, 0) + 0.5 ** (age / _HALF_LIFE)
-        if subject not in changed and (subject or age < 1 or step.kind == "effect"):
+        if subject not in changed and (subject or age < 1 or (step.kind == "effect" and not step.command)):
             latest.setdefault(step.key, step)
         if subject and step.kind in ("effect", "edit") and not step.outcome.failed:
             changed.add(subject)
