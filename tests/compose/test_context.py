@@ -105,6 +105,12 @@ def test_one_endless_line_is_cut_too():
     assert "zebra;" in text_of(prompt)
 
 
+def test_in_mode_full_the_items_yield_to_the_history():
+    history, context = run(10), {"large.py": module("large", 200)}
+    prompt = fit(history, budget=1600, mode="full", context=context)
+    assert len(prompt.messages) == len(history) and "def large_step" in text_of(prompt)
+
+
 def test_a_string_is_never_cut():
     with pytest.raises(BudgetTooSmall, match="the context"):
         fit(run(3), budget=600, tools=TOOLS, context=module("large"))
@@ -128,7 +134,7 @@ def test_a_long_loop_is_valid_and_has_the_latest_items(format, budget):
 @pytest.mark.parametrize("files", [1, 30])
 def test_in_fit_a_change_in_a_loop_alters_only_the_previous_last_message(files):
     history, files = run(12), {f"m{n}.py": module(f"m{n}") for n in range(files)}
-    contexts = [files | {"terminal": f"run {n}: " + "failed " * n} for n in range(13)]
+    contexts = [files | {"terminal": f"run {n}: " + "failed " * (n % 3 * 30)} for n in range(13)]
     prompts = [
         fit(history[: 2 + 2 * n], budget=16_000, tools=TOOLS, context=context).messages
         for n, context in enumerate(contexts)

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 from itertools import pairwise
 
 import pytest
@@ -189,3 +190,23 @@ def test_behind_the_caching_middleware_a_fourth_mark_stands_before_what_is_recal
     assert body["messages"][-2]["content"][-1]["cache_control"] == body["cache_control"]
     assert providers.marks([body["system"], body["tools"], body, body["messages"]]) == 4
     assert talk[-1].content == "Noted."
+
+
+def test_context_is_asked_for_at_each_request_and_stays_out_of_the_state():
+    def editor(request):
+        return {"terminal": f"{len(request.messages)} checks passed"}
+
+    model = scripted(calls()[:2])
+    state = agent_with(model, ContextModeMiddleware(budget=9000, context=editor)).invoke(
+        {"messages": QUESTION}
+    )
+    assert all(f"{n} checks passed" in sent[-1].text for n, sent in zip((1, 3, 5), model.seen, strict=True))
+    assert isinstance(model.seen[-1][-1], ToolMessage) and model.seen[-1][-1].artifact == {"rows": 1}
+    assert "checks passed" not in str(state["messages"])
+
+
+@pytest.mark.parametrize("recall", [False, True])
+def test_handles_are_shown_only_with_the_recall_tool(recall):
+    model = scripted(calls())
+    agent_with(model, ContextModeMiddleware(budget=BUDGET, recall=recall)).invoke({"messages": QUESTION})
+    assert bool(re.search(r"#\d", str(model.seen[-1]))) == recall

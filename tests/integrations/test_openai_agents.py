@@ -111,3 +111,13 @@ def test_items_that_continue_a_history_on_the_server_pass_through(before, kind):
     items = [*before, {"type": kind, "call_id": "call_1", "output": report(1)}]
 
     assert filtered(items) is items
+
+
+def test_context_is_asked_for_at_each_request():
+    def editor(data):
+        return {"terminal": f"{len(data.model_data.input)} checks passed"}
+
+    model = scripted(calls()[:2])
+    asyncio.run(run(model, ContextModeFilter(budget=9000, context=editor)))
+    providers.check("responses", model.last_call.input)
+    assert "7 checks passed" in model.last_call.input[-1]["output"]

@@ -118,3 +118,9 @@ def test_the_recall_tool_brings_back_a_result_that_was_left_out():
 
     assert "heron" not in str(scripted.seen[-2])
     assert "found a heron" in scripted.seen[-1][-1].content
+
+
+def test_context_is_asked_for_at_each_request():
+    scripted = Scripted(calls()[:2])
+    scripted.run(budget=9000, context=lambda run: {"terminal": f"{run.run_step} checks passed"})
+    assert "3 checks passed" in of(ToolReturnPart, scripted.seen[-1])[-1].content

@@ -165,9 +165,9 @@ def test_a_forgotten_value_stays_masked(proxy, shown):
     [
         ({}, TOOLS[:1], False, False),
         ({}, TOOLS, True, False),
-        ({"mcp": True}, TOOLS[:1], False, False),
-        ({"mcp": True}, [tool("read_log"), tool("tool_search")], True, True),
-        ({"mcp": True, "policy": Policy(budget=1000, handles=True)}, TOOLS[:1], True, True),
+        ({"mcp": True}, None, False, False),
+        ({"mcp": True}, TOOLS[:1], True, True),
+        ({"mcp": True, "policy": Policy(budget=1000, handles=True)}, None, True, True),
         ({"mcp": True, "policy": Policy(budget=1000, handles=False)}, TOOLS, False, False),
     ],
 )

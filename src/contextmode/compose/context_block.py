@@ -38,40 +38,41 @@ def room_beside(items: Sequence[ContextItem], room: int, counter: Counter) -> in
     return room - sum(counter.count(item.text) for item in current if not item.name) - min(named, room // 2)
 
 
-def shown_context(
-    fold: Fold,
-    cache: BuildCache,
-    items: Sequence[ContextItem],
-    room: int,
-    *,
-    message: int,
-    documents: int,
-    loops: bool,
-) -> ShownContext:
-    """The current `message` and the `documents` take so many tokens. Tool `loops` may lengthen the turn."""
-    at = len(fold.entries)
-    free, half = room - fold.totals[at], (room - message) // 2
+class Sizes(NamedTuple):
+    """What the items compete with."""
+
+    room: int
+    message: int
+    """The current one, as it is sent."""
+    documents: int
+    loops: bool
+    """Whether tool calls may lengthen the turn."""
+    whole: bool
+    """Whether the history may not be cut."""
+
+
+def shown_context(fold: Fold, cache: BuildCache, items: Sequence[ContextItem], sizes: Sizes) -> ShownContext:
+    room, loops = sizes.room, sizes.loops
+    free, half = room - fold.totals[-1], max(0, room - sizes.message) // 2
+    half = max(0, min(half, free)) if sizes.whole else half
     current = [item for item in items if item.until is None]
-    shown = _whole(current)
+    named, shown = any(item.name for item in current), _whole(current)
     tokens = _tokens(fold, shown)
-    if tokens > max(half, free) and any(item.name for item in current):
-        most = half if loops else max(half, free - documents)
-        key, known = (current, most), cache.get("context", fold, at)
-        shown = known[1] if known and known[0] == key else _cut(fold, current, most)
-        cache.put("context", fold, at, (key, shown), most=1)
+    if named and tokens > max(half, free):
+        shown = _cut(fold, cache, current, half if loops else max(half, free - sizes.documents), loops=loops)
         tokens = _tokens(fold, shown)
-    elif len(current) < len(items):
+        return ShownContext(shown, tokens, half, max(0, tokens - half))
+    if len(current) < len(items):
         # Replaced items stay while they cost no room that the conversation would have had.
         every = _whole(items)
         if (more := _tokens(fold, every)) <= max(_rounded(tokens, room), min(free, tokens + room // _STEPS)):
             shown, tokens = every, more
-    is_plain = not loops and not any(item.name for item in current)
-    if tokens <= free or is_plain or all(item.since == FRONT for item in current):
+    if tokens <= free or not (loops or named) or all(item.since == FRONT for item in current):
         return ShownContext(shown, tokens, 0, tokens)
     rounded = _rounded(tokens, room)
     if rounded < room // _STEPS:
         return ShownContext(shown, tokens, 0, rounded if loops else tokens)
-    reserved = max(0, min(rounded, half))
+    reserved = min(rounded, half)
     return ShownContext(shown, tokens, reserved, max(0, tokens - reserved))
 
 
@@ -91,22 +92,34 @@ def _whole(items: Sequence[ContextItem]) -> list[Shown]:
     ]
 
 
-def _cut(fold: Fold, items: list[ContextItem], room: int) -> list[Shown]:
+def _cut(fold: Fold, cache: BuildCache, items: list[ContextItem], room: int, *, loops: bool) -> list[Shown]:
+    """In a loop, small items that change have a room of their own, so that they move no other's cut."""
     counter, opener = fold.counter, fold.opener(len(fold.entries))
     first = min(item.since or 0 for item in items)
-    sizes = [counter.count(line_of(item, 0).text) for item in items]
-    # Each later item has a block of its own. It is rounded up, so that its next change moves no other's cut.
-    frame = counter.count(rendered([Line("context", "-", "", 0)])) + 2
-    sizes = [
-        size if item.since == first else 1 << (size + frame).bit_length()
-        for item, size in zip(items, sizes, strict=True)
-    ]
-    question = "" if opener is None else fold.entries[opener].view.text
-    names = min(_MOST_NAMES, room // _STEPS)
-    lines = fitted_items(items, sizes, question, room - names - 2 * frame, counter)
-    missing = [item.name for item, some in zip(items, lines, strict=True) if not some]
-    note = Shown(ContextItem("", "", since=first), left_out(missing, len(items), names, counter))
-    return [*map(Shown, items, lines), note]
+    frame = counter.count(rendered([Line("context", "-", "", 0)])) + 2  # A later item has its own block.
+    later = {item: counter.count(line_of(item, 0).text) + frame for item in items if item.since != first}
+    spare = own = room // _STEPS if loops else 0
+    small = []
+    for item in sorted(later, key=later.__getitem__):
+        if (spare := spare - later[item]) >= 0:
+            small.append(item)
+    rest, room = [item for item in items if item not in small], room - own
+    at = len(fold.entries) if opener is None else opener + 1
+    known = cache.get("context", fold, at)
+    if not known or known[0] != (rest, room):
+        # Rounded up, a large item that changes again seldom moves the others' cuts.
+        sizes = [
+            1 << later[item].bit_length() if item in later else counter.count(line_of(item, 0).text)
+            for item in rest
+        ]
+        question = "" if opener is None else fold.entries[opener].view.text
+        names = min(_MOST_NAMES, room // _STEPS)
+        lines = fitted_items(rest, sizes, question, room - names - 2 * frame, counter)
+        missing = [item.name for item, some in zip(rest, lines, strict=True) if not some]
+        note = Shown(ContextItem("", "", since=first), left_out(missing, len(rest), names, counter))
+        known = (rest, room), [*map(Shown, rest, lines), note]
+        cache.put("context", fold, at, known, most=1)
+    return [*known[1], *_whole(small)]
 
 
 def _tokens(fold: Fold, shown: Sequence[Shown]) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from contextmode.compose.blocks import Line, rendered
-from contextmode.compose.context_block import shown_context
+from contextmode.compose.context_block import Sizes, shown_context
 from contextmode.compose.context_items import FRONT, ContextItem
 from contextmode.compose.plan import Limits, Plan
 from contextmode.compose.request import Request
@@ -23,10 +23,8 @@ def with_items(fold: Fold, request: Request, items: Sequence[ContextItem]) -> Re
     message = 0 if opener is None else fold.entries[opener].tokens
     if request.abridged:
         message = sum(map(fold.counter.count, request.abridged.values()))
-    shown = shown_context(
-        fold, request.cache, items, request.room, message=message, documents=documents, loops=loops
-    )
-    return replace(request, context=shown)
+    sizes = Sizes(request.room, message, documents, loops, whole=request.policy.mode == "full")
+    return replace(request, context=shown_context(fold, request.cache, items, sizes))
 
 
 def with_context(plan: Plan, limits: Limits) -> Plan:

@@ -1,14 +1,11 @@
 """What a request asks for: whose it is, its settings from our headers, and the conversation in its body."""
 
 import hashlib
-import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from starlette.requests import Request
 
-from contextmode.compose.recall_tool import TOOL_NAME
 from contextmode.errors import ContextModeError, InvalidMessage
 from contextmode.formats import FORMATS
 from contextmode.formats.api import Api
@@ -22,7 +19,6 @@ _OWN_HEADERS = ("Session", "User", "History", "Budget", "Mode", "Token")
 _KEY_HEADERS = {name for format in FORMATS.values() for name in format.api.key_headers}
 _KEY_PARAMETERS = {name for format in FORMATS.values() for name in format.api.key_parameters}
 _LONGEST_MODEL = 500
-_UNNAMED_TOOLS = re.compile(r"tool_search|ToolSearch|'type': 'mcp")
 
 
 def tenant_of(request: Request, configured: str | None) -> str:
@@ -57,20 +53,10 @@ class Ask:
     def tools(self) -> Any:
         return self.format.api.tools(self.body)
 
-    @cached_property
-    def offered(self) -> str:
-        """The tools as text, with those that a client sends as an item among its messages."""
-        return repr([self.tools, *(message["tools"] for message in self.messages if "tools" in message)])
-
     @property
-    def has_recall_tool(self) -> bool:
-        """Under any prefix, or in another tool's description, as for a model that calls tools from code."""
-        return TOOL_NAME in self.offered
-
-    @property
-    def may_load_tools(self) -> bool:
-        """Whether the model has tools that the request does not name: deferred, or on an MCP server."""
-        return bool(_UNNAMED_TOOLS.search(self.offered))
+    def all_tools(self) -> list[Any]:
+        """The lists of tools, with those that a client sends as an item among its messages."""
+        return [*filter(None, [self.tools, *(message.get("tools") for message in self.messages)])]
 
 
 def asked(request: Request, format: Format, body: Json, policy: Policy, tenant: str) -> Ask:

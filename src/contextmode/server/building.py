@@ -7,6 +7,7 @@ from typing import Any
 
 from contextmode.compose.context_items import FRONT, TURN, ContextItem
 from contextmode.compose.prompt import Prompt
+from contextmode.compose.recall_tool import TOOL_NAME
 from contextmode.errors import BudgetTooSmall, InvalidMessage, StoreError
 from contextmode.fitting import Fitted, fitted
 from contextmode.policy import Policy
@@ -37,7 +38,9 @@ class Building:
         """A prompt that is not `sent` by us has no response that we see, and so gets no id."""
         ask, served = self._ask, self._service.mcp and sent
         if policy.handles is None:
-            policy = policy.replace(handles=ask.has_recall_tool or (served and ask.may_load_tools))
+            # Agents defer the tools of MCP servers, and then do not name them.
+            tools = ask.all_tools
+            policy = policy.replace(handles=bool(served and tools) or TOOL_NAME in repr(tools))
         prompt, notes = self._built(policy, ()), []
         # Providers refuse `json_object` unless a message has the word, and that one may have been left out.
         needs_word = ask.format.api.needs_the_word_json(ask.body)
