@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import takewhile
 from typing import Literal
 
-from contextmode.memory.talk import Said, Talk
-from contextmode.memory.values import CONTACT, values_in
+from contextmode.memory.talk import Kinds, Said, Talk
+from contextmode.memory.value_variants import rewritten
+from contextmode.memory.values import CONTACT, SECRETS, values_in
 from contextmode.text import cues
 from contextmode.text.classifier import LABELS, probabilities
 from contextmode.text.everyday import topical_terms
@@ -19,7 +21,7 @@ from contextmode.text.terms import terms
 
 THRESHOLD, _SURE, _REGRETTED = 0.5, 0.8, 0.15
 """How likely a request must be: any, one in a part of the message, and one that regrets having told."""
-_LONGEST = 300
+_LONGEST, _NEAR = 300, 40  # Characters.
 
 Extent = Literal["named", "last", "several", "all"]
 
@@ -48,11 +50,13 @@ def requested(said: Said, talk: Talk) -> Target | None:
         return None
     text, scores = _judged(said.own)
     extent: Extent = max(("named", "last", "several", "all"), key=scores.__getitem__)
-    if scores["request"] < _threshold(text):
+    if scores["request"] < _threshold(text) or _is_complaint(text) or _is_narrated(said.own):
         return None
     target = _target(text, extent)
     if target.keys or target.values:
         return target
+    if _takes_back_a_secret(text, talk.previous(said)) and extent != "all":
+        return Target("last")
     # A character may well say "forget everything". A real detail is named as such.
     if talk.fiction(said.position) or not _is_plain(text, target, talk.previous(said)):
         return None
@@ -65,6 +69,33 @@ def target_of_key(key: str, values: tuple[str, ...] = ()) -> Target:
         return Target("all")
     names = [name_of(key), *_groups(lowered(key))] if key else []
     return Target(keys=tuple(names), values=values, whose="mine")
+
+
+def is_anothers(low: str, start: int, end: int) -> bool:
+    """Whether what a span names is someone else's. The nearest possessive decides, and may open the span."""
+    before = low[max(0, start - _NEAR) : max(start, low.find(" ", start, end) + 1)]
+    return cues.found("voice", "someone_elses", cues.pattern("voice", "first_person").split(before)[-1])
+
+
+def _is_complaint(text: str) -> bool:
+    asking = [each for each in _clauses(text) if asks_to_erase(each)]
+    return bool(asking) and all(_is_shown(each, "complaining") for each in asking)
+
+
+def _is_narrated(own: str) -> bool:
+    """Whether a story's telling leads up to it, so that it is a character who speaks."""
+    before = " ".join(takewhile(lambda each: not asks_to_erase(each), sentences(own[:_LONGEST])))
+    if not before or cues.found("voice", "first_person", before) or _is_shown(own, "memory"):
+        return False
+    is_staged = _is_shown(before, "staging") and cues.found("voice", "first_person", own)
+    return is_staged or Kinds.of(before).scripted >= THRESHOLD
+
+
+def _takes_back_a_secret(text: str, previous: Said | None) -> bool:
+    """Right after a password, "scrub that" means it, whatever else is said. A wrong guess costs little."""
+    if not (previous and previous.values) or _is_telling([*filter(asks_to_erase, _clauses(text))]):
+        return False
+    return any(each.name in SECRETS for each in mentions(lowered(previous.own), "attributes"))
 
 
 def _judged(own: str) -> tuple[str, dict[str, float]]:
@@ -86,6 +117,8 @@ def _judged(own: str) -> tuple[str, dict[str, float]]:
 
 def _threshold(text: str) -> float:
     asking = " ".join(filter(asks_to_erase, _clauses(text)))
+    if _is_shown(asking, "from_memory") and mentions(lowered(asking), "attributes"):
+        return 0
     if _is_shown(asking, "told") and _is_shown(text, "regret"):
         return _REGRETTED
     is_aside = len(sentences(text)) > 2 and not _is_shown(text, "told", "memory", "regret")
@@ -118,7 +151,7 @@ def _is_shown(text: str, *signs: str) -> bool:
 
 def _target(text: str, extent: Extent) -> Target:
     clauses = [each for each in _clauses(text) if not cues.found("forgetting", "keeping", each)]
-    asking = [index for index, each in enumerate(clauses) if asks_to_erase(each)]
+    asking = [index for index, each in enumerate(clauses) if asks_to_erase(each) or _is_listed(each)]
     own, leading = [clauses[index] for index in asking], clauses[: asking[-1] + 1] if asking else clauses
     # "I pasted my password. Wipe that": the clause that asks has only a pronoun.
     pointing = next((each for each in (own, leading) if _is_telling(each)), clauses)
@@ -133,6 +166,14 @@ def _target(text: str, extent: Extent) -> Target:
         named = Target(extent, topics=named.topics if pointing is not clauses else ())
     words = " ".join(map(_hints, leading if pointing is clauses else pointing))
     return replace(named, words=words, is_reason=_is_shown(" ".join(pointing), "reason"))
+
+
+def _is_listed(clause: str) -> bool:
+    """Whether it only names attributes, as after the comma in "forget my name, email and phone"."""
+    low = lowered(clause)
+    found = mentions(low, "attributes")
+    rest = rewritten(low, [(start, end, " ") for _, start, end in found])
+    return bool(found) and not re.search(r"[\w?]", cues.pattern("forgetting", "listing").sub("", rest))
 
 
 def _is_known(target: Target) -> bool:
@@ -163,8 +204,7 @@ def _named(clauses: list[str], extent: Extent) -> Target:
         if not (groups or known or private) and (words := _topic(low)):
             topics.append(words)
     low = lowered(" ".join(clauses))
-    firsts = [each.start for each in mentions(low, "attributes", "phrases")[:1]]
-    theirs = any(cues.found("voice", "someone_elses", low[:start]) for start in firsts)
+    theirs = any(is_anothers(low, start, end) for _, start, end in mentions(low, "attributes", "phrases")[:1])
     whose = "theirs" if theirs else "mine" if cues.found("voice", "first_person", low) else ""
     lists = [
         tuple(dict.fromkeys(each))

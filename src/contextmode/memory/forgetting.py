@@ -19,16 +19,21 @@ class Forgetter:
 
     def reach(self, target: Target, at: int, asker: Said | None = None) -> Reach:
         """What the same request has already reached is not searched again."""
+        speaker = self._talk.messages[asker.position].view.name if asker else None
         same = (
             each for each in reversed(self._masks.forgettings) if each.target == target and not each.restored
         )
-        start = next((each.moment.at for each in same if each.moment.at <= at), 0)
+        start = next((e.moment.at for e in same if e.moment.at <= at and self._speaker_of(e) == speaker), 0)
         return Search(self._talk, self._ledger, start if target.extent == "named" else 0, at, asker).reach(
             target
         )
 
     def guess(self, target: Target, at: int) -> Reach:
         return Search(self._talk, self._ledger, 0, at).guess(target)
+
+    def _speaker_of(self, forgetting: Forgetting) -> str | None:
+        at = forgetting.moment.at
+        return self._talk.messages[at - 1].view.name if at and forgetting.by == "user" else None
 
     def reach_of_turn(self, said: Said) -> Reach:
         return Search(self._talk, self._ledger, 0, len(self._talk.messages)).turn(said)
@@ -73,17 +78,28 @@ class Forgetter:
         self._masks.restore(source, moment, len(self._ledger.events))
         for version in self._ledger.versions:
             if version.state == "forgotten" and version.events[-1].moment.source == source:
-                newer = [each for each in self._ledger.current(version.name) if each.serial > version.serial]
-                state = "replaced" if newer else version.events[-2].state
-                self._ledger.note(version, moment._replace(source=source), state, "restored")
+                self._bring_back(version, moment._replace(source=source))
+
+    def _bring_back(self, version: Version, moment: Moment) -> None:
+        """Unless a later request reaches it too: then it is that one's to give back."""
+        first = next(each for each in reversed(version.events) if each.action == "forgotten")
+        is_masked = self._masks.masked(version.item.value, version.item.position) != version.item.value
+        for other in self._masks.forgettings:
+            stands = not other.restored and other.moment.at >= first.moment.at
+            if stands and (is_masked or self._is_reached(version, other.reach, _values_of(other.reach))):
+                self._ledger.note(version, moment._replace(source=other.moment.source), "forgotten")
+                return
+        newer = any(each.serial > version.serial for each in self._ledger.current(version.name))
+        before = next(each.state for each in reversed(version.events) if each.state != "forgotten")
+        self._ledger.note(version, moment, "replaced" if newer else before, "restored")
 
     def _forget(
         self, moment: Moment, by: str, key: str, target: Target, reach: Reach, *, recorded: bool
     ) -> None:
         self._masks.add(Forgetting(moment, by, key, target, reach, recorded, len(self._ledger.events)))
-        values = {squashed(value) for value, _, _ in reach.values}
-        for version in self._ledger.versions if reach else ():
-            if version.state != "forgotten" and self._is_reached(version, reach, values):
+        values = _values_of(reach)
+        for version in self._ledger.unforgotten() if reach else ():
+            if self._is_reached(version, reach, values):
                 self._ledger.note(version, moment, "forgotten", "forgotten")
 
     def _is_reached(self, version: Version, reach: Reach, values: set[str]) -> bool:
@@ -93,6 +109,10 @@ class Forgetter:
         ):
             return True
         return item.by != "application" and self._masks.masked(item.value, item.position) != item.value
+
+
+def _values_of(reach: Reach) -> set[str]:
+    return {squashed(value) for value, _, _ in reach.values}
 
 
 def fields_of(source: str, by: str, key: str, target: Target, reach: Reach, anchor: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ The ledger only grows, by events in order of `at`. So any past state can be read
 by popping. Reading costs the versions that are open now plus the events since the `at` asked for.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -63,6 +63,7 @@ class Ledger:
         self.replacements: list[Event] = []
         self.expiring: list[Version] = []
         self._open: dict[Version, None] = {}
+        self._unforgotten: dict[Version, None] = {}
         self._named: dict[str, list[Version]] = {}
 
     def add(self, version: Version, moment: Moment) -> None:
@@ -109,16 +110,23 @@ class Ledger:
         versions = sorted({*self._open, *(event.version for event in since)}, key=attrgetter("serial"))
         return [event for version in versions if (event := version.event_at(at)) and event.state == "open"]
 
-    def named(self, name: str) -> list[Version]:
-        """Every version under a name, oldest first."""
-        return self._named.get(name, [])
+    def unforgotten(self) -> list[Version]:
+        """Oldest first."""
+        return sorted(self._unforgotten, key=attrgetter("serial"))
+
+    def named(self, name: str, since: int = 0) -> list[Version]:
+        """The versions under a name that were set from a length on, oldest first."""
+        found = self._named.get(name, [])
+        return found[bisect_left(found, since, key=lambda each: by_at(each.events[0])) :] if since else found
 
     def current(self, name: str) -> list[Version]:
         """The active ones among the latest versions under a name, shelved or not."""
         return [version for version in self.named(name)[-MOST_OPEN:] if version.active]
 
     def _file(self, version: Version) -> None:
-        if version.events and version.state == "open":
-            self._open[version] = None
-        else:
-            self._open.pop(version, None)
+        state = version.state if version.events else "forgotten"
+        for versions, belongs in ((self._open, state == "open"), (self._unforgotten, state != "forgotten")):
+            if belongs:
+                versions[version] = None
+            else:
+                versions.pop(version, None)

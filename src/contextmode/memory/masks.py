@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from contextmode.memory.forget_requests import Target
@@ -15,6 +16,8 @@ from contextmode.text.sentences import bounds
 from contextmode.text.subjects import attribute_of, mentions
 
 MASK = "[forgotten]"
+_MOST_SCANNED = 100
+"""With more values of one length, it is cheaper to look up each piece of a text than to scan it for each."""
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+')
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])|%[24][0-9a-fA-F]")
 
@@ -82,13 +85,23 @@ class Masks:
 
     def lift(self, said: Said, *, states: bool) -> None:
         """Make the forgotten values that a user's message states usable from there on."""
-        letters, low = squashed(said.own) if states else "", lowered(said.own)
-        for mask in (
-            mask for forgetting in self.forgettings for mask in forgetting.masks if mask.until is None
-        ):
-            spans = _spans(mask, said.own, said.position) if mask.variant.letters in letters else ()
-            if mask.brief or any(is_asserted(low, *span) for span in spans):
+        while self._brief:
+            self._brief.pop().until = said.position
+        low = lowered(said.own)
+        for mask in self._found_in(squashed(said.own), said.position) if states else ():
+            if any(is_asserted(low, *span) for span in _spans(mask, said.own, said.position)):
                 mask.until = said.position
+
+    def _found_in(self, letters: str, position: int) -> Iterator[Mask]:
+        """The masks that hold at a position, and whose letters are among some."""
+        for length, masks in self._masks.items():
+            pieces = (letters[start : start + length] for start in range(len(letters) - length + 1))
+            if len(masks) > _MOST_SCANNED:
+                present = filter(masks.__contains__, dict.fromkeys(pieces))
+            else:
+                present = filter(letters.__contains__, masks)
+            for each in present:
+                yield from (mask for mask in masks[each] if mask.until is None or position < mask.until)
 
     def _rebuild(self) -> None:
         self.changed_at = 0
@@ -96,17 +109,30 @@ class Masks:
         self._before = 0
         self._whole: set[int] = set()
         self._passages: dict[int, list[tuple[int, int]]] = {}
-        self._masks: list[Mask] = []
+        self._masks: dict[int, dict[str, list[Mask]]] = {}
+        """By the length of their letters, and then by those."""
+        self._brief: list[Mask] = []
         for forgetting in self.forgettings:
             self._take_in(forgetting)
 
+    def _is_repeated(self, undone: Forgetting, at: int) -> bool:
+        """Whether the same request was made again by `at`, and stands. It relies on what this one reached."""
+        target = undone.target
+        return bool(target.keys or target.subjects or target.topics) and any(
+            each.target == target and not each.restored and undone.moment.at <= each.moment.at <= at
+            for each in self.forgettings
+        )
+
     def _take_in(self, forgetting: Forgetting) -> None:
         self.changed_at = max(self.changed_at, (forgetting.restored or forgetting.moment).at)
-        if not forgetting.restored:
+        if not forgetting.restored or self._is_repeated(forgetting, forgetting.restored.at):
             reach = forgetting.reach
             self._before = max(self._before, reach.before)
             self._whole.update(reach.messages)
-            self._masks += forgetting.masks
+            self._brief += [mask for mask in forgetting.masks if mask.brief and mask.until is None]
+            for mask in forgetting.masks:
+                letters = mask.variant.letters
+                self._masks.setdefault(len(letters), {}).setdefault(letters, []).append(mask)
             for position, start, end in reach.passages:
                 self._passages.setdefault(position, []).append((start, end))
 
@@ -129,11 +155,7 @@ class Masks:
             return text
         plain = _ESCAPE.sub(_unescaped, text) if "\\" in text or "%" in text else text
         letters = squashed(text) if plain == text else f"{squashed(text)} {squashed(plain)}"
-        found = [
-            mask
-            for mask in self._masks
-            if mask.variant.letters in letters and (mask.until is None or position < mask.until)
-        ]
+        found = [*self._found_in(letters, position)]
         return _masked(text, found, position) if found else text
 
 
@@ -171,7 +193,7 @@ def _spans(mask: Mask, text: str, position: int, key: str = "") -> list[tuple[in
 def _names(text: str, name: str) -> bool:
     low = lowered(text)
     named = {each.name for each in mentions(low, "attributes", "phrases")}
-    return bool(name) and (name in low or attribute_of(name) in named)
+    return bool(name) and bool(re.search(rf"(?<![a-z]){re.escape(name)}", low) or attribute_of(name) in named)
 
 
 def _whole(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from contextmode.entries import text_of
-from contextmode.memory.forget_requests import Target
+from contextmode.memory.forget_requests import Target, is_anothers
 from contextmode.memory.ledger import Ledger
 from contextmode.memory.passages import LIKELY, Passage, about, extended, is_disclosure, nearest, reason_for
 from contextmode.memory.talk import LONGEST_READ, Said, Talk
@@ -20,6 +20,7 @@ _PERSONAL = (*CONTACT, "name", "birthday", "age", "employer", "salary", "ssn", "
 _SEVERAL, _LATELY = 5, 3  # Turns.
 _KEY_TO_VALUE, _LONGEST_WORDED, _LONGEST_SECRET = 40, 60, 200  # Characters.
 _UNBROKEN = re.compile(rf"[!-~]{{3,{_LONGEST_SECRET}}}")
+_PROPER = re.compile(r"(?<=[a-z,] )(?!\w+day)[A-Z][a-z]")
 _CONJUNCTION = re.compile(r" (?:and|but|so|as|since|because) ")
 
 
@@ -80,7 +81,7 @@ class Search:
                 self._in_request(self._asker, target)
             if not reach:
                 self._unnamed(self._asker, target)
-        reach.values = [*{value[:2]: value for value in reach.values}.values()]
+        reach.values = [*{value[:2]: value for value in reversed(reach.values)}.values()][::-1]
         return reach
 
     def guess(self, target: Target) -> Reach:
@@ -114,7 +115,7 @@ class Search:
         return [*dict.fromkeys((*_PERSONAL, *facts))]
 
     def _key(self, name: str, whose: str) -> None:
-        held = self._ledger.named(name) if whose != "theirs" else []
+        held = self._ledger.named(name, self._start) if whose != "theirs" else []
         held = [each for each in held if self._speaker is None or each.item.speaker in (self._speaker, None)]
         if held := [each for each in held if each.events[0].moment.at <= self._at]:
             self._reach.keys.append(name)
@@ -130,12 +131,12 @@ class Search:
         text = said.text[:LONGEST_READ]
         low = lowered(text)
 
-        def is_meant(start: int) -> bool:
-            theirs = cues.found("voice", "someone_elses", low[max(0, start - _KEY_TO_VALUE) : start])
-            return not whose or theirs == (whose == "theirs")
+        def is_meant(start: int, end: int) -> bool:
+            return not whose or is_anothers(low, start, end) == (whose == "theirs")
 
-        places = _places(low, name)
-        for start, end in (each for each in places if is_meant(each[0])):
+        places, known = _places(low, name), len(self._reach.values)
+        meant = [each for each in places if is_meant(*each)]
+        for start, end in meant:
             clause = low[slice(*bounds(low, start, end, PHRASE_END))]
             if value := _value_of(text, said.values, name, start, end):
                 self._reach.values.append((value, name, said.position))
@@ -145,10 +146,21 @@ class Search:
         asked = said.position and _places(
             lowered(self._talk.messages[said.position - 1].view.text[-200:]), name
         )
-        if (name in CONTACT or asked) and not places:
-            found = (each for each in said.values if fits(each, name) and is_meant(each.start))
+        if name == "employer" and whose != "theirs" and not places:
+            self._employer_in_passing(said, low)
+        if (name in CONTACT or asked) and places == meant and len(self._reach.values) == known:
+            found = (each for each in said.values if fits(each, name) and is_meant(each.start, each.start))
             sure = (each for each in found if asked or each.kind == name)
             self._reach.values += [(each.text, name, said.position) for each in sure]
+
+    def _employer_in_passing(self, said: Said, low: str) -> None:
+        """The user speaks of their own career, and names something: "I quit, and joined Initech"."""
+        for _, start, end in (each for each in mentions(low, "habits") if each.name == "career"):
+            sentence = said.text[slice(*bounds(low, start, end))]
+            names = _PROPER.search(sentence) or cues.found("forgetting", "placing", sentence)
+            is_own = _tells(sentence) and not is_anothers(low, start, end)
+            if names and is_own and max(said.kinds.personal, said.kinds.change) >= LIKELY:
+                self._passage(said, start, end)
 
     def _key_in_reply(self, text: str, position: int, name: str, role: str) -> None:
         """A value that only a tool or the assistant gave, as the user's."""

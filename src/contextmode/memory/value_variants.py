@@ -8,10 +8,11 @@ from contextmode.memory import respellings
 from contextmode.memory.values import CONTACT, number_of, values_in
 from contextmode.text import cues
 from contextmode.text.normalise import lowered, squashed
-from contextmode.text.subjects import attribute_of
+from contextmode.text.subjects import attribute_of, mentions
 
 _LONGEST = 200
 _GAP = r"(?:[^\w\"\n]|_|\\[nt]|%[24][\da-f]){0,3}?"
+_CAPITALISED = re.compile(r"(?!The\b)[A-Z][\w&-]+(?: [A-Z][\w&-]+)*")
 _GROUPED = re.compile(r"\d+(?:[-/ ]\d+)+")
 _DIALLING_CODE = r"(?:\+\d{1,3}[ -]?|\d{1,4}?)?(?:\((?=\d{2,4}\)))?"
 
@@ -28,6 +29,8 @@ class Variant:
     """Its pattern, if it is more than those letters. A group in it is the part that is the value."""
     proper: bool = False
     """Whether it is a name of one word, which in lower case may be a common noun: "an apple"."""
+    attribute: str | None = None
+    """What it is the value of. Its unit may say so: "34 years old"."""
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         low = lowered(text)
@@ -38,7 +41,7 @@ class Variant:
             return [(start, end) for start, end in found if not _is_common_noun(text, low, start)]
         if self.unique or not self.letters.isdigit():
             return list(found)
-        return [(start, end) for start, end in found if not _counts_something_else(low, end)]
+        return [(start, end) for start, end in found if not _counts_something_else(low, end, self.attribute)]
 
 
 def variants(value: str, name: str = "") -> list[Variant]:
@@ -63,9 +66,11 @@ def variants(value: str, name: str = "") -> list[Variant]:
         found |= {squashed(word): False for word in value.split() if len(word) > 2 and word != value}
         if len(value) == 3 and not value.isascii():  # A Chinese given name follows the surname.
             found[value[1:]] = False
+    if attribute == "employer" and (opening := _CAPITALISED.match(value)):  # "Globex these days"
+        found.setdefault(squashed(opening[0]), False)
     proper = {squashed(word) for word in value.split() if word.istitle() and word.isalpha()}
     ordered = sorted(filter(None, found), key=len, reverse=True)
-    spelled = [Variant(each, found[each], proper=each in proper) for each in ordered]
+    spelled = [Variant(each, found[each], proper=each in proper, attribute=attribute) for each in ordered]
     return [*spelled, *_respelled(value, digits, number)]
 
 
@@ -93,7 +98,9 @@ def _respelled(value: str, digits: str, number: int | None) -> list[Variant]:
     return []
 
 
-def _counts_something_else(low: str, end: int) -> bool:
+def _counts_something_else(low: str, end: int, attribute: str | None) -> bool:
+    if any(each.name == attribute and each.start < 2 for each in mentions(low[end : end + 20], "phrases")):
+        return False
     unit, currency = cues.pattern("values", "unit"), cues.pattern("values", "currency")
     return bool(unit.match(low, end)) and not currency.match(low, end)
 
