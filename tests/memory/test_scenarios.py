@@ -1,0 +1,55 @@
+"""Everyday wordings, buried in small talk and judged on the prompt. scenarios.txt explains their form."""
+
+import re
+from pathlib import Path
+
+import pytest
+from memory_talks import SMALL_TALK, STILL_FAILS, in_full, language_of, much_later, tool_use
+
+UNRELATED = {"en": "so do cats dream?", "zh": "猫会做梦吗？"}
+LOOKING_BACK = {"en": "what did I tell you earlier about '{}'?", "zh": "我之前说的“{}”是什么来着？"}
+
+
+def scenarios():
+    for row in Path(__file__).with_name("scenarios.txt").read_text(encoding="utf-8").splitlines():
+        if row and not row.startswith("#"):
+            yield pytest.param(row.removeprefix("? "), marks=[STILL_FAILS] * row.startswith("? "))
+
+
+def lines_of(talk, language):
+    for line in talk.split(" | "):
+        if line == "..":
+            yield from SMALL_TALK[language].split("|")
+        elif line.startswith("T: "):
+            yield from tool_use({"v": line[3:]}, {"saved": line[3:]})
+        else:
+            yield line
+
+
+def last_standing(value, text):
+    """Where the value last stands unmarked, or -1."""
+    found = re.finditer(rf"{re.escape(value)}(?![^\n，]{{0,24}}\[replaced)", text)
+    return max((match.start() for match in found), default=-1)
+
+
+@pytest.mark.parametrize("scenario", [*scenarios()])
+def test_scenario(scenario):
+    talk, expected = scenario.split(" ## ")
+    checks = [(check[0], check[1:]) for check in re.split(" (?=[+~!=])", expected.lower())]
+    language = language_of(talk)
+    lines = list(lines_of(talk, language))
+    subject = re.sub("|".join(re.escape(value) for _, value in checks), " ", lines[0].lower())
+    questions = UNRELATED[language], LOOKING_BACK[language].format(subject)
+    prompts = [much_later(lines, question).lower() for question in questions]
+    for sign, value in checks:
+        if sign == "+":
+            assert all(last_standing(value, each) >= 0 for each in prompts), value
+        elif sign == "~":
+            for each in prompts:
+                if (old := last_standing(value, each)) >= 0:
+                    rest = each[each.rfind("\n", 0, old) + 1 :]
+                    assert any(last_standing(new, rest) >= 0 for sign, new in checks if sign == "+"), value
+        elif sign == "!":
+            assert value not in " ".join([*prompts, in_full(*lines).lower()])
+        else:
+            assert value in in_full(*lines).lower()
