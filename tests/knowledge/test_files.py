@@ -289,6 +289,7 @@ REFUSED = [
     ("swollen.pdf", lambda: drawn(b" " * 51_000_000), "unpacks to over 50 MB"),
     ("swollen.docx", lambda: swollen(51), "unpacks to 51 MB, and the limit is 50 MB"),
     ("understated.docx", lambda: understated(swollen(5)), "damaged"),
+    ("repeating.xlsx", lambda: workbook(A=[["x" * 32_000] * 100] * 70), "over 200 MB of text"),
     ("sparse.xlsx", lambda: workbook(lambda _, s: s.write("XFD1048576", 1), A=[[1]]), "limit is 5,000,000"),
 ]
 

@@ -18,9 +18,11 @@ from contextmode.passages import Passage
 
 _MOST_MARKUP = 200_000_000
 _MOST_CELLS = 5_000_000
-_MOST_CHARACTERS = 100_000_000
-"""A text is stored once, however many cells show it."""
+_MOST_TEXT = 200_000_000
+"""In bytes. The file holds a text once, however many cells show it, but the library copies it for each."""
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]{0,200}(?<!/)>""")
+_SHARED_TEXT = re.compile(rb"<(?:\w{1,20}:)?si[\s/>]")
+_TEXT_CELL = re.compile(rb"""\st=["']s["'][^<>]{0,200}>\s{0,200}<(?:\w{1,20}:)?v>(\d{1,10})""")
 
 
 def read(source: str, data: bytes) -> list[Passage]:
@@ -35,16 +37,11 @@ def read(source: str, data: bytes) -> list[Passage]:
         for sheet in book.sheets_metadata
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ]
-    sheets, cells, characters = {}, 0, 0
+    sheets, cells = {}, 0
     for name in names:
         sheet = book.get_sheet_by_name(name)
         _check_cells(cells := cells + sheet.height * sheet.width)
-        rows = []
-        for row in _rows(sheet):
-            if (characters := characters + sum(map(len, row))) > _MOST_CHARACTERS:
-                raise ContextModeError(f"Its cells hold over {_MOST_CHARACTERS:,} characters. Split it.")
-            rows.append(row)
-        if found := sheet_passages(source, rows):
+        if found := sheet_passages(source, [*_rows(sheet)]):
             sheets[name[:LONGEST_HEADING]] = found
     return [
         replace(passage, headings=(name, *passage.headings)) if len(sheets) > 1 else passage
@@ -57,7 +54,9 @@ def _check_extent(archive: zipfile.ZipFile) -> None:
     """The library sets memory aside for a sheet's whole rectangle, and ends the process if there is none."""
     if "mimetype" in archive.namelist() or "xl/workbook.bin" in archive.namelist():
         raise zipfile.BadZipFile("it is another kind of workbook")
-    cells = 0
+    texts = b"".join(archive.read(name) for name in archive.namelist() if "sharedstrings" in name.lower())
+    sizes = dict(enumerate(map(len, _SHARED_TEXT.split(texts)[1:])))
+    cells = shown = 0
     for part in archive.infolist():
         if b"sheetData" in (markup := archive.read(part)):
             columns, height = set(), 0
@@ -65,6 +64,9 @@ def _check_extent(archive: zipfile.ZipFile) -> None:
                 columns.add(found[1])
                 height = max(height, int(found[2]))
             _check_cells(cells := cells + height * max(map(_column_number, columns), default=0))
+            shown += sum(sizes.get(int(found[1]), 0) for found in _TEXT_CELL.finditer(markup))
+    if shown > _MOST_TEXT:
+        raise ContextModeError(f"Its cells show over {_MOST_TEXT // 10**6} MB of text, the limit. Split it.")
 
 
 def _column_number(letters: bytes) -> int:

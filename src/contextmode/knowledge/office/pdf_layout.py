@@ -14,6 +14,7 @@ from contextmode.text.terms import HAN
 SOFT_HYPHEN = "\xad"
 
 _LARGER, _DEEPEST = 1.08, 6
+_MOST_COLUMNS = 50
 _MARGIN_LINES, _LEAST_REPEATS = 2, 3
 _PARAGRAPH_GAP, _WIDEST_LEADING = 1.15, 2.2
 _DIGITS = re.compile(r"\d+")
@@ -150,7 +151,7 @@ class _Layout:
     def _table_end(self, start: int) -> int:
         """A table is a line of cells, and the lines below that keep to its columns."""
         header = self._lines[start]
-        if len(header.cells) < 2 or _is_numbered(header):
+        if not 2 <= len(header.cells) <= _MOST_COLUMNS or _is_numbered(header):
             return start
         end = last_row = start + 1
         while end < len(self._lines) and (line := self._lines[end]).page == header.page:

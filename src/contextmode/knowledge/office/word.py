@@ -16,6 +16,8 @@ from contextmode.knowledge.splitting import split
 from contextmode.passages import Passage
 
 _MOST_MARKUP = 50_000_000
+_MOST_IN_TABLES = 50_000_000
+"""Characters. A merged cell is repeated, so a table can outgrow its markup."""
 _MOST_SPANNED, _MOST_ANCESTORS, _DEEPEST = 50, 20, 6
 _MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
 _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
@@ -63,6 +65,7 @@ class _Reader:
         self._numbering = Numbering(parts.get("numbering"))
         self._styles = {each.get(W + "styleId"): each for each in parts.get("styles", ())}
         self._resolved: dict[str | None, tuple[str, _Properties]] = {}
+        self._in_tables = 0
         self._notes = {
             (kind, note.get(W + "id")): note for kind in _NOTES.values() for note in parts.get(kind, ())
         }
@@ -135,6 +138,9 @@ class _Reader:
                 span = min(int(value_of(cell, "tcPr", "gridSpan") or 1), _MOST_SPANNED)
                 cells += [text, *[text[:LONGEST_HEADING]] * (span - 1)]
             rows.append(cells)
+            self._in_tables += sum(map(len, cells))
+            if self._in_tables > _MOST_IN_TABLES:
+                raise ContextModeError(f"Its tables hold over {_MOST_IN_TABLES:,} characters. Split it.")
         # A table of one column, or with a heading in it, lays out the page.
         is_layout = all(len(set(row)) < 2 for row in rows) or any(block.level for block in blocks)
         return blocks if is_layout else table_blocks(rows)
