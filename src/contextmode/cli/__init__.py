@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from contextmode.cli import compare, fit, inspect, knowledge, mcp, serve, sessions, usage
+from contextmode.cli import compare, fit, inspect, knowledge, mcp, memory, serve, sessions, usage
 from contextmode.cli.terminal import escaped
 from contextmode.errors import ContextModeError
 
@@ -24,6 +24,7 @@ app.command()(serve.serve)
 app.command()(mcp.mcp)
 app.command()(usage.usage)
 app.add_typer(knowledge.app, name="knowledge")
+app.add_typer(memory.app, name="memory")
 app.add_typer(sessions.app, name="sessions")
 
 

@@ -16,6 +16,7 @@ from contextmode.inspector.app import Sessions, inspector_app
 from contextmode.server import bodies
 from contextmode.server.asking import Json, asked, tenant_of
 from contextmode.server.building import Building
+from contextmode.server.memory import memory_routes
 from contextmode.server.refusals import Refusal, internal, json_response, refused
 from contextmode.server.service import Service
 from contextmode.sessions import Store
@@ -65,6 +66,7 @@ def own_routes(service: Service) -> list[BaseRoute]:
                 guarded("POST", "/sessions/{id:path}/facts", _remember),
                 guarded("DELETE", "/sessions/{id:path}", _erase_session),
                 guarded("DELETE", "/users/{id:path}", _erase_user),
+                *(guarded(*route) for route in memory_routes(_store)),
             ],
         ),
         Route("/inspect", lambda _: RedirectResponse("inspect/")),
