@@ -30,7 +30,8 @@ _STATEMENT = 4
 _GO_AHEAD = 0.3
 """A message as vague as this counts as a request, whatever its grammar."""
 _LEAST_DOUBT = 0.1
-_FILLER = 0.02
+_NEW, _KNOWN = 0.2, 0.5
+_FILLER = 0.003
 """The least score of the user's words that fill a small budget's last room."""
 _EXCERPT, _LEAST_EXCERPT = 120, 40
 _WEAK_PASSAGE = 0.2
@@ -181,6 +182,13 @@ class TurnBlock:
         standing = self._lasting(before, kept, limit - block.tokens) if lasting else {}
         # A vague message is about the business in hand, and its own words match only by chance.
         trust = 1 - self._vague * max(standing.get("task", {}).values(), default=0)
+        if standing:  # A request on something new has little use for earlier replies.
+            known = min(1, _NEW + self.ranking.coverage / _KNOWN)
+            entries = self._fold.entries
+            candidates = {
+                p: score * (1 if entries[p].view.role == "user" or p in self._referred else known)
+                for p, score in candidates.items()
+            }
         recall = Recall(self._quoter, self.ranking.weights, block, limit, shown)
         recall.offer({p: score * (1 if p in self._referred else trust) for p, score in candidates.items()})
         recall.offer_lasting(standing)

@@ -21,7 +21,7 @@ from contextmode.text.terms import terms
 
 _DAWN = datetime.min.replace(tzinfo=UTC)
 _FROM_EACH, _CHANGES_FROM_EACH, _MOST_WORDS, _MOST_FACTS = 30, 20, 120, 100
-_ROOM, _LEAST, _SCRIPTED = 1000, 0.02, 0.5
+_ROOM, _LEAST = 1000, 0.003
 _RARE, _MOST_LINKS = 6, 3
 
 
@@ -82,7 +82,7 @@ def offer_of(session: str, memory: ConversationMemory, index: Index) -> Offer:
     own = [
         each
         for position in sorted(scores)
-        if (each := talk.said_at(position)) and each.kinds.scripted < _SCRIPTED
+        if (each := talk.said_at(position)) and not each.kinds.is_scripted
     ]
     best = nlargest(_FROM_EACH, own, key=lambda each: scores[each.position])
     changes = [each for each in own if each.kinds.change >= POSSIBLE][-_CHANGES_FROM_EACH:]

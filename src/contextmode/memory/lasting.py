@@ -2,8 +2,10 @@
 
 from bisect import bisect_left
 from collections import Counter
+from itertools import chain
 from math import exp, log
 from operator import mul
+from statistics import fmean
 
 from contextmode.memory.talk import Said, Talk
 
@@ -39,9 +41,10 @@ class Lasting:
         """For the messages before one, as of length `at`. Tasks count from `finished` on."""
         said, turns = self._talk.said, self._talk.turns(at)
         indexes = self._candidates(self._talk.turns(before))
+        uses = Counter(chain.from_iterable(said[i].topic for i in indexes))
         signs = {
             "vital": [said[i].kinds.vital for i in indexes],
-            "personal": [max(said[i].kinds.personal, said[i].kinds.change) for i in indexes],
+            "personal": [_telling(said[i], uses) for i in indexes],
             "task": [self._in_task(i, turns) * (said[i].position >= finished) for i in indexes],
         }
         # What is said again and again, but for its figures, is routine.
@@ -49,7 +52,8 @@ class Lasting:
         fresh = [min(1, _MOST_REPEATS / repeats[said[i].form]) for i in indexes]
         signs = {kind: [*map(mul, values, fresh)] for kind, values in signs.items()}
         sizes = [size_of(said[i]) for i in indexes]
-        own = [*map(max, signs["vital"], signs["personal"])]
+        kinds = (said[i].kinds for i in indexes)
+        own = [*map(mul, (max(each.vital, each.personal, each.change) for each in kinds), fresh)]
         # Where everybody speaks of themselves, doing so says little.
         rarity = min(1, _USUAL * (len(own) + 10) / (sum(own) or 1)) ** 3
         fits = rarity * _share_that_fits(own, sizes, room)
@@ -81,6 +85,30 @@ class Lasting:
         run = sum(value * weight for value, weight in near) / sum(weight for _, weight in near)
         own = min(0.99, max(0.01, said[index].kinds.task))
         return 1 / (1 + exp(-(0.3 * log(own / (1 - own)) + 6.0 * (run - 0.3))))
+
+
+def _telling(said: Said, uses: Counter[str]) -> float:
+    """How likely a message is to tell something of its writer. `uses` counts the messages that hold each word.
+
+    The classifier misses asides in words that it has not seen. General signs find them: a short statement,
+    in the first person, in words that the rest of the conversation does not use.
+    """
+    kinds = said.kinds
+    novelty = fmean(1 / uses[term] for term in said.topic) if said.topic else 1 / 3
+    odds = (
+        0.66 * _log_odds(max(kinds.vital, kinds.personal))
+        + 0.4 * (_log_odds(kinds.change) + _log_odds(kinds.task))
+        + 1.8 * said.is_first_person
+        - 1.2 * said.only_asks
+        - 0.7 * log(size_of(said))
+        + 5 * novelty
+        - 3.8
+    )
+    return 1 - (1 - max(kinds.personal, kinds.change)) / (1 + exp(odds))
+
+
+def _log_odds(probability: float) -> float:
+    return log((probability + 0.02) / (1.02 - probability))
 
 
 def size_of(said: Said) -> float:

@@ -12,6 +12,7 @@ from contextmode.records import Record
 from contextmode.text import cues
 from contextmode.text.classifier import probabilities
 from contextmode.text.everyday import topical_terms
+from contextmode.text.intents import has_question
 from contextmode.text.normalise import lowered
 from contextmode.text.sentences import sentences
 from contextmode.text.subjects import attributes_in, mentions, subjects_in
@@ -46,6 +47,10 @@ class Kinds(NamedTuple):
     @property
     def lasting(self) -> float:
         return max(self.vital, self.personal, self.task, self.change)
+
+    @property
+    def is_scripted(self) -> bool:
+        return self.scripted > min(0.8, max(0.15, 2 * self.lasting))
 
 
 class Moment(NamedTuple):
@@ -101,6 +106,14 @@ class Said:
         best = Kinds(*map(max, zip(*found, strict=True)))
         # Of several sentences, one often reads as a change by chance.
         return best._replace(change=(best.change + whole.change) / 2, scripted=whole.scripted)
+
+    @cached_property
+    def is_first_person(self) -> bool:
+        return cues.found("voice", "first_person", self.own)
+
+    @cached_property
+    def only_asks(self) -> bool:
+        return all(has_question(each) or cues.found("questions", "asks", each) for each, _ in self.sentences)
 
     @cached_property
     def form(self) -> int:

@@ -21,7 +21,7 @@ from contextmode.text.shorten import shorten
 from contextmode.text.terms import is_character, terms
 from contextmode.text.times import Period, periods
 
-_MOST_HITS, _SCRIPTED = 48, 0.5
+_MOST_HITS = 48
 _FOR_A_QUESTION, _FOR_A_STATEMENT = (8, 0.2), (2, 0.8)
 """How many sessions are searched, and the least score of a message. A statement asks for nothing."""
 _LONGEST_HIT, _LONGEST_QUESTION = 200, 300
@@ -155,7 +155,7 @@ def _hits(scope: Scope, source: _Source, asking: Asking, weight: float, least: f
             if weight * score < least:
                 break
             said = fold.memory.talk.said_at(position)
-            if fold.expired(position, len(fold.entries)) or (said and said.kinds.scripted >= _SCRIPTED):
+            if fold.expired(position, len(fold.entries)) or (said and said.kinds.is_scripted):
                 continue
             words = Quotations(fold.memory, len(fold.entries)).safe(fold.entries[position].text, position)
             shown = shorten(words, _LONGEST_HIT, fold.counter)
