@@ -14,6 +14,10 @@ CALLS = {
     "recall_tool": "format",
     "Store": "location budget model mode policy knowledge tenant cache_bytes",
     "Store.session": "id user system format",
+    "Store.memory": "user",
+    "UserMemory.remember": "key value expires_at",
+    "UserMemory.forget": "key source",
+    "UserMemory.restore": "id",
     "Store.erase": "id user",
     "Session.agent": "name system budget model mode policy reads writes",
     "Session.slots": "everything",
@@ -31,7 +35,8 @@ CALLS = {
         classifier_timeout prices keep_first keep_results output_as_user""",
 }
 METHODS = {
-    "Store": "session for_tenant sessions erase prune usage wait close",
+    "UserMemory": "entries remember forget forgettings restore",
+    "Store": "session memory for_tenant sessions erase prune usage wait close",
     "Session": """id add prompt aadd aprompt record rewind remember forget restore finish slots changes recall
         messages records usage agent""",
     "Knowledge": "from_texts from_files add_texts add_files remove sources search wait close",
@@ -65,7 +70,7 @@ FLAGS = {
 def test_the_exported_names():
     assert set(contextmode.__all__) == {
         *("fit", "afit", "recall", "recall_tool", "Prompt", "Policy", "Slot", "Endpoint"),
-        *("Store", "Session", "Record", "Usage", "Knowledge", "Passage"),
+        *("Store", "Session", "UserMemory", "Record", "Usage", "Knowledge", "Passage"),
         *("ContextModeError", "InvalidMessage", "BudgetTooSmall", "StoreError"),
     }
     assert all(getattr(contextmode, name).__name__ == name for name in contextmode.__all__)

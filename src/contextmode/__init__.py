@@ -18,6 +18,7 @@ __all__ = [
     "Store",
     "StoreError",
     "Usage",
+    "UserMemory",
     "afit",
     "fit",
     "recall",
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from contextmode.recalling import recall, recall_tool
     from contextmode.records import Record
     from contextmode.sessions import Session, Store
+    from contextmode.sessions.user_memory import UserMemory
     from contextmode.usage import Usage
 else:
     # A name's module loads when the name is first used, so a program pays only for what it uses.
@@ -47,6 +49,7 @@ else:
         "recalling": ["recall", "recall_tool"],
         "records": ["Record"],
         "sessions": ["Session", "Store"],
+        "sessions.user_memory": ["UserMemory"],
         "usage": ["Usage"],
     }
 

@@ -261,3 +261,15 @@ def test_a_bad_call_is_refused_and_changes_nothing(store, call, complaint):
 def test_a_bad_user_is_refused(store, user):
     with pytest.raises(ContextModeError, match="user must be text"):
         store.memory(user)
+
+
+@pytest.mark.parametrize("key", ["plan", "*"])
+def test_a_forgotten_value_can_be_set_again(store, key):
+    for holder in (store.memory("ann"), talk(store, "one", "Hello there.")):
+        holder.remember("plan", "Gold tier")
+        holder.forget(key)
+        holder.remember("plan", "Gold tier")
+        assert "Gold tier" in texts(store.memory("ann"))
+        assert "plan: Gold tier" in next_prompt(store, "one")
+        holder.forget(key)
+        assert "Gold" not in next_prompt(store, "one") + next_prompt(store)

@@ -10,7 +10,8 @@ import pytest
 from backends import said, write
 
 from contextmode import Record, StoreError
-from contextmode.stores import open_backend, prune
+from contextmode.sessions.pruning import prune
+from contextmode.stores import open_backend
 from contextmode.stores.backend import Cursor, Key, Tail
 
 KEY = Key("acme", "ticket-42")
@@ -170,7 +171,7 @@ def test_a_session_is_listed_under_its_latest_user(backend):
 def test_many_sessions_of_one_age_are_all_listed_and_pruned(backend, monkeypatch):
     for module in ("sql", "redis") if type(backend).__name__ == "RedisBackend" else ("sql",):
         monkeypatch.setattr(f"contextmode.stores.{module}._PAGE", 3)
-    monkeypatch.setattr("contextmode.stores._PRUNED_AT_ONCE", 40)
+    monkeypatch.setattr("contextmode.sessions.pruning._AT_ONCE", 40)
     for number in range(150):
         write(backend, Key("", f"{number:03}"), said("hi"), updated_at=LONG_AGO)
     assert sorted(names(backend.sessions())) == [f"{number:03}" for number in range(150)]

@@ -14,7 +14,8 @@ import pytest
 import contextmode
 from contextmode.cli import main
 from contextmode.records import Kind
-from contextmode.stores import open_backend, prune
+from contextmode.sessions.pruning import prune
+from contextmode.stores import open_backend
 from contextmode.stores.export import read_export
 from contextmode.stores.transfer import import_sessions
 

@@ -26,6 +26,7 @@ from contextmode.knowledge.transfer import (
     has_documents,
     import_documents,
 )
+from contextmode.sessions import pruning
 from contextmode.stores.backend import Key
 from contextmode.stores.export import Document, ExportedSession, export_lines, is_export, read_export
 from contextmode.stores.failures import NotCreated, shown
@@ -159,7 +160,7 @@ def prune(
         raise ContextModeError(f"--older-than takes an age such as 90m, 12h, 30d or 8w, not {older_than!r}.")
     before = datetime.now(UTC) - min(_OLDEST, timedelta(**{_UNITS[age[2]]: int(age[1])}))
     with closing(stores.open_backend(db, create=False)) as backend:
-        _print(f"Sessions erased: {stores.prune(backend, before, tenant):,}.")
+        _print(f"Sessions erased: {pruning.prune(backend, before, tenant):,}.")
 
 
 def _print(*columns: str) -> None:

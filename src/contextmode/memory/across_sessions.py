@@ -125,7 +125,7 @@ def memory_for(
     slots: Iterable[str],
 ) -> Memory:
     """An agent that `reads` only some keys gets those items, and no words that would give the rest."""
-    current, outdated = _current(own, others, now)
+    current, outdated = current_facts(own, others, now)
     told = [each for offer in others for each in offer.told if not _expired(each.expires_at, now)]
     linker = _Linker(own, told, outdated)
     declared = set(slots)
@@ -185,7 +185,7 @@ class _Linker:
         return said if text == said.text else replace(said, text=text)
 
 
-def _current(
+def current_facts(
     own: Offer, others: Sequence[Offer], now: float
 ) -> tuple[list[tuple[str, Item]], dict[str, dict[str, str]]]:
     """The newest version of each fact, newest first; and how to show each session's outdated values."""

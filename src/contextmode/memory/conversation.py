@@ -97,7 +97,7 @@ class ConversationMemory:
         for number, (moment, version, _, action) in enumerate(self._ledger.events):
             if action:
                 item = version.item
-                value = self.masked(item.value, item.position)
+                value = self._masks.value_of(version)
                 found.append((number, _change(moment, action, item.slot, item.key, value, item.version)))
                 listed.add((action, moment.source))
         for each in (each for each in self._masks.forgettings if each.by != "expiry"):

@@ -37,6 +37,8 @@ class Version:
     declared: bool = False
     """Whether the application set it or declared its slot."""
     serial: int = 0
+    events_before: int = 0
+    """How many events the ledger had when it was added."""
     events: list[Event] = field(default_factory=list)
 
     @property
@@ -67,7 +69,7 @@ class Ledger:
         self._named: dict[str, list[Version]] = {}
 
     def add(self, version: Version, moment: Moment) -> None:
-        version.serial = len(self.versions)
+        version.serial, version.events_before = len(self.versions), len(self.events)
         self.versions.append(version)
         self._named.setdefault(version.name, []).append(version)
         self.note(version, moment, "open", "set")

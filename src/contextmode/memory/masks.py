@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from contextmode.memory.forget_requests import Target
+from contextmode.memory.ledger import Version
 from contextmode.memory.reach import Reach
 from contextmode.memory.talk import Moment, Said, Talk
 from contextmode.memory.value_variants import Variant, rewritten, variants
@@ -145,6 +146,17 @@ class Masks:
             return text
         inside = ((max(0, start - offset), min(len(text), end - offset)) for start, end in spans)
         return rewritten(text, [(start, end, MASK) for start, end in inside if start < end])
+
+    def value_of(self, version: Version) -> str:
+        """An item's value. What the application sets after a forgetting, it means to be shown."""
+        item = version.item
+        if item.by != "application" or version.state == "forgotten":
+            return self.masked(item.value, item.position)
+        later = (e for e in self.forgettings if e.events > version.events_before and not e.restored)
+        letters = squashed(item.value)
+        found = [mask for each in later for mask in each.masks if mask.variant.letters in letters]
+        found = [mask for mask in found if mask.until is None or item.position < mask.until]
+        return _masked(item.value, found, item.position) if found else item.value
 
     def masked(self, text: str, position: int) -> str:
         if position < self._before or position in self._whole:

@@ -176,7 +176,7 @@ class Slots:
         waited = now.time - used.time if now.time and used.time else timedelta()
         unused = now.turn - used.turn >= policy.idle_turns or waited >= timedelta(minutes=policy.idle_minutes)
         can_idle = item.slot == "facts" and event.version.name != "name" and event.state not in _STATUS
-        value, status = self._masks.masked(item.value, item.position), _STATUS.get(event.state, "active")
+        value, status = self._masks.value_of(event.version), _STATUS.get(event.state, "active")
         return replace(item, value=value, status=status, used_at=used.time, idle=can_idle and unused)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from contextmode.memory.across_sessions import Offer, Remembered, Told, _current, memory_for, offer_of
+from contextmode.memory.across_sessions import Offer, Remembered, Told, current_facts, memory_for, offer_of
 from contextmode.memory.items import Item
 from contextmode.memory.lasting import POSSIBLE
 from contextmode.memory.quotations import says_nothing
@@ -55,7 +55,7 @@ def entries_of(scope: Scope) -> list[Entry]:
     words = memory_for(_NEW_SESSION, offers, told, time, None, ()).messages
     quoted = {(each.session, each.position): each for each in _with_qualifiers(words)}
     entries = [_quotation(quoted[place], origins[place[0]]) for place in sorted(quoted)]
-    current, _ = _current(_NEW_SESSION, offers, time)
+    current, _ = current_facts(_NEW_SESSION, offers, time)
     entries += [_fact(item, origins[id]) for id, item in reversed(current) if not says_nothing(item.value)]
     return sorted(entries, key=lambda each: each.created_at.timestamp() if each.created_at else 0)
 
