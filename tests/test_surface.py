@@ -39,7 +39,7 @@ METHODS = {
     "Store": "session memory for_tenant sessions erase prune usage wait close",
     "Session": """id add prompt aadd aprompt record rewind remember forget restore finish slots changes recall
         messages records usage agent""",
-    "Knowledge": "from_texts from_files add_texts add_files remove sources search wait close",
+    "Knowledge": "from_texts from_files add_texts add_files remove sources search wait close for_owner erase",
 }
 FIELDS = {
     "Prompt": "messages system tokens budget mode estimated full_tokens sources origins",

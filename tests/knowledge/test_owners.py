@@ -1,6 +1,8 @@
 """A source of a tenant, a user or a session is searched only for them, and erased with them."""
 
+import json
 import sys
+from datetime import timedelta
 
 import pytest
 from servers import pgvector_url, postgres_url  # noqa: F401
@@ -119,6 +121,44 @@ def test_vectors_are_compared_only_with_what_the_owner_sees(database, request, t
         assert knowledge.wait()
         assert found(knowledge.for_owner(user="ann").search("Where is my money?")) == {"own"}
         assert knowledge.search("Where is my money?") == []
+
+
+def talk(store):
+    for name, user in (("s1", "ann"), ("s2", "bob")):
+        store.session(name, user=user).add([{"role": "user", "content": "Hello."}])
+
+
+@pytest.mark.parametrize("is_in_the_stores_database", [False, True])
+@pytest.mark.parametrize(
+    ("erase", "gone"),
+    [
+        (lambda store: store.erase("s1"), {"chat"}),
+        (lambda store: store.erase(user="ann"), {"ann", "chat"}),
+        (lambda store: store.prune(timedelta()), {"chat"}),
+        (lambda store: store.for_tenant("third").erase(user="ann"), set()),
+    ],
+)
+def test_sources_are_erased_with_their_owner(knowledge, place, erase, gone, is_in_the_stores_database):
+    where = {"location": place} if is_in_the_stores_database else {"knowledge": knowledge}
+    with Store(tenant="acme", **where) as store:
+        talk(store)
+        erase(store)
+    assert left(knowledge) == OWNERS.keys() - gone
+
+
+def test_the_session_commands_export_and_erase_the_owners_sources(knowledge, place, run):
+    def exported(*choice):
+        lines = map(json.loads, run("sessions", "export", "--db", place, *choice).splitlines())
+        return {line.get("name") or line["source"] for line in lines if "passages" in line}
+
+    with Store(place, tenant="acme") as store:
+        talk(store)
+    assert exported("--tenant", "acme") == {"acme", "ann", "bob", "chat"}
+    assert exported("--tenant", "acme", "--user", "ann") == {"ann", "chat"}
+    assert exported("s2") == set()
+    run("sessions", "erase", "--db", place, "--tenant", "acme", "--user", "bob")
+    run("sessions", "prune", "--db", place, "--older-than", "0m")
+    assert left(knowledge) == {"acme", "ann", "other-ann"}
 
 
 def test_erasing_a_tenant_takes_its_users_and_sessions_sources(knowledge):

@@ -53,6 +53,17 @@ def test_headers_override_budget_and_mode(proxy, upstream):
     assert upstream.seen[0].json["messages"] == fit(long_talk(), budget=150, mode="window").messages
 
 
+def test_a_request_without_a_session_finds_only_its_tenants_documents(start, upstream):
+    knowledge = Knowledge()
+    for tenant, days in (("acme", 30), ("other", 99)):
+        knowledge.for_owner(tenant=tenant).add_texts(
+            {tenant: f"A kettle may be returned within {days} days."}
+        )
+    start(knowledge=knowledge, tenant="acme").ask("Can a kettle be returned?")
+    assert b"30 days" in upstream.seen[-1].body
+    assert b"99 days" not in upstream.seen[-1].body
+
+
 def test_configured_knowledge_is_searched(start, upstream):
     proxy = start(knowledge=Knowledge.from_texts({"returns.md": "A kettle may be returned within 30 days."}))
     for headers in ({}, session("s")):

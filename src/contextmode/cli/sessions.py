@@ -20,6 +20,7 @@ from contextmode import stores
 from contextmode.cli.terminal import escaped
 from contextmode.errors import ContextModeError
 from contextmode.formats.files import Conversation, read_conversations
+from contextmode.knowledge.ownership import erase_documents
 from contextmode.knowledge.transfer import (
     can_hold_documents,
     export_documents,
@@ -30,6 +31,7 @@ from contextmode.sessions import pruning
 from contextmode.stores.backend import Key
 from contextmode.stores.export import Document, ExportedSession, export_lines, is_export, read_export
 from contextmode.stores.failures import NotCreated, shown
+from contextmode.stores.owners import Owner
 from contextmode.stores.transfer import export_sessions, import_sessions
 
 app = typer.Typer(help="List, show, move and delete stored sessions.", no_args_is_help=True)
@@ -91,7 +93,7 @@ def export(
 ) -> None:
     """Print sessions as JSON Lines, with their forks, facts, summaries and usage.
 
-    An export of the whole store also holds its knowledge.
+    An export of the whole store also holds its knowledge, and any other the documents that its owners have.
     """
     is_whole = not sessions and tenant is None and user is None
     try:
@@ -100,9 +102,19 @@ def export(
         if not (is_whole and has_documents(db)):
             raise
         backend = stores.open_backend()  # The database holds knowledge alone.
+    exported: set[tuple[str | None, str | None]] = set()
+
+    def chosen() -> Iterator[ExportedSession]:
+        for session in export_sessions(backend, tenant, user, sessions or ()):
+            exported.add(session.key)
+            yield session
+
+    def is_wanted(owner: Owner) -> bool:
+        is_theirs = not sessions and tenant in (None, owner.tenant) and user in (None, owner.user)
+        return is_theirs or (owner.tenant, owner.session) in exported
+
     with closing(backend):
-        chosen = export_sessions(backend, tenant, user, sessions or ())
-        for line in export_lines(chosen, export_documents(db) if is_whole else ()):
+        for line in export_lines(chosen(), export_documents(db, is_wanted)):
             _print(json.dumps(line, ensure_ascii=False))
 
 
@@ -160,7 +172,8 @@ def prune(
         raise ContextModeError(f"--older-than takes an age such as 90m, 12h, 30d or 8w, not {older_than!r}.")
     before = datetime.now(UTC) - min(_OLDEST, timedelta(**{_UNITS[age[2]]: int(age[1])}))
     with closing(stores.open_backend(db, create=False)) as backend:
-        _print(f"Sessions erased: {pruning.prune(backend, before, tenant):,}.")
+        erased = pruning.prune(backend, before, tenant, after=lambda owners: erase_documents(owners, db))
+    _print(f"Sessions erased: {erased:,}.")
 
 
 def _print(*columns: str) -> None:

@@ -10,12 +10,14 @@ from contextmode.compose.prompt import Prompt
 from contextmode.compose.recall_tool import TOOL_NAME
 from contextmode.errors import BudgetTooSmall, InvalidMessage, StoreError
 from contextmode.fitting import Fitted, fitted
+from contextmode.knowledge.ownership import seen_by
 from contextmode.policy import Policy
 from contextmode.records import Message
 from contextmode.server.asking import Ask, Json
 from contextmode.server.conversations import Ticket
 from contextmode.server.service import Service
 from contextmode.sessions.draft import Draft
+from contextmode.stores.owners import Owner
 
 _JSON_REMINDER = ContextItem("", "The reply is to be JSON.", since=TURN)
 
@@ -119,8 +121,9 @@ class Building:
     def _fitted(self, policy: Policy, context: Sequence[ContextItem]) -> Fitted:
         ask = self._ask
         given: Json = {"system": ask.system, "tools": ask.tools, "context": context}
+        knowledge = seen_by(self._service.knowledge, Owner(ask.tenant, ask.user, ask.session))
         try:
-            return fitted(ask.messages, ask.format, policy, knowledge=self._service.knowledge, **given)
+            return fitted(ask.messages, ask.format, policy, knowledge=knowledge, **given)
         except StoreError as error:  # The documents are in a database too.
             self._service.telemetry.event("knowledge_failed", error)
             return fitted(ask.messages, ask.format, policy, **given)

@@ -11,6 +11,7 @@ from contextmode import stores
 from contextmode.errors import ContextModeError
 from contextmode.formats.fields import described
 from contextmode.knowledge import as_knowledge
+from contextmode.knowledge.ownership import erase_documents
 from contextmode.models.runner import Workers
 from contextmode.policy import Policy
 from contextmode.sessions import arguments, vectors, writing
@@ -23,6 +24,7 @@ from contextmode.sessions.session import Session
 from contextmode.sessions.user import is_memory, memory_key
 from contextmode.sessions.user_memory import UserMemory
 from contextmode.stores.backend import Key
+from contextmode.stores.owners import Owner
 from contextmode.usage import By, Usage, stored_calls, total, totals
 
 
@@ -63,6 +65,7 @@ class Store:
         # Refuses a wrong value now, and starts on its vectors.
         as_knowledge(knowledge, self._policy.embedder)
         self._tenant = _tenant(tenant)
+        self._location = stores.absolute(location)
         self._resources = Resources(stores.open_backend(location), Registry(cache_bytes), Workers())
 
     def session(
@@ -98,7 +101,7 @@ class Store:
     def erase(self, id: str | None = None, *, user: str | None = None) -> int:
         """Delete a session, or all of a user's, for good and with all that was derived. Returns how many.
 
-        What `memory(user)` has stored goes with the user, and counts as one.
+        What `memory(user)` has stored goes with the user, and counts as one. Their documents go too.
         """
         if (id is None) == (user is None):
             raise ContextModeError("Give erase either a session's id or user=.")
@@ -108,8 +111,12 @@ class Store:
             if id is not None
             else [each.key.session for each in backend.sessions(self._tenant, _user(user))]
         )
+        scopes = [*map(self._scope, ids)]
+        # First, since a repeated call would no longer know the user's sessions.
+        owners = [Owner(self._tenant, session=scope.key.session) for scope in scopes]
+        self._erase_documents(owners if user is None else [*owners, Owner(self._tenant, user)])
         erased = 0
-        for scope in map(self._scope, ids):
+        for scope in scopes:
             with suppress(ContextModeError):  # A damaged session must still be erasable.
                 vectors.forget(scope)
                 if user is None:  # What was forgotten here stays forgotten in the user's other sessions.
@@ -127,7 +134,9 @@ class Store:
             raise ContextModeError(
                 f"older_than must be an age such as timedelta(days=30), not {older_than!r:.60}."
             )
-        erased = prune(self._resources.open_backend(), now() - older_than, self._tenant)
+        erased = prune(
+            self._resources.open_backend(), now() - older_than, self._tenant, after=self._erase_documents
+        )
         if erased:
             self._resources.registry.clear()
         return erased
@@ -160,6 +169,9 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _erase_documents(self, owners: list[Owner]) -> None:
+        erase_documents(owners, self._location, self._knowledge)
 
     def _scope(self, id: str, **fields: Any) -> Scope:
         key = Key(self._tenant, arguments.name("A session's id", id))

@@ -30,3 +30,11 @@ def open_backend(location: str | os.PathLike[str] | None = None, *, create: bool
         f"There is no store for {scheme}:// URLs. Give a SQLite file's path, "
         "or a URL that starts with postgresql://, redis:// or rediss://."
     )
+
+
+def absolute(location: str | os.PathLike[str] | None) -> str | None:
+    """A location that names the same place after a change of directory. None for memory."""
+    place = ":memory:" if location is None else os.fspath(location)
+    if place == ":memory:":
+        return None
+    return place if scheme_of(place) else os.path.abspath(os.path.expanduser(place))
