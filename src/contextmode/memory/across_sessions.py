@@ -13,7 +13,7 @@ from contextmode.memory.links import POSSIBLE
 from contextmode.memory.marks import MARK
 from contextmode.memory.masks import MASK
 from contextmode.memory.quotations import Quotation, Quotations, says_nothing
-from contextmode.memory.slots import SINGLE
+from contextmode.memory.slots import SINGLE, are_distinct
 from contextmode.search.index import Index
 from contextmode.text.normalise import squashed
 from contextmode.text.subjects import name_of
@@ -82,7 +82,7 @@ def offer_of(session: str, memory: ConversationMemory, index: Index) -> Offer:
     own = [
         each
         for position in sorted(scores)
-        if (each := talk.said_at(position)) and not each.kinds.is_scripted
+        if (each := talk.said_at(position)) and not talk.is_scripted(each)
     ]
     best = nlargest(_FROM_EACH, own, key=lambda each: scores[each.position])
     changes = [each for each in own if each.kinds.change >= POSSIBLE][-_CHANGES_FROM_EACH:]
@@ -191,18 +191,19 @@ def current_facts(
     """The newest version of each fact, newest first; and how to show each session's outdated values."""
     current: list[tuple[str, Item]] = []
     outdated: dict[str, dict[str, str]] = {}
-    newest: dict[tuple[str, str | None], tuple[str, str]] = {}
+    newest: dict[tuple[str, str | None], tuple[str, Item]] = {}
     seen = set()
     everywhere = [(offer.session, item) for offer in (own, *others) for item in offer.items]
     for session, item in sorted(everywhere, key=lambda pair: pair[1].created_at or _DAWN, reverse=True):
         name, value = (name_of(item.key), item.speaker), squashed(item.value)
-        where, standing = newest.setdefault(name, (session, value))
+        where, standing = newest.setdefault(name, (session, item))
         is_single = (
             item.by == "application" or name[0] in SINGLE or (item.by == "model" and name[0] != "order")
         )
+        differs = squashed(standing.value) != value and not are_distinct(standing.key, item.key)
         if _expired(item.expires_at, now):
             outdated.setdefault(session, {})[item.value] = MASK
-        elif (is_single and where != session and standing != value) or _is_retracted(item, (own, *others)):
+        elif (is_single and where != session and differs) or _is_retracted(item, (own, *others)):
             outdated.setdefault(session, {})[item.value] = item.value + MARK
         elif session != own.session and (name, value) not in seen:
             current.append((session, item))

@@ -120,5 +120,5 @@ def _share_that_fits(values: list[float], sizes: list[float], room: int) -> floa
     """Of the messages with a sign. The more there are, the less likely is any one of them to be needed."""
     return min(
         1,
-        room / (sum(value * value * size for value, size in zip(values, sizes, strict=True)) or 1),
+        max(0, room) / (sum(value * value * size for value, size in zip(values, sizes, strict=True)) or 1),
     )

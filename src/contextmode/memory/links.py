@@ -10,7 +10,7 @@ LIKELY, POSSIBLE = 0.5, POSSIBLE_CHANGE
 """How surely a message reads as a change: enough by its place alone, and enough beside a shared word."""
 _NEAR, _FAR = 3, 100
 """In turns: how far back a change reaches by its place, and by its subject or its kind of value."""
-_RARE = 8
+_RARE, _VERY_RARE = 8, 2
 """A word in no more messages than this names one thing."""
 _STATED = 0.2
 _MOST = 4
@@ -36,7 +36,8 @@ class Links:
         turns = self._talk.turns(at)
         for turn in range(self._read, turns):
             new = self._talk.said[turn]
-            for old in self._changed_by(turn, index) if new.kinds.change >= POSSIBLE else ():
+            is_change = new.kinds.change >= POSSIBLE
+            for old in self._changed_by(turn, index) if is_change else self._restated_by(new, index):
                 self.add(old, new.position)
         self._read = max(self._read, turns)
         found, waiting = set[int](), [position]
@@ -46,6 +47,23 @@ class Links:
             waiting += sorted(fresh)
         ordered = sorted(found)
         return ordered if len(ordered) <= _MOST else [ordered[0], *ordered[1 - _MOST :]]
+
+    def _restated_by(self, new: Said, index: Index) -> list[int]:
+        """The latest message that gave another value of the same kind for the same rare thing."""
+        if new.kinds.lasting < LIKELY or new.changing != [new.own] or not new.values:
+            return []
+        kinds, texts = {value.kind for value in new.values}, {value.text for value in new.values}
+        rare = (term for term in new.topic if index.frequency(term, new.position) <= _VERY_RARE)
+        holders = (self._talk.said_at(each) for term in rare for each in index.matches(term, new.position))
+        return nlargest(
+            1,
+            (
+                each.position
+                for each in holders
+                if each and each.kinds.lasting >= LIKELY
+                if any(value.kind in kinds and value.text not in texts for value in each.values)
+            ),
+        )
 
     def _changed_by(self, turn: int, index: Index) -> list[int]:
         """A change is to one thing, so only the few messages with most to suggest them are taken."""

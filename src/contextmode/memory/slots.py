@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, timedelta, tzinfo
+from os.path import commonprefix
 from zoneinfo import ZoneInfo
 
 from contextmode.memory.declared import declared_values
@@ -105,8 +106,9 @@ class Slots:
         name = name_of(key)
         item = self._item("task" if name in (GOAL, "budget") else "facts", key, value.text, said.position)
         if kind in ("fact", "goal"):
-            single = name in SINGLE and not cues.found("voice", "adding", said.own)
-            self._put(item, moment, self._rivals(item) if single else [])
+            rivals = [each for each in self._rivals(item) if not are_distinct(key, each.item.key)]
+            single = name in SINGLE or (len(rivals) == 1 and cues.found("voice", "updating", said.own))
+            self._put(item, moment, rivals if single and not cues.found("voice", "adding", said.own) else [])
         elif len(meant := self._corrected(statement, item, value)) == 1:
             self._put(replace(item, slot=meant[0].item.slot, key=meant[0].item.key), moment, meant)
 
@@ -178,6 +180,13 @@ class Slots:
         can_idle = item.slot == "facts" and event.version.name != "name" and event.state not in _STATUS
         value, status = self._masks.value_of(event.version), _STATUS.get(event.state, "active")
         return replace(item, value=value, status=status, used_at=used.time, idle=can_idle and unused)
+
+
+def are_distinct(key: str, other: str) -> bool:
+    """Whether two keys of one name are of two things, as "home address" and "shipping address" are."""
+    one, two = (cues.pattern("voice", "new").sub("", each) for each in (key, other))
+    ending = len(commonprefix([one[::-1], two[::-1]]))
+    return 1 < ending < min(len(one), len(two))
 
 
 def _repeats(new: Item, old: Item) -> bool:

@@ -26,6 +26,7 @@ _FICTION_TURNS = 8
 _BORROWED = 0.6
 """What a sign counts for in quoted or pasted words. They may well be the user's own draft."""
 _MOST_SENTENCES = 12
+_CODE_WORD = re.compile(r"[A-Z][A-Z_]{3,40}")
 _DIGITS = re.compile(r"\d+")
 
 
@@ -47,10 +48,6 @@ class Kinds(NamedTuple):
     @property
     def lasting(self) -> float:
         return max(self.vital, self.personal, self.task, self.change)
-
-    @property
-    def is_scripted(self) -> bool:
-        return self.scripted > min(0.8, max(0.15, 2 * self.lasting))
 
 
 class Moment(NamedTuple):
@@ -176,6 +173,13 @@ class Talk:
     def said_at(self, position: int) -> Said | None:
         message = self.messages[position]
         return self.said[message.turn - 1] if message.view.role == "user" else None
+
+    def is_scripted(self, said: Said) -> bool:
+        """Whether a program or a character speaks. A program often dictates the code that it is answered with."""
+        reply = "".join(each.view.text[:99] for each in self.messages[said.position + 1 : said.position + 2])
+        if _CODE_WORD.fullmatch(reply := reply.strip()) and reply in said.text:
+            return True
+        return said.kinds.scripted > min(0.8, max(0.15, 2 * said.kinds.lasting))
 
     def previous(self, said: Said) -> Said | None:
         turn = self.messages[said.position].turn

@@ -155,7 +155,7 @@ def _hits(scope: Scope, source: _Source, asking: Asking, weight: float, least: f
             if weight * score < least:
                 break
             said = fold.memory.talk.said_at(position)
-            if fold.expired(position, len(fold.entries)) or (said and said.kinds.is_scripted):
+            if fold.expired(position, len(fold.entries)) or (said and fold.memory.talk.is_scripted(said)):
                 continue
             words = Quotations(fold.memory, len(fold.entries)).safe(fold.entries[position].text, position)
             shown = shorten(words, _LONGEST_HIT, fold.counter)

@@ -59,6 +59,7 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
         if is_outdated(words, position, front.fold, front.cut.at):
             continue
         line = Line("calls", front.fold.label(position), words, position, position)
+        line = quoter.qualified(line) if is_data else line
         if not (values or own or _lasts(step)):
             rest.append((step.kind == "read", -position, len(rest), line))
             continue
