@@ -80,9 +80,7 @@ def offer_of(session: str, memory: ConversationMemory, index: Index) -> Offer:
     # A task belongs to its own session. From another it comes only as a last resort, or by search.
     scores = {position: score / 4 for position, score in lasting["task"].items()} | lasting["facts"]
     own = [
-        each
-        for position in sorted(scores)
-        if (each := talk.said_at(position)) and not talk.is_scripted(each)
+        each for position in sorted(scores) if (each := talk.said_at(position)) and not talk.is_scripted(each)
     ]
     best = nlargest(_FROM_EACH, own, key=lambda each: scores[each.position])
     changes = [each for each in own if each.kinds.change >= POSSIBLE][-_CHANGES_FROM_EACH:]

@@ -88,7 +88,7 @@ class Lasting:
 
 
 def _telling(said: Said, uses: Counter[str]) -> float:
-    """How likely a message is to tell something of its writer. `uses` counts the messages that hold each word.
+    """How likely a message is to tell of its writer. `uses` counts the messages that hold each word.
 
     The classifier misses asides in words that it has not seen. General signs find them: a short statement,
     in the first person, in words that the rest of the conversation does not use.

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, timedelta, tzinfo
-from os.path import commonprefix
 from zoneinfo import ZoneInfo
 
 from contextmode.memory.declared import declared_values
@@ -185,8 +184,7 @@ class Slots:
 def are_distinct(key: str, other: str) -> bool:
     """Whether two keys of one name are of two things, as "home address" and "shipping address" are."""
     one, two = (cues.pattern("voice", "new").sub("", each) for each in (key, other))
-    ending = len(commonprefix([one[::-1], two[::-1]]))
-    return 1 < ending < min(len(one), len(two))
+    return one[-2:] == two[-2:] and not (one.endswith(two) or two.endswith(one))
 
 
 def _repeats(new: Item, old: Item) -> bool:

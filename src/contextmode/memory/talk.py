@@ -175,7 +175,7 @@ class Talk:
         return self.said[message.turn - 1] if message.view.role == "user" else None
 
     def is_scripted(self, said: Said) -> bool:
-        """Whether a program or a character speaks. A program often dictates the code that it is answered with."""
+        """Whether a program or a character speaks. A program often dictates its answer, as a code."""
         reply = "".join(each.view.text[:99] for each in self.messages[said.position + 1 : said.position + 2])
         if _CODE_WORD.fullmatch(reply := reply.strip()) and reply in said.text:
             return True
