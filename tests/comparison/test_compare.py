@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,22 @@ def test_each_modes_tokens_are_those_that_fit_gives_turn_by_turn(example, save):
         budget = 99_999 if mode == "full" else 400
         prompts = [contextmode.fit(messages[:n], budget=budget, mode=mode) for n in range(2, 31, 2)]
         assert modes[mode]["tokens"] == sum(prompt.tokens for prompt in prompts)
+
+
+def test_each_route_is_shown_beside_hybrid_on_the_same_calls(save):
+    messages = [*talk(20), {"role": "user", "content": "Thanks!"}]
+    expected = {}
+    for length in range(1, len(messages) + 1, 2):
+        auto, hybrid = (contextmode.fit(messages[:length], budget=300, mode=m) for m in ("auto", "hybrid"))
+        sums = expected.setdefault(auto.mode, Counter())
+        sums.update(calls=1, auto=auto.tokens, hybrid=hybrid.tokens)
+
+    assert report(save(messages), "--budget", 300)["routes"] == expected
+    thanks = expected["window"]
+    assert thanks["auto"] < thanks["hybrid"]
+    assert re.search(
+        rf"to window +1 +{thanks['auto']} +{thanks['hybrid']} +-", run(save(messages), "--budget", 300)
+    )
 
 
 def test_a_window_loses_the_value_that_a_later_reply_used(save):

@@ -75,7 +75,7 @@ class Replay:
         self.replayed = sum(map(len, self.runs))
         self.tallies = {mode: Tally() for mode in MODES}
         self.points: list[dict[str, Any]] = []
-        """For each replayed call, its turn and each mode's tokens."""
+        """For each replayed call, its turn, each mode's tokens, and the route that `auto` took."""
         self.budget = 0
         self.longest = 0
         """The whole history's tokens at the last call."""
@@ -97,10 +97,10 @@ class Replay:
             advance(len(BUILT))
         self._measurer.clear()
         full = self.tallies["full"]
-        full.over_budget = self._weight * sum(point["tokens"]["full"] > self.budget for point in self.points)
+        full.over_budget = self.weight * sum(point["tokens"]["full"] > self.budget for point in self.points)
 
     @property
-    def _weight(self) -> float:
+    def weight(self) -> float:
         """How many calls each replayed one stands for."""
         return len(self.calls) / self.replayed
 
@@ -116,7 +116,7 @@ class Replay:
         reply = takewhile(lambda record: record.role == "assistant", self.transcript.records[at:])
         views = [fold.format.view(record.message or {}) for record in reply]
         wanted = {"reused": needs.reused(fold, views), "stated": needs.stated(fold)}
-        full.bill(tokens, before, self._price, self._weight)
+        full.bill(tokens, before, self._price, self.weight)
         for measure, texts in wanted.items():
             full.count(measure, len(texts), len(texts))
         self.points.append({"call": call, "turn": len(fold.turns), "tokens": {"full": tokens}})
@@ -136,9 +136,11 @@ class Replay:
             tally.seconds.append(perf_counter() - start)
             # A refused call must not look like a saving: it is billed as the whole history, uncached.
             tokens = point["tokens"][mode] = prompt.tokens if prompt else point["tokens"]["full"]
+            if mode == "auto":
+                point["route"] = prompt.mode if prompt else "full"
             shared = self._measurer.shared(previous, prompt) if previous and prompt else 0
-            tally.bill(tokens, shared, self._price, self._weight)
-            tally.over_budget += 0 if prompt else self._weight
+            tally.bill(tokens, shared, self._price, self.weight)
+            tally.over_budget += 0 if prompt else self.weight
             self._judge(tally, prompt, texts)
             previous = prompt
             advance(1)

@@ -1,5 +1,6 @@
 """Replays every conversation and gathers the results as one JSON value."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import inf
@@ -54,6 +55,7 @@ def compared(
         "unit": "USD" if price else "tokens",
         **_group(replays),
         "lengths": _by_length(replays, budget),
+        "routes": _routes(replays),
         "charts": [{"name": r.transcript.name, "points": r.points} for r in longest[:_MOST_CHARTS]],
         "notes": _notes(replays, unasked, priced=bool(price), helped=policy != unaided),
         "recommendation": advised(_summed(replays), policy, budget, longest[0].longest)._asdict(),
@@ -88,6 +90,18 @@ def _by_length(replays: Sequence[Replay], budget: int) -> dict[str, Any]:
         for name, span, above, most in lengths
         if (group := [replay for replay in replays if above < replay.longest <= most])
     }
+
+
+def _routes(replays: Sequence[Replay]) -> dict[str, Any]:
+    """For each mode that `auto` chose: its calls, and their tokens beside those of `hybrid` for the same."""
+    routes: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for replay in replays:
+        for point in replay.points:
+            sums = routes[point["route"]]
+            sums["calls"] += replay.weight
+            for mode in ("auto", "hybrid"):
+                sums[mode] += replay.weight * point["tokens"][mode]
+    return {route: {name: round(each) for name, each in routes[route].items()} for route in sorted(routes)}
 
 
 def _notes(replays: Sequence[Replay], unasked: list[int], *, priced: bool, helped: bool) -> list[str]:

@@ -13,11 +13,12 @@ class Table(NamedTuple):
 
 
 def tables(report: dict[str, Any]) -> Iterator[Table]:
-    """One table for each length, and one for all where there is more than one length."""
+    """One table for each length, one for all where there are several lengths, and one for the routes."""
     for name, group in report["lengths"].items():
         yield _table(f"{name.capitalize()} ({group['span']})", group, report["unit"])
     if len(report["lengths"]) > 1:
         yield _table("All", report, report["unit"])
+    yield _routing(report)
 
 
 def verdict(report: dict[str, Any]) -> str:
@@ -45,6 +46,23 @@ def _table(name: str, group: dict[str, Any], unit: str) -> Table:
     sample = f" ({group['replayed']:,} replayed)" if group["replayed"] < group["calls"] else ""
     size = f"{_counted(group['conversations'], 'conversation')}, {_counted(group['calls'], 'call')}"
     return Table(f"{name}: {size}{sample}", headings, rows)
+
+
+def _routing(report: dict[str, Any]) -> Table:
+    auto, hybrid = (report["modes"][mode] for mode in ("auto", "hybrid"))
+    total = {"calls": report["calls"], "auto": auto["tokens"], "hybrid": hybrid["tokens"]}
+    rows = [
+        [
+            name,
+            f"{sums['calls']:,}",
+            *(f"{round(sums[mode] / sums['calls']):,}" for mode in ("auto", "hybrid")),
+            _change(sums["auto"], sums["hybrid"]),
+        ]
+        for name, sums in [*((f"to {name}", sums) for name, sums in report["routes"].items()), ("all", total)]
+    ]
+    warm = _change(auto["cost_warm"], hybrid["cost_warm"])
+    headings = ["Route", "Calls", "Tokens, auto", "Tokens, hybrid", "Auto vs hybrid"]
+    return Table(f"Routing: auto beside hybrid on the same calls (warm cost: {warm})", headings, rows)
 
 
 def _counted(count: int, noun: str) -> str:
