@@ -213,6 +213,33 @@ def test_a_database_is_served_with_every_tenant(tmp_path):
     assert (listed["name"], listed["tenant"], turn["budget"]) == ("s/1", "north/east", 300)
 
 
+def test_a_users_memory_is_listed_added_to_and_forgotten_from(page, tmp_path):
+    with contextmode.Store(tmp_path / "chats.db", budget=600, tenant="north/east") as store:
+        store.session("one", user="ann").add("I'm allergic to peanuts.")
+        store.memory("ann").remember("note", MARKUP)
+        with inspecting(tmp_path / "chats.db") as url:
+            page.goto(url)
+            expect(page.locator("#title")).to_have_text("one")
+            page.click("#open-memory")
+            entries = page.locator("#entries .text")
+            expect(entries).to_have_text(["I'm allergic to peanuts.", f"note: {MARKUP}"])
+            page.fill("#fact-key", "plan")
+            page.fill("#fact-value", " ")
+            page.click("text=Remember")
+            expect(page.locator("#memory-error")).to_contain_text("A value is")
+            page.fill("#fact-value", "Gold")
+            page.click("text=Remember")
+            expect(entries).to_have_count(3)
+            page.locator("#entries").get_by_role("button", name="Forget").first.click()
+            expect(entries).to_have_count(2)
+            assert [entry.text for entry in store.memory("ann").entries()] == [MARKUP, "Gold"]
+            page.click("text=Undo")
+            expect(entries).to_have_count(3)
+            page.once("dialog", lambda question: question.accept())
+            page.click("#forget-all")
+            expect(page.locator("#entries")).to_contain_text("Nothing is remembered of ann.")
+
+
 def test_with_a_token_the_page_asks_for_it_before_it_shows_anything(page):
     with inspecting(EXAMPLES / "support_en.json", "--budget", 600, token="sesame") as url:
         page.goto(url)

@@ -11,6 +11,7 @@ from starlette.testclient import TestClient
 import contextmode
 from contextmode import Knowledge, Policy, Slot, Store
 from contextmode.comparison.transcripts import read_transcripts
+from contextmode.compose.sections import SECTIONS
 from contextmode.inspector.app import Sessions, inspector_app
 from contextmode.inspector.catalogues import Files
 
@@ -212,3 +213,26 @@ def test_mounted_under_a_prefix_each_tenant_sees_only_its_own():
 )
 def test_a_bad_request_is_told_why(route, parameters, cause):
     assert cause in filed(EXAMPLE)(route, **parameters)["error"]["message"]
+
+
+def test_memory_is_changed_only_by_json_and_only_in_the_viewers_tenant():
+    store = Store(budget=600)
+    store.for_tenant("other").memory("ann").remember("plan", "Gold")
+    client = TestClient(inspector_app(lambda request: Sessions(store)))
+    whose, fact = {"user": "ann", "tenant": "other"}, json.dumps({"key": "plan", "value": "Basic"})
+
+    def post(route, body, kind="application/json"):
+        return client.post(f"/api/{route}", params=whose, content=body, headers={"Content-Type": kind})
+
+    wrong = [post("remember", body) for body in ("{", "[]", '{"task": 1}', fact + " " * 2**18)]
+    assert {each.status_code for each in (*wrong, post("remember", fact, "text/plain"))} == {400}
+    assert client.get("/api/forget", params=whose).status_code == 405
+    assert client.get("/api/memory", params=whose).json() == {"entries": [], "forgettings": []}
+    assert post("forget", '{"key": "*"}').status_code == 200
+    assert [entry.text for entry in store.for_tenant("other").memory("ann").entries()] == ["Gold"]
+
+
+def test_every_section_has_a_colour():
+    styles = (Path(contextmode.__file__).parent / "inspector/static/base.css").read_text(encoding="utf-8")
+
+    assert [name for name in SECTIONS if f'[data-tone="{name}"]' not in styles] == []

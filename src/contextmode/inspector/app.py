@@ -1,7 +1,8 @@
-"""The inspector's routes. They only read, and all links are relative, so any path prefix will do."""
+"""The inspector's routes. Only memory is written to. All links are relative, so any prefix will do."""
 
 import json
 from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 from pathlib import PurePosixPath
 
@@ -12,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from contextmode.errors import BudgetTooSmall, ContextModeError, StoreError
-from contextmode.inspector import search, views
+from contextmode.inspector import memory, search, views
 from contextmode.inspector.catalogues import Catalogue, Inspected, NoSuchSession, Sessions
 from contextmode.inspector.views import Choice, Json
 
@@ -38,19 +39,24 @@ def inspector_app(catalogue_for: Callable[[Request], Catalogue]) -> Starlette:
     The app checks neither host nor token, so serve it behind the guard.
     """
 
-    def api(name: str, view: Callable[[Catalogue, Request], Json]) -> Route:
-        return Route(f"/api/{name}", lambda request: _json(view(catalogue_for(request), request)))
+    def api(name: str, view: Callable[[Catalogue, Request], Json], method: str = "GET") -> Route:
+        return Route(
+            f"/api/{name}", lambda request: _json(view(catalogue_for(request), request)), methods=[method]
+        )
 
     assets = [asset.name for asset in (files(__package__) / "static").iterdir()]
     routes = [
         _asset("/", "index.html"),
         *(_asset(f"/static/{name}", name) for name in assets if PurePosixPath(name).suffix in _TYPES),
         api("sessions", lambda catalogue, request: search.sessions(catalogue, _query(request))),
-        api("outline", lambda catalogue, request: views.outline(_conversation(catalogue, request))),
+        api("outline", _outline),
         api("chart", _chart),
         api("turn", lambda catalogue, request: views.turn(*_chosen(catalogue, request))),
         api("why", lambda catalogue, request: search.why(*_chosen(catalogue, request), _query(request))),
         api("messages", _messages),
+        api("owner", memory.owner),
+        api("memory", memory.listed),
+        *(api(name, partial(memory.change, name), "POST") for name in ("remember", "forget", "restore")),
     ]
     return Starlette(routes=routes, exception_handlers={ContextModeError: _refusal})
 
@@ -93,6 +99,10 @@ def _settings(request: Request) -> tuple[int | None, str | None]:
 def _chosen(catalogue: Catalogue, request: Request) -> tuple[Inspected, Choice]:
     conversation = _conversation(catalogue, request)
     return conversation, Choice(_number(request, "at", 1, len(conversation.records)), *_settings(request))
+
+
+def _outline(catalogue: Catalogue, request: Request) -> Json:
+    return views.outline(_conversation(catalogue, request)) | {"stored": isinstance(catalogue, Sessions)}
 
 
 def _chart(catalogue: Catalogue, request: Request) -> Json:

@@ -1,7 +1,8 @@
-"""What can be inspected: conversations from files, and a store's sessions. Both are only ever read."""
+"""What can be inspected: conversations from files, and a store's sessions. No conversation is changed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote, unquote
 
@@ -14,6 +15,8 @@ from contextmode.policy import Policy
 from contextmode.records import Record
 from contextmode.sessions import Store
 from contextmode.sessions.reading import StoreReader
+from contextmode.sessions.user import is_memory
+from contextmode.sessions.user_memory import UserMemory
 from contextmode.stores.backend import Listing
 
 _MOST_OPEN = 4
@@ -105,14 +108,19 @@ class Sessions:
     """The sessions of the store's tenant. `every_tenant` is for someone who holds the database itself."""
 
     def __init__(self, store: Store, *, every_tenant: bool = False) -> None:
-        self._reader = StoreReader(store)
-        self._every_tenant = every_tenant
+        self._store, self._reader = store, StoreReader(store)
+        self.every_tenant = every_tenant
 
     def listed(self) -> Iterator[Listed]:
-        return map(self._listed, self._reader.listings(every_tenant=self._every_tenant))
+        listings = self._reader.listings(every_tenant=self.every_tenant)
+        return map(self._listed, filterfalse(is_memory, listings))
+
+    def memory(self, user: str, tenant: str) -> UserMemory:
+        """Only someone who sees every tenant can choose one."""
+        return (self._store.for_tenant(tenant) if self.every_tenant else self._store).memory(user)
 
     def conversation(self, id: str) -> Inspected:
-        if self._every_tenant:
+        if self.every_tenant:
             tenant, _, name = id.partition("/")
             session = self._reader.session(name, unquote(tenant))
         else:
@@ -121,10 +129,12 @@ class Sessions:
             raise NoSuchSession
         return session
 
+    def id_of(self, name: str, tenant: str) -> str:
+        return f"{quote(tenant, safe='')}/{name}" if self.every_tenant else name
+
     def _listed(self, listing: Listing) -> Listed:
         tenant, name = listing.key
         details = {"user": listing.user, "updated_at": listing.updated_at.isoformat()}
-        if self._every_tenant:
+        if self.every_tenant:
             details["tenant"] = tenant
-        id = f"{quote(tenant, safe='')}/{name}" if self._every_tenant else name
-        return Listed(id, name, details, lambda: self._reader.records(listing))
+        return Listed(self.id_of(name, tenant), name, details, lambda: self._reader.records(listing))

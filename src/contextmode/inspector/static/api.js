@@ -7,8 +7,16 @@ const running = new Map();
 export async function get(route, parameters) {
   running.get(route)?.abort();
   running.set(route, new AbortController());
+  return send(route, parameters, { headers: credentials(), signal: running.get(route).signal });
+}
+
+export function post(route, parameters, body) {
+  const headers = { ...credentials(), "Content-Type": "application/json" };
+  return send(route, parameters, { method: "POST", headers, body: JSON.stringify(body) });
+}
+
+async function send(route, parameters, request) {
   const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
-  const request = { headers: credentials(), signal: running.get(route).signal };
   const response = await fetch(`api/${route}?${new URLSearchParams(given)}`, request);
   if (response.ok) return response.json();
   const body = await response.json().catch(() => ({}));
@@ -22,11 +30,11 @@ export function cancel(...routes) {
 }
 
 /** Run an action of the viewer's, and show what goes wrong. */
-export const reporting = (action) => async (...given) => {
+export const reporting = (action, place = "error") => async (...given) => {
   try {
     await action(...given);
   } catch (error) {
-    if (error.name !== "AbortError") fill(byId("error"), error.message).hidden = false;
+    if (error.name !== "AbortError") fill(byId(place), error.message).hidden = false;
   }
 };
 

@@ -2,6 +2,7 @@
 import { cancel, get, reporting } from "./api.js";
 import { drawChart } from "./chart.js";
 import { byId, counted, fill, html, number } from "./dom.js";
+import "./memory.js";
 import { showPrompt, showRefusal } from "./prompt.js";
 import { openSessions } from "./sessions.js";
 import { showTranscript } from "./transcript.js";
@@ -22,6 +23,7 @@ async function open() {
   byId("session").hidden = true;
   outline = await get("outline", { session });
   choice = { session, budget: Number(given.get("budget")) || undefined, mode: given.get("mode") ?? undefined };
+  byId("open-memory").hidden = !outline.stored;
   document.title = `${outline.name} · Context Mode`;
   fill(byId("title"), outline.name);
   fill(byId("size"), `${counted(outline.messages, "message")}, ${counted(outline.calls.length, "model call")}`);
