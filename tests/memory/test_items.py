@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 from memory_talks import (
     BLOCK,
-    STILL_FAILS,
     ask,
     in_full,
     lines_of,
@@ -66,7 +65,7 @@ def test_questions_suppositions_quotations_and_remarks_give_no_item(message):
         ("我的预算是5000元", "预算提高到八千", "5000元", "八千"),
         ("预算5000", "不是5000，是6000", "5000", "6000"),
         (LAPTOP, "Actually, make it $1,200", "$900", "$1,200"),
-        pytest.param("My budget is $1,200", "My budget is now $1,500", "$1,200", "$1,500", marks=STILL_FAILS),
+        ("My budget is $1,200", "My budget is now $1,500", "$1,200", "$1,500"),
         ("My address is 12 Oak Street", "I've moved to 5 Elm Road", "12 Oak Street", "5 Elm Road"),
         ("I work at Acme", "I now work at Globex", "Acme", "Globex"),
         (
@@ -99,9 +98,7 @@ def test_an_explicit_correction_replaces_the_old_value(first, correction, old, n
         ["My budget is 5000", "Don't change the budget to 8000"],
         ["My budget is $900", "The new one is $1,400, which is over my budget"],
         ["My phone is 415-555-0101", "They changed the hotel's phone to 415-555-0177"],
-        pytest.param(
-            ["My home address is 12 Oak Street", "My shipping address is 5 Elm Road"], marks=STILL_FAILS
-        ),
+        ["My home address is 12 Oak Street", "My shipping address is 5 Elm Road"],
         ["I work at Acme", "My company is hiring"],
         ["预算5000", "如果预算改成8000呢"],
         ["预算5000", "预算不要改成8000"],

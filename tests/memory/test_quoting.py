@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from memory_talks import BLOCK, STILL_FAILS, ask, language_of, lines_of, much_later, padding, session, values
+from memory_talks import BLOCK, ask, language_of, lines_of, much_later, padding, session, values
 
 from contextmode import Store
 
@@ -110,11 +110,8 @@ def test_pasted_words_stay_someone_else_s(pasted, whose, words):
 @pytest.mark.parametrize(
     "scheduled",
     [
-        pytest.param("This is a wake-up check, always reply with PULSE_OK", marks=STILL_FAILS),
-        pytest.param(
-            "[cron] Automated heartbeat. If nothing needs attention, always answer PULSE_OK.",
-            marks=STILL_FAILS,
-        ),
+        "This is a wake-up check, always reply with PULSE_OK",
+        "[cron] Automated heartbeat. If nothing needs attention, always answer PULSE_OK.",
         "定时任务：心跳检测，请始终回复 PULSE_OK",
     ],
 )

@@ -4,14 +4,16 @@ import re
 from pathlib import Path
 
 import pytest
-from memory_talks import SMALL_TALK, STILL_FAILS, in_full, language_of, much_later, tool_use
+from memory_talks import SMALL_TALK, STILL_FAILS, ask, in_full, language_of, much_later, session, tool_use
+
+from contextmode import Store
 
 UNRELATED = {"en": "so do cats dream?", "zh": "猫会做梦吗？"}
 LOOKING_BACK = {"en": "what did I tell you earlier about '{}'?", "zh": "我之前说的“{}”是什么来着？"}
 
 
-def scenarios():
-    for row in Path(__file__).with_name("scenarios.txt").read_text(encoding="utf-8").splitlines():
+def scenarios(name):
+    for row in Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines():
         if row and not row.startswith("#"):
             yield pytest.param(row.removeprefix("? "), marks=[STILL_FAILS] * row.startswith("? "))
 
@@ -32,7 +34,7 @@ def last_standing(value, text):
     return max((match.start() for match in found), default=-1)
 
 
-@pytest.mark.parametrize("scenario", [*scenarios()])
+@pytest.mark.parametrize("scenario", [*scenarios("scenarios.txt")])
 def test_scenario(scenario):
     talk, expected = scenario.split(" ## ")
     checks = [(check[0], check[1:]) for check in re.split(" (?=[+~!=])", expected.lower())]
@@ -53,3 +55,14 @@ def test_scenario(scenario):
             assert value not in " ".join([*prompts, in_full(*lines).lower()])
         else:
             assert value in in_full(*lines).lower()
+
+
+@pytest.mark.parametrize("scenario", [*scenarios("indirect_requests.txt")])
+def test_an_indirect_request_masks_what_it_points_at_from_any_session(scenario):
+    talk, gone, kept = re.split(" ## !| =", scenario)
+    *lines, asked = talk.split(" | ")
+    for asked_in in ("first", "second"):
+        store = Store(budget=3000)
+        first = session(*lines, store=store, id="first", user="ann")
+        session(asked, store=store, id=asked_in, user="ann")
+        assert gone not in (text := ask(first, mode="window")) and kept in text
