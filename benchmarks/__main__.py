@@ -28,7 +28,6 @@ BENCHMARKS = {
         "xquad locomo kdconv",
         ["knowledge.py quality", "knowledge.py untitled", "knowledge.py speed"],
     ),
-    "items": ("locomo beam sgd crosswoz tau coding", ["items.py"]),
     "entities": ("entities locomo kdconv", ["entities.py"]),
     "formats": ("tau coding", ["formats.py"]),
     "reading": ("", ["reading.py"]),

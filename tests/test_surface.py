@@ -30,9 +30,9 @@ CALLS = {
     "Slot": "name pattern values task",
     "Endpoint": "url model key_variable context_window",
     "Policy": """budget history_budget model context_window reply_tokens tokenizer mode routes turns
-        passages allocation shares high_mark displace_below cache_marks handles slots timezone forget_by_chat
-        idle_turns idle_minutes idle_records summariser extractor classifier embedder helper_timeout
-        classifier_timeout prices keep_first keep_results output_as_user""",
+        passages long_message allocation shares high_mark displace_below cache_marks handles slots timezone
+        forget_by_chat idle_turns idle_minutes idle_records summariser extractor classifier embedder
+        helper_timeout classifier_timeout prices keep_first keep_results output_as_user""",
 }
 METHODS = {
     "UserMemory": "entries remember forget forgettings restore",

@@ -99,5 +99,5 @@ def test_missing_data_is_named_before_anything_runs(data):
 
 def test_one_command_runs_every_script_that_the_docs_name():
     docs = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
-    named = set(re.findall(r"python benchmarks/(\w+\.py)", docs)) - {"answers.py"}  # It needs a model.
+    named = set(re.findall(r"python benchmarks/(\w+\.py)", docs)) - {"answers.py", "estimates.py"}  # They need models.
     assert named <= set(re.findall(r"\w+\.py", (ROOT / "benchmarks/__main__.py").read_text()))
