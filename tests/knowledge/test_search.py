@@ -200,3 +200,20 @@ def test_the_commands_add_list_search_and_remove(tmp_path):
     assert "Norway takes \\u001b[2J five days." in run("search", "Norway")
     assert "Sources removed: 1." in run("remove", "help/")
     assert run("list") == ""
+
+
+def test_more_words_do_not_lose_the_answer(help_desk):
+    question = (
+        "My cousin told me about a mishap with a parcel some time ago. Can you tell me about the warranty?"
+    )
+    assert ("What does the warranty cover?",) in [
+        passage.headings for passage in sources_for(help_desk, question)
+    ]
+
+
+def test_a_question_fills_its_share_of_the_budget():
+    knowledge = Knowledge.from_texts({f"p{n}": f"Depot {n} stocks blue paint in tins." for n in range(200)})
+    prompt = contextmode.fit(talk_of("Which depots stock paint?"), budget=600, knowledge=knowledge)
+    assert prompt.tokens > 550
+    three = contextmode.Policy(budget=600, passages=3)
+    assert len(contextmode.fit(talk_of("Paint?"), policy=three, knowledge=knowledge).sources) == 3

@@ -127,7 +127,9 @@ def _remedy(fold: Fold, request: Request) -> str:
     parts = ", ".join(f"{name} ({tokens:,})" for name, tokens in sizes.items() if tokens)
     remedy = f"Raise the budget, or shorten what is never cut: {parts}."
     if sizes["the current message"] > request.room > 0 and request.policy.long_message == "refuse":
-        remedy += ' With long_message="excerpt", its question is kept whole and the rest is excerpted.'
+        remedy += (
+            ' With Policy(long_message="excerpt"), its question is kept whole and the rest is excerpted.'
+        )
     return remedy
 
 

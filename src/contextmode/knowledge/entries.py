@@ -19,14 +19,14 @@ from contextmode.passages import Passage
 from contextmode.search.corpus import NAMED, REPEATED, Entry, Name, name_key
 from contextmode.stores.codec import digest, to_bytes
 from contextmode.text import cues
-from contextmode.text.languages import LANGUAGES, cue_table
+from contextmode.text.languages import LANGUAGES, STEMS_ONLY, cue_table
 from contextmode.text.terms import HAN, is_character, terms
 
 _FORMAT = "3"
 """Raise it when this module indexes differently."""
 _SAMPLE = (
     "The children's A-1009 wasn't running at 10:30; Café ＡＢ１２ e.g. a_b getId x@y.z "
-    "请问退货的地址在哪里？日本語"
+    "Доставки 请问退货的地址在哪里？日本語"
 )
 """Its terms change with the way that terms are made."""
 _TABLES = ("terms", "openings", "documents")
@@ -111,4 +111,4 @@ def _name(line: str) -> Name:
 def index_version() -> str:
     """Differs whenever stored terms would: with this format, the word lists, or the stemmer's results."""
     lists = json.dumps([cue_table(language, job) for language in LANGUAGES for job in _TABLES])
-    return digest(_FORMAT, lists, *terms(_SAMPLE))
+    return digest(_FORMAT, lists, *(each.common for each in STEMS_ONLY.values()), *terms(_SAMPLE))

@@ -1,5 +1,6 @@
 """The sections that a question names, by number or title, and what those cite."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -31,6 +32,7 @@ _LOOSELY = {
 }
 """People say "section" for a clause, and "chapter 4" for a heading that only says "4."."""
 _BYTES_PER_TOKEN = 4
+_SUFFIX = re.compile(r"(?<=\w)\.[a-z]{2,8}\b")
 
 
 class Request(NamedTuple):
@@ -48,7 +50,7 @@ class Request(NamedTuple):
 
     @classmethod
     def of(cls, topic: Topic) -> Self:
-        text = folded(without_numbers(topic.query.text))
+        text = _SUFFIX.sub("", folded(without_numbers(topic.query.text)))
         rest, condenses = cues.pattern("documents", "condense").subn(" ", text)
         found = frozenset(terms(text))
         for word in _unspaced_words():
@@ -162,7 +164,8 @@ def _titled(request: Request, matches: Sequence[Passage]) -> tuple[str, tuple[st
         titles = [source_name(passage.source).rpartition("/")[2], *map(title_of, passage.headings)]
         for depth, title in enumerate(titles):
             words = {term for term in terms(title) if not is_character(term)}
-            if words <= request.terms and words & request.subject and (depth or request.condenses):
+            is_meant = words & request.subject if depth else words and request.condenses
+            if is_meant and words <= request.terms:
                 path = set(terms(" ".join(titles[: depth + 1])))
                 sizes[passage.source, passage.headings[:depth]] = len(path & request.subject), len(words)
     return max(sizes, key=sizes.__getitem__, default=None)

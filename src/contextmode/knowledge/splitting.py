@@ -18,6 +18,7 @@ LONGEST = 1400
 _JOINED = 700
 """Short paragraphs, and a table's rows, are joined up to this size."""
 
+_SNIPPET = 3 * LONGEST
 _CUTS = re.compile(r"\n"), SENTENCE_END, CLAUSE_END, re.compile("、"), re.compile(r"\s")
 _SHORT_LINE = 60
 
@@ -28,7 +29,7 @@ def split(source: str, blocks: Iterable[Block]) -> list[Passage]:
         Passage(text, source, headings, page=page)
         for headings, body in _sections(with_clauses(blocks))
         for page, on_page in groupby(body, lambda block: block.page)
-        for text in _texts([*on_page])
+        for text in _texts([*on_page], is_titled=bool(headings))
     ]
 
 
@@ -63,13 +64,15 @@ def _sections(blocks: Iterable[Block]) -> Iterator[tuple[tuple[str, ...], list[B
         path, body = [*(heading for heading in path if heading.level < block.level), block], []
 
 
-def _texts(body: list[Block]) -> Iterator[str]:
+def _texts(body: list[Block], *, is_titled: bool) -> Iterator[str]:
+    # A short text without headings is most likely on one thing, and is cut as little as it can be.
+    is_snippet = not is_titled and sum(_size(block.text) for block in body) <= _SNIPPET
     paragraphs: list[str] = []
     for block in (*body, Block("", header="\n")):
         if not block.header:
             paragraphs += pieces(block.text)
             continue
-        yield from filter(None, map(str.strip, _joined(paragraphs, _JOINED)))
+        yield from filter(None, map(str.strip, _joined(paragraphs, LONGEST if is_snippet else _JOINED)))
         paragraphs = []
         yield from _table_texts(block)
 

@@ -6,23 +6,25 @@
 | a name of the passage was mentioned | many passages differ only in whom they are about |
 | likeness to the best passages | the answer uses other words than the question |
 | other passages of its section match | a rule's exceptions stand beside it |
-| the passage next to it matches | a long paragraph was cut in two |
+| the passage next to it matches | a page without headings was cut in two |
 """
 
 from contextmode.search import passage_signs as signs
 from contextmode.search.corpus import MOST_TERMS, Scorer, Scores, best, fused
 from contextmode.search.relevance import coverage
-from contextmode.search.topic import Closeness, Topic
+from contextmode.search.topic import Closeness, Topic, word_count
 
 _READS, _TALK_READS = 20_000, 5000
 """Ids read from the index for one question, about."""
 _TALK, _MOST_TALK = 0.7, 0.9
 """The talk's weight where the question's best match is as good as one rarest term, and at the most."""
-_NAME, _NAME_AND_MATCH = 1.0, 2.5
+_NAME, _NAME_AND_MATCH = 1.5, 4.0
 """What a mentioned name earns alone, and what it adds to a match with the question."""
-_NEW_SUBJECT, _RIVALS = 0.7, 8
-"""How much of their weight the talk and its names lose to a question that is enough by itself."""
+_NEW_SUBJECT, _RIVALS = 0.85, 8
+"""How much of its weight a name loses to a question that is enough by itself."""
 _LIKENESS, _SECTION, _NEIGHBOUR = 0.2, 0.3, 0.7
+_BRIEF = 4
+"""In words. Names count less and less for a question that is longer."""
 _LEADING = 15
 """The neighbours of so many passages are looked at."""
 
@@ -39,14 +41,15 @@ def rank(scorer: Scorer, topic: Topic, closeness: Closeness, candidates: int) ->
 
     exact = scorer.scores(asked)
     strength = max(exact.values(), default=0) / scorer.rarest
-    follows = 1 - _NEW_SUBJECT * _self_sufficiency(scorer, topic, exact)
-    weight = follows * min(_MOST_TALK, _TALK / max(strength, 0.1))
+    weight = min(_MOST_TALK, _TALK / max(strength, 0.1))
     match = fused(scorer.matches(exact), closeness.question)
     about = fused(scorer.matches(scorer.scores(talk)), closeness.talk)
-    named = signs.names(scorer, topic)
+    # A long question says what it is about, and only happens to hold the words of some headings.
+    brevity = min(1, _BRIEF / max(1, word_count(topic.focus - topic.everyday))) ** 2
+    alone = _NAME * (1 - _NEW_SUBJECT * _self_sufficiency(scorer, topic, exact))
     scores = {
-        n: match[n] + weight * about[n] + named[n] * (follows * _NAME + _NAME_AND_MATCH * match[n])
-        for n in match
+        n: match[n] + weight * about[n] + brevity * named * (alone + _NAME_AND_MATCH * match[n])
+        for n, named in signs.names(scorer, topic).items()
     }
     top = max(scores.values(), default=0)
     scores = {

@@ -64,10 +64,12 @@ def sections(scorer: Scorer, scores: Scores) -> Scores:
 
 
 def neighbours(scorer: Scorer, scores: Scores) -> Scores:
-    """The better score of the passages before and after, under the same headings."""
-    under = {n: (scorer.entries[n].passage.source, scorer.entries[n].passage.headings) for n in scores}
+    """The better score of the passages before and after, in a text that has no headings to go by."""
+    passages = {number: scorer.entries[number].passage for number in scores}
+    flat = {number: passage.source for number, passage in passages.items() if not passage.headings}
     return {
-        n: max((scores[m] for m in (n - 1, n + 1) if under.get(m) == under[n]), default=0) for n in scores
+        n: max((scores[m] for m in (n - 1, n + 1) if n in flat and flat.get(m) == flat[n]), default=0)
+        for n in scores
     }
 
 

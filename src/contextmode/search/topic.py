@@ -33,6 +33,8 @@ class Topic:
     query: Query
     asked: dict[str, float]
     """The question's terms and their weights."""
+    focus: frozenset[str]
+    """Those of the clauses that ask."""
     talk: dict[str, float]
     """The terms of earlier messages, weighted by how lately and how often they were used."""
     mentions: list[tuple[float, frozenset[str]]]
@@ -55,6 +57,7 @@ class Topic:
         return cls(
             query=query,
             asked=_lightened(asked, everyday),
+            focus=focus,
             talk=_lightened(talk, everyday),
             mentions=[(1.0, focus), (_NAME_STATED, frozenset(asked)), *mentions],
             everyday=everyday,

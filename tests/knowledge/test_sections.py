@@ -1,0 +1,174 @@
+"""A section is found by its number or title, whole with what it cites, or evenly condensed."""
+
+import threading
+
+import pytest
+
+from contextmode import ContextModeError, Knowledge, Policy, fit
+
+TERMS = """\
+1. DEFINITIONS
+1.1 "Business Day" means a day on which banks open in Oslo.
+1.2 "Goods" means what an order lists.
+
+4. DELIVERY
+4.1 We ship the Goods by road.
+4.2 A notice is given in writing, as clause 1.2 requires.
+
+7. PAYMENT AND INTEREST
+7.1 Invoices are sent monthly.
+7.2 A late invoice bears interest from the next Business Day after a notice under clause 4.2.
+
+It is compounded yearly.
+7.3 Cheques are refused.
+"""
+LEASE = """\
+# 住宅编
+## 第一章 押金
+第五百八十三条 押金为一个月租金。
+
+第五百八十四条 出租人依照本法第五百八十六条扣除费用。
+## 第二章 退租
+第五百八十五条 承租人应当提前通知。
+
+第五百八十六条 墙面损坏的，照价赔偿。
+# 商铺编
+## 第一章 招牌
+第六百条 招牌不得遮挡窗户。
+"""
+
+
+def manual(chapters=3, rules=30):
+    filler = "Staff record each case in the register, and keep the record for review by the auditor. " * 6
+    return "".join(
+        f"# Chapter {c} Site{c}\n\n"
+        + "".join(
+            f"{c}.{r} Valve V{c}x{r} is checked daily by its keeper on site. {filler}\n\n"
+            for r in range(1, rules + 1)
+        )
+        for c in range(1, chapters + 1)
+    )
+
+
+def prompt_for(question, knowledge, budget=4000, **settings):
+    return fit([{"role": "user", "content": question}], budget=budget, knowledge=knowledge, **settings)
+
+
+def shown(question, knowledge, **settings):
+    return prompt_for(question, knowledge, **settings).messages[-1]["content"]
+
+
+@pytest.fixture(scope="module")
+def laws():
+    return Knowledge.from_texts({"terms.txt": TERMS, "租赁.md": LEASE})
+
+
+@pytest.mark.parametrize(
+    "question", ["What does clause 7.2 refer to?", "§ 7.2", "Explain 7.2", "section 7.2?"]
+)
+def test_a_clause_comes_whole_with_what_it_cites_one_step_out(laws, question):
+    found = [passage.text for passage in laws.search(question)]
+    assert found[0].startswith("7.2 A late") and found[0].endswith("compounded yearly.")
+    assert [text[:3] for text in found[1:]] == ["4.2", "1.1"]
+
+
+@pytest.mark.parametrize("question", ["第584条是什么", "第五百八十四条", "解释一下５８４条", "Article 584"])
+def test_an_article_is_found_in_any_spelling(laws, question):
+    assert [passage.headings[-1] for passage in laws.search(question)] == ["第五百八十四条", "第五百八十六条"]
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Summarise chapter seven",
+        "Summarise the seventh chapter",
+        "Outline Chapter VII",
+        "Summarise payment and interest",
+    ],
+)
+def test_a_short_chapter_comes_whole(laws, question):
+    assert [passage.headings[-1] for passage in laws.search(question)] == ["7.1", "7.2", "7.3"]
+
+
+def test_the_question_says_which_of_two_first_chapters_it_means(laws):
+    assert {passage.headings[0] for passage in laws.search("总结商铺编第一章")} == {"商铺编"}
+
+
+def test_a_range_names_every_clause_in_it(laws):
+    assert [passage.text[:3] for passage in laws.search("Show clauses 7.1 to 7.3")][:3] == [
+        "7.1",
+        "7.2",
+        "7.3",
+    ]
+
+
+def test_passages_stand_in_their_order_and_do_not_repeat_their_headings(laws):
+    assert shown("Summarise chapter 4", laws).splitlines()[2:4] == [
+        "- [terms.txt > 4. DELIVERY] (1.00) 4.1 We ship the Goods by road.",
+        "- […] 4.2 A notice is given in writing, as clause 1.2 requires.",
+    ]
+
+
+def test_a_long_chapter_is_condensed_evenly():
+    text = shown("Summarise chapter 2", Knowledge.from_texts({"manual.md": manual()}), budget=1500)
+    assert all(f"V2x{rule} " in text for rule in range(1, 31))
+    assert "V1x" not in text and "V3x" not in text
+
+
+@pytest.mark.parametrize("question", ["Summarise the document", "Give me an overview of manual.md"])
+def test_a_whole_document_is_touched_in_every_chapter_however_small_the_budget(question):
+    text = shown(question, Knowledge.from_texts({"manual.md": manual(chapters=8)}), budget=500)
+    assert all(f"Chapter {chapter} Site" in text for chapter in range(1, 9))
+
+
+def test_a_question_on_a_long_chapter_gets_what_matches_it_there():
+    knowledge = Knowledge.from_texts({"manual.md": manual()})
+    found = prompt_for("Under chapter 2, which keeper checks valve V2x17?", knowledge, budget=1500).sources
+    assert found[0].headings[-1] == "2.17"
+
+
+class Summariser:
+    def __init__(self):
+        self.read = []
+
+    def __call__(self, prompt):
+        self.read.append(prompt)
+        return f"Gist {len(self.read)} of the valves."
+
+
+def test_summaries_are_written_upwards_stored_and_renewed_only_where_the_source_changed(tmp_path):
+    model, text = Summariser(), manual(rules=20)
+    with Knowledge(tmp_path / "k.db", summariser=model) as knowledge:
+        knowledge.add_texts({"manual.md": text})
+        knowledge.wait()
+        assert len(model.read) == 3
+        knowledge.add_texts({"manual.md": text.replace("V2x5 is checked daily", "V2x5 is checked hourly")})
+        knowledge.wait()
+    assert len(model.read) == 4 and "hourly" in model.read[-1]
+    with Knowledge(tmp_path / "k.db") as knowledge:
+        assert "(Summary) Gist 4 of" in shown("Summarise chapter 2", knowledge, budget=800)
+
+
+def test_the_summary_of_the_whole_is_made_from_those_of_its_chapters():
+    model = Summariser()
+    knowledge = Knowledge(summariser=lambda prompt: model(prompt) + " More words follow here." * 30)
+    knowledge.add_texts({"manual.md": manual(rules=20)})
+    knowledge.wait()
+    assert all(f"Site{chapter}: Gist {chapter} of" in model.read[-1] for chapter in (1, 2, 3))
+
+
+def test_a_policys_summariser_starts_when_a_summary_is_first_asked_for_and_holds_nothing_up():
+    knowledge, go = Knowledge.from_texts({"manual.md": manual(rules=20)}), threading.Event()
+    settings = {"budget": 800, "policy": Policy(summariser=lambda prompt: go.wait(10) and "The gist.")}
+    assert "(Summary)" not in shown("Summarise chapter 1", knowledge, **settings)
+    go.set()
+    knowledge.wait()
+    assert "(Summary) The gist." in shown("Summarise chapter 1", knowledge, **settings)
+
+
+def test_a_failed_summariser_is_reported_and_key_sentences_stand_in():
+    knowledge = Knowledge(summariser=lambda prompt: "")
+    knowledge.add_texts({"manual.md": manual(rules=20)})
+    with pytest.raises(ContextModeError, match="summariser failed"):
+        knowledge.wait()
+    assert "V1x20 " in shown("Summarise chapter 1", knowledge, budget=1000)
