@@ -185,6 +185,15 @@ def test_wrapped_lines_are_joined(shelved, lines, text):
     assert texts(shelved("a.pdf", drawn(line(lines[0], 0) + line(lines[1], 1)))) == [text]
 
 
+def test_two_columns_with_wide_line_spacing_are_read_as_paragraphs(shelved):
+    columns = {
+        50: ["The rent is paid to the account of", "Harbour Homes on the first day of", "May."],
+        320: ["The keys are handed back to Mr and", "Mrs Lee on the last working day of", "June."],
+    }
+    page = b"".join(line(text, 2 * row, x) for x, texts in columns.items() for row, text in enumerate(texts))
+    assert texts(shelved("a.pdf", drawn(page))) == ["\n\n".join(map(" ".join, columns.values()))]
+
+
 def test_scanned_pages_among_others_are_named(shelved, caplog):
     assert texts(shelved("a.pdf", drawn(line("Signed below.", 0), PICTURE, b""))) == ["Signed below."]
     assert "no text layer and need OCR: 2." in caplog.text

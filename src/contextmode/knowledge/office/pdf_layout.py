@@ -16,7 +16,7 @@ SOFT_HYPHEN = "\xad"
 _LARGER, _DEEPEST = 1.08, 6
 _MOST_COLUMNS = 50
 _MARGIN_LINES, _LEAST_REPEATS = 2, 3
-_PARAGRAPH_GAP, _WIDEST_LEADING = 1.15, 2.2
+_PARAGRAPH_GAP, _WIDEST_LEADING = 1.15, 3
 _DIGITS = re.compile(r"\d+")
 _PAGE_NUMBER = re.compile(
     r"(?i)\W*(?:page |第 ?)?(?:\d+|[ivx]+)(?: ?页)?(?:(?: of |\W+共? ?)\d+(?: ?页)?)?\W*"
@@ -63,7 +63,8 @@ def _without_margins(pages: Sequence[list[Line]]) -> Iterator[Line]:
 
     def key(line: Line) -> tuple[str, int]:
         # A number may differ only as the page's does. "Chapter 2" and a table's rows open many pages too.
-        text = _DIGITS.sub(lambda found: "" if found[0] == folios.get(line.page) else found[0], line.text)
+        counts = folios.get(line.page), str(len(pages))
+        text = _DIGITS.sub(lambda found: "" if found[0] in counts else found[0], line.text)
         return text, round(line.bottom / 3)
 
     ordered = [sorted(page, key=lambda line: line.bottom) for page in pages if page]
@@ -107,8 +108,11 @@ class _Layout:
             types[line.type] += len(line.text)
         self._body = types.most_common(1)[0][0]
         body = [line for line in lines if line.type == self._body]
-        rights = sorted(line.cells[-1].right for line in body)
-        self._right = rights[len(rights) * 19 // 20]
+        self._right = self._inner_right = _right_edge(body)
+        self._middle = (min(line.cells[0].left for line in body) + self._right) / 2
+        left_column = [line for line in body if line.cells[-1].right < self._middle]
+        if left_column and 4 * sum(line.cells[0].left > self._middle for line in body) > len(body):
+            self._inner_right = _right_edge(left_column)  # The text is set in two columns.
         steps = Counter(
             round(step, 1)
             for before, after in pairwise(body)
@@ -182,12 +186,12 @@ class _Layout:
         first = after.cells[0]
         letters = 2 if _UNSPACED.match(first.text) else len(first.text.partition(" ")[0]) + 2
         needed = (first.right - first.left) * letters / len(first.text) + before.size
-        is_full = before.cells[-1].right + needed > self._right
+        end = before.cells[-1].right
+        is_full = end + needed > (self._inner_right if end < self._middle else self._right)
         if before.page != after.page or step < 0:
             return is_full and not is_closed
         is_indented = first.left > before.cells[0].left + before.size and not _is_numbered(before)
-        is_beside = abs(before.cells[-1].right - after.cells[-1].right) < 1 and len(before.text) > 30
-        return (is_full or is_beside) and not (is_closed and is_indented) and before.is_bold <= after.is_bold
+        return is_full and not (is_closed and is_indented) and before.is_bold <= after.is_bold
 
     def _is_heading(self, lines: list[Line]) -> bool:
         size, is_bold = self._body
@@ -227,6 +231,11 @@ class _Layout:
         """1 if the word stands elsewhere without the hyphen, -1 if with it."""
         head, tail = broken[1].lower(), broken[2].lower()
         return (head + tail in self._words) - (f"{head}-{tail}" in self._words)
+
+
+def _right_edge(lines: list[Line]) -> float:
+    """Where full lines end. A few may stick out."""
+    return sorted(line.cells[-1].right for line in lines)[len(lines) * 19 // 20]
 
 
 def _glue(before: str, after: str) -> str:
