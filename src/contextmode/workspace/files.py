@@ -13,7 +13,7 @@ from contextmode.workspace.listings import split
 _DISTINCTIVE = 12
 """A line of fewer characters, such as a closing brace, does not say where it stands."""
 _AGREEMENT = 0.7
-_MOST_EXCERPTS = 60
+_MOST_EXCERPTS, _MOST_ROWS = 60, 10_000
 _NOTICE = 4
 
 
@@ -62,8 +62,10 @@ class File(NamedTuple):
 
 def written(file: File, text: str, position: int) -> File:
     lines = split(text)
-    rows = tuple(Row(line, position, len(lines)) for line in lines)
-    return file._replace(excerpts=(Excerpt(1, rows),), whole=True, deleted=False, doubt=None)
+    rows = tuple(Row(line, position, len(lines)) for line in lines[:_MOST_ROWS])
+    return file._replace(
+        excerpts=(Excerpt(1, rows),), whole=len(rows) == len(lines), deleted=False, doubt=None
+    )
 
 
 def without_lines(file: File, holding: str, position: int) -> File:
@@ -88,10 +90,14 @@ def with_read(file: File, read: Read, position: int) -> File:
     if read.whole:
         file = file._replace(excerpts=(), doubt=None)
     for start, lines in () if read.searched and file.whole else read.spans[:_MOST_EXCERPTS]:
-        rows = tuple(Row(line, position, among, edits.get(line, -1), read.searched) for line in lines)
+        rows = tuple(
+            Row(line, position, among, edits.get(line, -1), read.searched) for line in lines[:_MOST_ROWS]
+        )
         file = _overlaid(file, Excerpt(start, rows, start is not None)) if rows else file
     return file._replace(
-        whole=read.whole or file.whole, deleted=False, was_read=file.was_read or not read.searched
+        whole=among <= _MOST_ROWS and (read.whole or file.whole),
+        deleted=False,
+        was_read=file.was_read or not read.searched,
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import islice
 
 from contextmode.workspace.actions import Span
 
@@ -15,7 +16,7 @@ _ELISION = re.compile(
 _HINT = re.compile(r"truncated|omitted|elided|clipped|howing lines|more lines|_head>|_tail>|TRUNCATED")
 _NOTICE = re.compile(r"</(system[-_]\w+)>\s*\Z")
 _FENCED = re.compile(r"(?:.{0,300}\n){0,2}?(`{3,})\w*\n")
-_WITH_CONTEXT = 3
+_WITH_CONTEXT, _MOST_FILES = 3, 100
 _MOST_FRAMING = 12
 """How many lines of a numbered listing may be the tool's own."""
 
@@ -73,7 +74,7 @@ def matches(text: str, path: str) -> dict[str, list[Span]]:
         name: [span for span in _spans(rows) if len(span.lines) >= _WITH_CONTEXT]
         for name, rows in found.items()
     }
-    return {name: each for name, each in spans.items() if each}
+    return {name: each for name, each in islice(spans.items(), _MOST_FILES) if each}
 
 
 def split(text: str) -> list[str]:

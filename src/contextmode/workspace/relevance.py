@@ -41,7 +41,19 @@ class Signs(NamedTuple):
     """The agent asked for the file again, and was told that it had it already."""
 
 
-_WEIGHTS = Signs(-0.3, -0.5, 0.2, -0.4, 0.3, 0.7, 0.5, 0.8, 0.6, 0.5, 5.0)
+_WEIGHTS = Signs(
+    seen_ago=-0.2,
+    visited_ago=-0.3,
+    visits=0.15,
+    read_size=-0.15,
+    file_changed=0.2,
+    edited=1.0,
+    edit_nearby=0.6,
+    opens_file=0.3,
+    names_mentioned=0.85,
+    file_mentioned=0.1,
+    asked_again=5.0,
+)
 
 
 def parts(files: Sequence[File], at: int, talk: str) -> list[Part]:

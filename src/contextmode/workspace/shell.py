@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,7 +17,8 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _RANGE = re.compile(r"(\d{1,7})(?:,(?:\d+|\$))?p")
-_SUBSTITUTION = re.compile(r"s([/#@,])((?:\\.|(?!\1).)+)\1(?:\\.|(?!\1).)*\1g?")
+_SUBSTITUTION = re.compile(r"s([/#@,])((?:\\.|(?!\1)[^\\])++)\1(?:\\.|(?!\1)[^\\])*+\1g?")
+_QUOTING = re.compile(r"""'([^']*+)'|"((?:[^"\\]|\\.)*+)"|\\\n|\\(.)""", re.DOTALL)
 _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl")
 _QUOTED_FILE = re.compile(r"""['"]([\w./-]{1,300}\.\w{1,8})['"]""")
 _MOST_TOKENS = 2000
@@ -155,9 +155,8 @@ def within(folder: str, action: Action) -> Action:
 
 
 def _unquoted(word: str) -> str:
-    if word[0] == word[-1] == "'" and word.count("'") == 2:
-        return word[1:-1]
-    return "".join(shlex.split(word)) if re.search(r"""['"\\]""", word) else word
+    """`shlex` takes quadratic time over a long word."""
+    return _QUOTING.sub(lambda m: m[1] or m[3] or re.sub(r'\\([\\"$`])', r"\1", m[2] or ""), word)
 
 
 def _read_heredoc(script: str, start: int, command: Command, opening: re.Match[str]) -> int:
