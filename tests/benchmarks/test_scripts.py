@@ -99,5 +99,9 @@ def test_missing_data_is_named_before_anything_runs(data):
 
 def test_one_command_runs_every_script_that_the_docs_name():
     docs = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
-    named = set(re.findall(r"python benchmarks/(\w+\.py)", docs)) - {"answers.py", "estimates.py"}  # They need models.
+    named = set(re.findall(r"python benchmarks/(\w+\.py)", docs)) - {
+        "answers.py",
+        "estimates.py",
+        "ratios.py",
+    }  # They need models, or another tree.
     assert named <= set(re.findall(r"\w+\.py", (ROOT / "benchmarks/__main__.py").read_text()))
