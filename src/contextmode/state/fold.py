@@ -15,7 +15,7 @@ from contextmode.entries import Entry, handle
 from contextmode.formats.format import Format
 from contextmode.formats.repair import is_sound
 from contextmode.formats.size import message_tokens
-from contextmode.formats.view import Call, Result, View
+from contextmode.formats.view import Result, View
 from contextmode.memory import ConversationMemory
 from contextmode.policy import Policy
 from contextmode.records import ROOT, Record
@@ -26,7 +26,7 @@ from contextmode.text.counting import Counter
 from contextmode.text.quoting import without_blocks
 from contextmode.workspace.calls import Exchange, exchange
 from contextmode.workspace.fold import Workspace
-from contextmode.workspace.text_calls import Run, after_reply, written_call
+from contextmode.workspace.text_calls import Run, after_reply, call_and_output
 
 _BYTES_EMPTY, _BYTES_PER_MESSAGE, _BYTES_PER_TOKEN = 8000, 1500, 24
 _TURNS_A_CALL, _MOST_WORKSPACES = 3, 4
@@ -139,8 +139,8 @@ class Fold:
         if position in self._exchanges:
             return self._exchanges[position]
         if self.entries[position].is_output:
-            reply, output = (entry.view.text for entry in self.entries[position - 1 : position + 1])
-            return [exchange(written_call(reply) or Call("", "output", "{}"), position, Result("", output))]
+            call, output = call_and_output(*(e.view.text for e in self.entries[position - 1 : position + 1]))
+            return [exchange(call, position, Result("", output))]
         unit = self.unit(position)
         results: dict[str, list[tuple[int, Result]]] = {}
         for p in reversed(unit):

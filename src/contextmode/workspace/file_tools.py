@@ -22,7 +22,9 @@ _OLD = vocabulary("old search find before original target from existing match ne
 _NEW = vocabulary("new replace replacement after updated to with")
 _CONTENT = vocabulary("content contents text code body data source string str")
 _QUERY = vocabulary("pattern query regex glob search q symbol question prompt")
-_REMARK = vocabulary("description explanation instruction instructions reason thought summary title why risk")
+_REMARK = vocabulary(
+    "description explanation instruction instructions reason thought summary title why risk progress"
+)
 _MODE = vocabulary("command action operation op mode type")
 _FIRST = vocabulary("start offset from begin first range lines line")
 _LAST = vocabulary("end to last stop")
@@ -33,6 +35,7 @@ _OTHER = vocabulary(
     "list ls glob find search grep run exec execute test tests lint diff status stat info upload send "
     "download diagnostics errors check log blame outline symbols summarize summarise fetch"
 )
+_FINAL = re.compile(r"^<((?:final|updated)_file\w*)[^<>\n]{0,500}>\n(.*\n)\n?</\1>", re.MULTILINE | re.DOTALL)
 
 
 def changes(exchange: Exchange) -> list[Action]:
@@ -41,6 +44,22 @@ def changes(exchange: Exchange) -> list[Action]:
     if any(value is True and "dry" in words(key) for key, value in arguments.items()):
         return []
     return [*_changes(arguments, words(exchange.call.name), "", depth=2)]
+
+
+def as_reported(edits: list[Action], output: str) -> list[Action]:
+    """The edits, and what their result shows of the file, which a formatter may have changed further."""
+    if len(paths := {each.path for each in edits}) != 1 or isinstance(edits[-1], Move | Delete):
+        return edits
+    path = paths.pop()
+    if "</" in output and (final := _FINAL.search(output)):
+        return [*edits, Write(path, final[2])]
+    if isinstance(edits[-1], Overwrite):
+        return [*patched(output, path)] or edits
+    # A linter's remarks have numbers too, so a listing must show a line that the edit wrote.
+    new = {line.strip() for each in edits if isinstance(each, Replace) for line in each.new.split("\n")}
+    spans = listings.numbered(output) if new else []
+    shown = [span for span in spans if any(line.strip() in new for line in span.lines if line.strip())]
+    return [*edits, Read(path, shown, searched=True)] if shown else edits
 
 
 def reads(exchange: Exchange, output: str) -> list[Action]:

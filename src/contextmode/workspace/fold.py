@@ -14,7 +14,7 @@ from contextmode.workspace.actions import Action, Delete, Move, Read, Replace, R
 from contextmode.workspace.calls import Exchange, words
 from contextmode.workspace.files import Doubt, File
 from contextmode.workspace.listings import split
-from contextmode.workspace.plans import Plan, planned
+from contextmode.workspace.plans import Plan, planned, planned_beside
 from contextmode.workspace.steps import Step, step_of
 
 _MOST_VISITS, _MOST_REPLACEMENTS, _MOST_FILES = 30, 400, 2000
@@ -63,7 +63,9 @@ class Workspace:
         step = step_of(exchange, self._polled(exchange))
         if step.command and step.process:
             self._processes = {**self._processes, step.process: step.command}
-        if not (step.command or step.actions) and (plan := planned(self.plan, exchange)):
+        if step.command or step.actions or step.edits:
+            self.plan = planned_beside(self.plan, exchange)
+        elif plan := planned(self.plan, exchange):
             if not step.outcome.failed:
                 self.plan = plan
             step = step if step.kind == "answer" else step._replace(kind="plan")

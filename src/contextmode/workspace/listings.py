@@ -6,7 +6,7 @@ from itertools import islice
 
 from contextmode.workspace.actions import Span
 
-_NUMBERED = re.compile(r" {0,8}L?(\d{1,7})(→|\t| ?[|│] ?|: ?)")
+_NUMBERED = re.compile(r" {0,8}L?(\d{1,7})(→|\t| ?[|│] ?|: ?|\.(?: |$))")
 _MATCH = re.compile(r"(?:([^\s:]{1,300}?\.\w{1,8})([:-]))?(\d{1,7})([:-])")
 _ELISION = re.compile(
     r"(?:…|\.\.\.|[\[(<]|^)\W{0,4}(?:\w+ ){0,4}(?:truncated|omitted|elided|clipped)\b"
@@ -14,7 +14,11 @@ _ELISION = re.compile(
     re.IGNORECASE,
 )
 _HINT = re.compile(r"truncated|omitted|elided|clipped|howing lines|more lines|_head>|_tail>|TRUNCATED")
-_NOTICE = re.compile(r"</(system[-_]\w+)>\s*\Z")
+_PREFACE = re.compile(
+    r"(?:.{0,300}\n){0,2}?[\w\[: ]{0,40}[Ss]howing lines (\d{1,7})-\d+ of \d.{0,200}\n"
+    r"(?:(?:.{0,300}\n){0,2}?--- .{1,60} ---\n|\n---\n\n)?"
+)
+_TITLED = re.compile(r"[A-Z].{0,300}\blines? (\d{1,7})-\d+.{0,60}:\n(`{3,})\w*\n")
 _FENCED = re.compile(r"(?:.{0,300}\n){0,2}?(`{3,})\w*\n")
 _WITH_CONTEXT, _MOST_FILES = 3, 100
 _MOST_FRAMING = 12
@@ -30,6 +34,9 @@ def numbered(text: str) -> list[Span]:
     # The separator's last space is the tool's only if every line that has any text has it.
     mark = Counter(match[2].strip(" ") for match in matches).most_common(1)[0][0]
     matches = [match for match in matches if match[2].strip(" ") == mark]
+    # A list is numbered so too, but it has no empty or indented entries.
+    if mark == "." and all(match.string[match.end() :][:1].strip() for match in matches):
+        return []
     spaced = all(match[2].endswith(" ") for match in matches if match.string[match.end() :])
     spans = _spans([(int(m[1]), m.string[m.end() - (m[2].endswith(" ") and not spaced) :]) for m in matches])
     others = sum(bool(row.strip()) for row in rows) - len(matches)
@@ -39,8 +46,10 @@ def numbered(text: str) -> list[Span]:
 
 def plain(text: str, start: int | None) -> tuple[list[Span], bool]:
     """The lines of a listing without numbers, and whether none was left out."""
-    if (notice := _NOTICE.search(text[-100:])) and (opening := text.rfind(f"\n<{notice[1]}>")) >= 0:
-        text = text[:opening]
+    if (preface := _PREFACE.match(text)) and preface.end() < len(text):
+        text, start = text[preface.end() :], int(preface[1])
+    if (title := _TITLED.match(text)) and (end := text.rfind(f"\n{title[2]}\n")) >= title.end():
+        return [Span(int(title[1]), split(text[title.end() : end + 1]))], False
     fence = _FENCED.match(text)
     if (
         fence
@@ -56,7 +65,7 @@ def plain(text: str, start: int | None) -> tuple[list[Span], bool]:
         else []
     )
     if not cuts:
-        return [Span(start, rows)], True
+        return [Span(start, rows)], not preface
     # The lines beside a cut may be cut themselves.
     pairs = zip([-2, *cuts], [*cuts, len(rows) + 1], strict=True)
     parts = [Span(None if a >= 0 else start, rows[a + 2 : max(0, b - 1)]) for a, b in pairs]

@@ -12,6 +12,7 @@ _TITLE = ("content", "step", "title", "subject", "text", "task", "description", 
 _DONE = vocabulary("completed complete done finished cancelled canceled skipped true x")
 _OPEN = vocabulary("pending todo progress started open doing active blocked false")
 _CHECKBOX = re.compile(r"^[ \t]*+(?:[-*]|\d+\.)? ?\[([\w -]{1,12})\] +(.+)", re.MULTILINE)
+_MARKS = {" ": "pending", "x": "done", "-": "in progress"}
 _ID = re.compile(r"""(?:#|\bid["']?[:= ]+["']?|task )([\w-]*\d[\w-]*)""", re.IGNORECASE)
 
 
@@ -63,6 +64,13 @@ def planned(plan: Plan, exchange: Exchange) -> Plan | None:
     return None
 
 
+def planned_beside(plan: Plan, exchange: Exchange) -> Plan:
+    """Some agents send their checklist along with a call that does something else."""
+    lists = (_items(value, is_named=True) for key, value in exchange.arguments.items() if words(key) <= _PLAN)
+    items = next(filter(None, lists), ())
+    return plan._replace(items=items, position=exchange.position) if items else plan
+
+
 def _is_started(items: tuple[Item, ...]) -> bool:
     """Whatever the list is called, only work is in progress."""
     return any("progress" in words(item.status) for item in items) and all(item.text for item in items)
@@ -70,7 +78,7 @@ def _is_started(items: tuple[Item, ...]) -> bool:
 
 def _items(value: Any, *, is_named: bool) -> tuple[Item, ...]:
     if type(value) is str and is_named:
-        boxes = (Item("", text, box.strip() or "pending") for box, text in _CHECKBOX.findall(value))
+        boxes = (Item("", text, _MARKS.get(box.lower(), box)) for box, text in _CHECKBOX.findall(value))
         listed = loaded(value)
         is_list = len(_CHECKBOX.findall(value)) * 2 > value.strip().count("\n")
         return _items(listed, is_named=True) if listed else tuple(boxes) * is_list

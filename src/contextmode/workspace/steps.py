@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from contextmode.policy import Policy
@@ -12,16 +13,19 @@ from contextmode.workspace.calls import Exchange, vocabulary, words, words_in_or
 from contextmode.workspace.results import (
     Outcome,
     first_line,
+    is_partly_applied,
     outcome_of,
     refuses_edit,
     reports_tests,
-    unwrapped,
 )
+from contextmode.workspace.wrapping import EDGE, unwrapped
 
 Kind = Literal["read", "lookup", "edit", "check", "effect", "plan", "answer", "skill"]
 """A read shows a file, and a lookup anything else. An effect is any step that may have changed the world."""
 
 _SCRIPT = vocabulary("command cmd script commands commandline")
+_MODES = vocabulary("plan view list create update add")
+"""As a whole command, these choose what a tool does, and name no program."""
 _FOLDER = vocabulary("cwd workdir directory dir")
 _LOOKUPS = vocabulary(
     "get list ls read view open show cat search find glob grep lookup look query fetch retrieve describe "
@@ -49,6 +53,8 @@ class Step(NamedTuple):
     """The tool, or what a shell ran, such as `git commit`."""
     process: str = ""
     """The id of a command that is still running."""
+    said: str = ""
+    """A message from the user that came while the call ran, and was added to its result."""
 
     @property
     def key(self) -> str:
@@ -62,6 +68,7 @@ class Step(NamedTuple):
 
 def step_of(exchange: Exchange, polled: str) -> Step:
     """`polled` is the running command whose output the call asks for, if any."""
+    exchange = _as_tool(exchange)
     output, script = unwrapped(exchange.result), _script(exchange)
     edits = [] if script else file_tools.changes(exchange)
     commands = shell.commands(script or polled)
@@ -72,7 +79,7 @@ def step_of(exchange: Exchange, polled: str) -> Step:
 
     outcome = outcome_of(exchange, output, is_check=checks, is_lookup=only_reads)
     if edits and not outcome.failed and refuses_edit(output):
-        outcome = Outcome(True, first_line(output.text))
+        outcome = Outcome(True, output.note or first_line(output.text))
     if script and only_reads and output.exit_code == 1 and not output.text.strip():
         outcome = Outcome()  # As from a search that found nothing.
 
@@ -81,8 +88,11 @@ def step_of(exchange: Exchange, polled: str) -> Step:
         actions = shell.actions(commands, output.text, _folder(exchange), failed=outcome.failed)
     elif edits and not exchange.answered:
         actions = [Touch(each.path) for each in edits]
+    elif edits and outcome.failed and len(edits) > 1 and is_partly_applied(output):
+        actions = [Overwrite(path) for path in dict.fromkeys(each.path for each in edits)]
     elif not outcome.failed:
-        found = edits or ([] if checks else file_tools.reads(exchange, output.text))
+        found = file_tools.as_reported(edits, output.text)
+        found = found or ([] if checks else file_tools.reads(exchange, output.text))
         actions = [shell.within(_folder(exchange), each) for each in found]
 
     kind: Kind = "check" if checks else "lookup" if only_reads else "effect"
@@ -106,6 +116,7 @@ def step_of(exchange: Exchange, polled: str) -> Step:
         edits=bool(edits) or writes,
         verb=_verb(commands) or exchange.call.name,
         process=output.process,
+        said=output.notices.strip() * cues.found("work", "user_speaks", output.notices[:EDGE]),
     )
 
 
@@ -139,6 +150,16 @@ def _looks_up(tool: str) -> bool:
     return next((word for word in words_in_order(tool) if word in _LOOKUPS | _EFFECTS), "") in _LOOKUPS
 
 
+def _as_tool(exchange: Exchange) -> Exchange:
+    """An editor that is run as a command, as in `editor create a.py --text x`, is read like any other."""
+    script = _script(exchange)
+    commands = shell.commands(script) if "editor" in words(script[:40].partition(" ")[0]) else []
+    if len(commands) != 1 or len(argv := commands[0].argv) < 3:
+        return exchange
+    named = {key[2:]: value for key, value in pairwise(argv[3:]) if re.fullmatch(r"--\w+", key)}
+    return exchange._replace(arguments={"command": argv[1], "path": argv[2], **named}, subject=argv[2])
+
+
 def _script(exchange: Exchange) -> str:
     """The shell's text. An editor's `command` is one word beside a path."""
     arguments = exchange.arguments
@@ -149,7 +170,12 @@ def _script(exchange: Exchange) -> str:
         if isinstance(value, list) and value and all(isinstance(each, str) for each in value):
             return "\n".join(value) if "commands" in words(key) else shlex.join(value)
         has_file = any(words(other) & {"path", "file"} and not words(other) & _FOLDER for other in arguments)
-        if type(value) is str and value.strip() and not (value.isidentifier() and has_file):
+        if (
+            type(value) is str
+            and value.strip()
+            and value not in _MODES
+            and not (value.isidentifier() and has_file)
+        ):
             return value
     return ""
 

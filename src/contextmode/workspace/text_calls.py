@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from contextmode.formats.view import Call
 from contextmode.text import cues
+from contextmode.workspace.patches import patched
+from contextmode.workspace.wrapping import LABEL
 
 _TAIL = 200_000
 _FENCE = re.compile(r"^```([\w-]*)[ \t]*$", re.MULTILINE)
@@ -16,12 +18,12 @@ _SHELL = re.compile(r"|(?:ba|z)?sh|shell|console|.*(?:bash|command|cmd).*")
 _PROSE_TAGS = ("think", "thinking", "answer", "html", "div", "p", "svg", "details", "summary")
 _FRAME = re.compile(
     r"\s*(?:<[\w-]{0,20}(?:returncode|exit_?code|output|stdout|observation|result|response)s?[ >]"
-    r"|\[[^\]\n]{1,300}\] Result:"
-    r"|(?:Observation|OBSERVATION|EXECUTION RESULT|Execution logs|Tool (?:result|output))\b[^\n:]{0,60}:"
+    rf"|{LABEL}"
     r"|(?i:exit ?code|return ?code): -?\d+|\{\s*\"(?:returncode|exit_code|stdout)\")"
 )
 _FROM_USER = re.compile(r"^<(?:task|feedback|answer|user_message)>", re.MULTILINE)
 _CLOSING_TAG = re.compile(r"^ ?</\w+>$", re.MULTILINE)
+_RAN = re.compile(r"I ran this command:\s+(.{1,2000})\s+And got this output:\n+")
 _ESTABLISHED = 2
 
 
@@ -33,6 +35,17 @@ class Run(NamedTuple):
     bare: int = 0
     """How many replies in a row have been bare output, or have opened alike."""
     opening: str = ""
+    applies: bool = False
+    """Whether a program applies the edits in a chat's replies, and reports on them as the user."""
+
+
+def call_and_output(reply: str, message: str) -> tuple[Call, str]:
+    """For a user message that is output."""
+    if ran := _RAN.match(message):
+        return _call("shell", ran[1]), message[ran.end() :]
+    if _reports_on_edits(reply, message):
+        return Call("", "edit", json.dumps({"patch": reply}, ensure_ascii=False)), message
+    return written_call(reply) or Call("", "output", "{}"), message
 
 
 def written_call(text: str) -> Call | None:
@@ -62,6 +75,10 @@ def after_reply(run: Run, reply: str, message: str) -> tuple[Run, bool]:
     A person may paste a command's output too, so bare output counts only once it has become the rule,
     and in reply to words that were not meant for a person.
     """
+    if _reports_on_edits(reply, message):
+        return Run(applies=True), True
+    if run.applies:
+        return run, bool(_RAN.match(message))
     is_framed = bool(_FRAME.match(message[:400]))
     if not (is_framed or run.framed or "```" in reply or "</" in reply[-60:] or "Action" in reply[-4000:]):
         return Run(), False
@@ -82,6 +99,10 @@ def after_reply(run: Run, reply: str, message: str) -> tuple[Run, bool]:
     if run.bare > _ESTABLISHED or repeats or not _is_prose(message):
         return Run(False, run.bare + 1, opening), run.bare >= _ESTABLISHED
     return Run(opening=opening), False
+
+
+def _reports_on_edits(reply: str, message: str) -> bool:
+    return "```" in reply and cues.found("work", "edit_report", message[:200]) and bool(patched(reply))
 
 
 def _is_prose(text: str) -> bool:
@@ -108,11 +129,14 @@ def _call(name: str, body: str) -> Call:
     return Call("", name, json.dumps(value, ensure_ascii=False))
 
 
-def _fields(body: str) -> dict[str, str]:
-    fields, place = {}, 0
+def _fields(body: str, *, depth: int = 2) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    place = 0
     while body.lstrip().startswith("<") and (tag := _FIELD.search(body, place)):
         end = body.find(f"</{tag[2] or 'parameter'}>", tag.end())
         if end < 0:
             break
         fields[tag[1] or tag[2]], place = body[tag.end() : end].removeprefix("\n"), end
+    if len(fields) == 1 and body.count("<path>") == 1 and "path" not in fields and depth:
+        return _fields(*fields.values(), depth=depth - 1) or fields  # As in `<args><file><path>`.
     return fields

@@ -17,6 +17,7 @@ _RULES = re.compile(
 )
 _MOST_STANDING = 200
 _FRAMING = 40
+_BESIDE_A_RESULT = "came with a result:"
 
 
 def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
@@ -31,7 +32,7 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
             words=front.masked(line.words, position), code=front.shortened(line.code, position, most)
         )
         yield (line := with_new_code(line, fold, front.cut.at))
-        if line in front.block.lines:
+        if line in front.block.lines and line.words != _BESIDE_A_RESULT:
             front.covered.add(position)
 
 
@@ -42,6 +43,9 @@ def holds_rules(path: str) -> bool:
 def _results(front: FrontBlock) -> Iterator[Line]:
     seen: set[object] = set()
     for step in reversed(front.steps):
+        if step.said and front.gone(step.position):
+            label = front.fold.label(step.position)
+            yield Line("standing", label, _BESIDE_A_RESULT, step.position, step.position, code=step.said)
         rule = front.request.policy.rule_for(step.exchange.call.name)
         if not rule and step.kind not in ("answer", "skill"):
             continue
