@@ -50,6 +50,8 @@ class Line(NamedTuple):
     """What follows the words in a fence, exactly as it is."""
     passage: int | None = None
     """Of a document's line, its index in the request's passages."""
+    session: str = ""
+    """Of a fact from another session, that session."""
 
     @property
     def text(self) -> str:

@@ -1,6 +1,7 @@
 """What can be inspected: conversations from files, and a store's sessions. No conversation is changed."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from itertools import filterfalse
 from typing import Any, NamedTuple, Protocol
@@ -10,13 +11,13 @@ from contextmode.comparison.transcripts import Player, Transcript
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import ContextModeError
 from contextmode.formats.format import Format
-from contextmode.memory import Item
 from contextmode.policy import Policy
 from contextmode.records import Record
 from contextmode.sessions import Store
 from contextmode.sessions.reading import StoreReader
 from contextmode.sessions.user import is_memory
 from contextmode.sessions.user_memory import UserMemory
+from contextmode.state.fold import Fold
 from contextmode.stores.backend import Listing
 
 _MOST_OPEN = 4
@@ -37,7 +38,8 @@ class Inspected(Protocol):
 
     def prompt(self, at: int, budget: int | None, mode: str | None) -> Prompt: ...
 
-    def slots(self, at: int) -> list[Item]: ...
+    def fold(self, at: int) -> AbstractContextManager[Fold]:
+        """What was known at a length. It is valid while the context lasts."""
 
     def recorded(self, at: int) -> Record | None:
         """What was noted of the prompt that was really built at a length."""
@@ -93,9 +95,10 @@ class _InspectedFile:
             self._player.seek(at)
             return self._player.prompt(self._policy.replace(budget=budget, mode=mode), self._knowledge)
 
-    def slots(self, at: int) -> list[Item]:
+    @contextmanager
+    def fold(self, at: int) -> Iterator[Fold]:
         with self._player.fold.lock:
-            return self._player.seek(at).memory.versions(at)
+            yield self._player.seek(at)
 
     def recorded(self, at: int) -> None:
         return None
@@ -107,9 +110,9 @@ class _InspectedFile:
 class Sessions:
     """The sessions of the store's tenant. `every_tenant` is for someone who holds the database itself."""
 
-    def __init__(self, store: Store, *, every_tenant: bool = False) -> None:
+    def __init__(self, store: Store, *, every_tenant: bool = False, by_key: bool = False) -> None:
         self._store, self._reader = store, StoreReader(store)
-        self.every_tenant = every_tenant
+        self.every_tenant, self.by_key = every_tenant, by_key
 
     def listed(self) -> Iterator[Listed]:
         listings = self._reader.listings(every_tenant=self.every_tenant)
@@ -137,4 +140,4 @@ class Sessions:
         details = {"user": listing.user, "updated_at": listing.updated_at.isoformat()}
         if self.every_tenant:
             details["tenant"] = tenant
-        return Listed(self.id_of(name, tenant), name, details, lambda: self._reader.records(listing))
+        return Listed(self.id_of(name, tenant), name, details, lambda: self._reader.tail(listing).records)

@@ -181,4 +181,5 @@ def _entry(text: str, lines: dict[str, list[Line]], prompt: Prompt) -> Json:
 
 def _slots(conversation: Inspected, at: int) -> list[Json]:
     names = ("slot", "key", "value", "status", "version", "position", "by", "speaker", "idle")
-    return [{name: getattr(item, name) for name in names} for item in conversation.slots(at)]
+    with conversation.fold(at) as fold:
+        return [{name: getattr(item, name) for name in names} for item in fold.memory.versions(at)]

@@ -17,6 +17,7 @@ from contextmode.server.asking import Ask, Json
 from contextmode.server.conversations import Ticket
 from contextmode.server.service import Service
 from contextmode.sessions.draft import Draft
+from contextmode.sessions.forwarded import Forwarded
 from contextmode.stores.owners import Owner
 
 _JSON_REMINDER = ContextItem("", "The reply is to be JSON.", since=TURN)
@@ -55,15 +56,11 @@ class Building:
 
     def body(self, prompt: Prompt, policy: Policy) -> Json | None:
         """The request to send, or None if the caller's needs no change."""
-        ask = self._ask
-        if self._is_as_sent(prompt):
-            return None
-        # A session spells a reply as the provider did and joins system messages, which changes nothing.
-        respelled = self.stored and ask.whole and prompt.tokens == prompt.full_tokens
-        alike = respelled and self._said(prompt.messages) == self._said(ask.messages)
-        if alike and self._is_as_sent(self._fitted(policy, ()).prompt):
-            return None
-        return ask.format.api.body_with(ask.body, self.messages(prompt), prompt.system)
+        ask, unchanged = self._ask, self._needs_no_change(prompt, policy)
+        if self._draft and ask.whole:
+            sent = self._resolved.referring(ask.messages)
+            self._draft.forwarded = Forwarded(ask.body, sent) if unchanged else None
+        return None if unchanged else ask.format.api.body_with(ask.body, self.messages(prompt), prompt.system)
 
     def messages(self, prompt: Prompt) -> list[Message]:
         """The prompt's messages as they are sent."""
@@ -133,6 +130,14 @@ class Building:
         if not self._ask.whole:
             raise error
         self.stored = False
+
+    def _needs_no_change(self, prompt: Prompt, policy: Policy) -> bool:
+        if self._is_as_sent(prompt):
+            return True
+        # A session spells a reply as the provider did and joins system messages, which changes nothing.
+        respelled = self.stored and self._ask.whole and prompt.tokens == prompt.full_tokens
+        alike = respelled and self._said(prompt.messages) == self._said(self._ask.messages)
+        return alike and self._is_as_sent(self._fitted(policy, ()).prompt)
 
     def _is_as_sent(self, prompt: Prompt) -> bool:
         return bool(prompt.messages == self._ask.messages and (prompt.system or None) == self._ask.system)

@@ -53,7 +53,7 @@ def own_routes(service: Service) -> list[BaseRoute]:
     async def metrics(_: Request) -> Response:
         return Response(generate_latest(service.telemetry.registry), media_type=CONTENT_TYPE_LATEST)
 
-    inspector = inspector_app(lambda request: Sessions(_store(service, request)))
+    inspector = inspector_app(lambda request: Sessions(_store(service, request), by_key=not service.tenant))
     return [
         Route("/health", health),
         Route("/health/store", ready),

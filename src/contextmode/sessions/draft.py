@@ -9,6 +9,7 @@ from contextmode.formats.streams import StreamedReply
 from contextmode.records import Message, Record
 from contextmode.sessions import background
 from contextmode.sessions.forgetting import share_forgetting, share_if_asked
+from contextmode.sessions.forwarded import Forwarded, spelling_records, with_note
 from contextmode.sessions.incoming import (
     Incoming,
     forgettings_to_keep,
@@ -63,6 +64,8 @@ class Draft:
         self._incoming: Incoming | None = None
         self._plan: _Plan | None = None
         self._built: Built | None = None
+        self.forwarded: Forwarded | None = None
+        """The whole request, if it went to the model as it came, in place of the last prompt."""
 
     def prompt(self, **options: Any) -> Prompt:
         """It takes `Session.prompt`'s keywords. Only the last prompt that was built is recorded."""
@@ -163,7 +166,12 @@ class Draft:
         ]
         prompt = self._built.record if self._built else None
         if self._built and (self._built.record.parent == asked or self._built.record.parent in log.by_id):
-            records += records_of(scope, log, self._built)
+            made = self._built
+            if self.forwarded:
+                line = [*log.chain[: plan.branch.shared], *plan.branch.rest]
+                records += spelling_records(scope, log, line, self.forwarded)
+                made = made._replace(record=with_note(made.record, scope.shape(log), self.forwarded))
+            records += records_of(scope, log, made)
         records += usage_records(scope, answer, [asked] * (len(answer.messages) + 1), prompt)
         if plan.overtaken:
             return Write([record for record in records if record.kind == "usage"], log.head)

@@ -6,18 +6,19 @@ It goes round `Session`, some of whose reading methods pass forgettings on to ot
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from contextmode.compose.prompt import Prompt
 from contextmode.errors import ContextModeError
-from contextmode.memory import Item
 from contextmode.records import Record
 from contextmode.sessions.log import Log
 from contextmode.sessions.prompts import Options
 from contextmode.sessions.registry import Registry
-from contextmode.sessions.replay import past_slots, replayed
+from contextmode.sessions.replay import PastTurn, replayed
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.store import Store
-from contextmode.stores.backend import Cursor, Listing
+from contextmode.state.fold import Fold
+from contextmode.stores.backend import Cursor, Listing, Tail
 
 _APART_BYTES = 128 * 2**20
 
@@ -30,32 +31,49 @@ class StoreReader:
         store = self._store
         return store._resources.open_backend().sessions(None if every_tenant else store._tenant)
 
-    def records(self, listing: Listing) -> Sequence[Record]:
+    def tail(self, listing: Listing) -> Tail:
         """The whole log, read past the cache."""
-        return self._store._resources.open_backend().read(listing.key, Cursor()).records
+        return self._store._resources.open_backend().read(listing.key, Cursor())
 
-    def session(self, id: str, tenant: str | None = None) -> "SessionReader":
+    def session(self, id: str, tenant: str | None = None, branch: str | None = None) -> "SessionReader":
         store = self._store if tenant is None else self._store.for_tenant(tenant)
-        return SessionReader(store._scope(id))
+        return SessionReader(store._scope(id), branch)
 
 
 class SessionReader:
-    """A session's messages as they stood when it was opened, and the prompt at each of them."""
+    """A branch of a session as it stood when it was opened, and the prompt at each of its messages."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, branch: str | None = None) -> None:
+        """`branch` is the id of the last message. Without one, or if it is unknown, that is the head."""
         self.name = scope.key.session
         self._scope = scope
         with scope.opened() as log:
-            self.format = scope.shape(log)
-            self.records: Sequence[Record] = list(log.chain)
+            self.format, self.user, self.identity = scope.shape(log), log.user, (scope.key, log.identity)
+            known = branch in log.by_id and log.by_id[branch].chained
+            shared, rest = log.branch(branch if branch and known else log.head)
+            self.records: Sequence[Record] = [*log.chain[:shared], *rest]
+
+    def tail(self) -> Tail:
+        """The whole log, with every branch."""
+        with self._scope.opened() as log:
+            return Tail(list(log.records), log.cursor, log.head, log.user)
 
     def prompt(self, at: int, budget: int | None, mode: str | None) -> Prompt:
-        return replayed(self._scope_at(at), at, Options(budget=budget, mode=mode))
+        return replayed(self._scope_at(at), at, Options(budget=budget, mode=mode), self.records[at - 1].id)
 
-    def slots(self, at: int) -> list[Item]:
-        scope = self._scope_at(at)
-        with self._opened(at) as log:
-            return past_slots(scope, log, at)
+    @contextmanager
+    def fold(self, at: int) -> Iterator[Fold]:
+        with self._turn(at) as (log, turn):
+            yield turn.fold(log)
+
+    def settings(self, at: int) -> tuple[str | None, Sequence[Any] | None]:
+        """The model and the tools of the prompt at a length."""
+        with self._turn(at) as (_, turn):
+            return turn.scope.policy.model, turn.arguments["tools"]
+
+    def forwarded(self, at: int) -> dict[str, Any] | None:
+        with self._turn(at) as (log, turn):
+            return turn.forwarded(log)
 
     def recorded(self, at: int) -> Record | None:
         with self._opened(at) as log:
@@ -63,9 +81,14 @@ class SessionReader:
                 (r for r in reversed(log.anchored(self.records[at - 1].id)) if r.role == "prompt"), None
             )
 
+    def stamps(self) -> list[str]:
+        """For each message, an id that changes if the prompt that ends on it may have."""
+        with self._scope.opened() as log:
+            return [(log.anchored(record.id) or [record])[-1].id for record in self.records]
+
     def apart(self) -> "SessionReader":
         resources = replace(self._scope.resources, registry=Registry(_APART_BYTES))
-        return SessionReader(replace(self._scope, resources=resources))
+        return SessionReader(replace(self._scope, resources=resources), self.records[-1].id)
 
     def _scope_at(self, at: int) -> Scope:
         """That of the agent which last asked for a prompt there."""
@@ -73,8 +96,14 @@ class SessionReader:
         return replace(self._scope, agent=record.metadata["agent"]) if record else self._scope
 
     @contextmanager
+    def _turn(self, at: int) -> Iterator[tuple[Log, PastTurn]]:
+        scope = self._scope_at(at)
+        with self._opened(at) as log:
+            yield log, PastTurn(scope, log, self.records[at - 1].id, Options())
+
+    @contextmanager
     def _opened(self, at: int) -> Iterator[Log]:
         with self._scope.opened() as log:
-            if log.depth(self.records[at - 1].id) != at:
-                raise ContextModeError("The session has been rewound or erased meanwhile. Reload the page.")
+            if at > len(self.records) or self.records[at - 1].id not in log.by_id:
+                raise ContextModeError("The session has been erased meanwhile. Reload the page.")
             yield log

@@ -8,13 +8,13 @@ from contextmode.compose.prompt import Prompt
 from contextmode.engine import prompt_for
 from contextmode.errors import ContextModeError
 from contextmode.formats.fields import described
-from contextmode.memory import Item
 from contextmode.passages import Passage
 from contextmode.policy import Policy
 from contextmode.records import Message, Record
 from contextmode.sessions import vectors
 from contextmode.sessions.context import replayed_items
-from contextmode.sessions.log import PLACED, Branch, Log
+from contextmode.sessions.forwarded import FORWARDED, request_of
+from contextmode.sessions.log import PLACED, Log
 from contextmode.sessions.memory import Asking, recollected
 from contextmode.sessions.prompts import KeptSearch, Options, binding_of, own_knowledge, prompt_at
 from contextmode.sessions.scope import Scope
@@ -23,14 +23,19 @@ from contextmode.sessions.user import sessions_of
 from contextmode.state.fold import Fold
 
 
-def replayed(scope: Scope, at: int, options: Options) -> Prompt:
-    """The prompt for the first `at` messages: as it was built, or else as today's settings would build it."""
+def replayed(scope: Scope, at: int, options: Options, head: str | None = None) -> Prompt:
+    """The prompt for the first `at` messages: as it was built, or else as today's settings would build it.
+
+    `head` names the last of them, where they may be on an abandoned branch.
+    """
     with scope.opened() as log:
-        if type(at) is not int or not 0 < at <= len(log.chain):
+        if head and head not in log.by_id:
+            raise ContextModeError(f"Session {scope.key.session!r} has been erased.")
+        if not head and (type(at) is not int or not 0 < at <= len(log.chain)):
             raise ContextModeError(
                 f"at must be from 1 to the session's length, {len(log.chain)}, not {described(at)}."
             )
-        turn = _PastTurn(scope, log, at, options)
+        turn = PastTurn(scope, log, head or log.chain[at - 1].id, options)
         user, generation = log.user, log.cursor.generation
         asking = Asking.of(turn.fold(log)) if user else None
     memory = None
@@ -43,17 +48,13 @@ def replayed(scope: Scope, at: int, options: Options) -> Prompt:
         return prompt_for(turn.fold(log), turn.scope.policy, memory=memory, **turn.arguments)
 
 
-def past_slots(scope: Scope, log: Log, at: int) -> list[Item]:
-    """Every version of the slots that the prompt for the first `at` messages knew of."""
-    return _PastTurn(scope, log, at, Options()).fold(log).memory.versions(at)
-
-
-class _PastTurn:
+class PastTurn:
     """What a turn was built from, with the caller's options over it."""
 
-    def __init__(self, scope: Scope, log: Log, at: int, options: Options) -> None:
-        self._head = log.chain[at - 1].id
-        record = prompt_at(log, self._head, scope.agent)
+    def __init__(self, scope: Scope, log: Log, head: str, options: Options) -> None:
+        self._head, branch = head, log.branch(head)
+        at = branch.shared + len(branch.rest)
+        record = self._record = prompt_at(log, head, scope.agent)
         noted = self._noted = record.metadata if record else {}
         kept = {name: _value(log, noted.get(name)) for name in ("system", "tools", "policy", "memory")}
         policy = options.applied(
@@ -64,9 +65,9 @@ class _PastTurn:
         self.consulted = kept["memory"] or [] if record else None
         knowledge = own_knowledge(scope, log, options)
         search = KeptSearch(knowledge, scope.policy, _passages(log, record))
-        system = kept["system"] or [] if record else _system_at(scope, log, at)
+        system = self._system = kept["system"] or [] if record else _system_at(scope, log, head)
         known = takewhile(lambda each: each is not record, log.records) if record and log.placed else None
-        places = places_of(scope, log, Branch(at), known)
+        places = self._places = places_of(scope, log, branch, known)
         self.arguments: dict[str, Any] = {
             **as_arguments(scope.shape(log), system, places),
             "binding": binding_of(log),
@@ -81,6 +82,14 @@ class _PastTurn:
         later = log.applied[self._noted.get("known", len(log.applied)) :]
         unknown = [record for record in later if record.id not in self._noted.get("also_known", ())]
         return log.past_fold(self.scope.shape(log), self.scope.policy, self._head, unknown)
+
+    def forwarded(self, log: Log) -> dict[str, Any] | None:
+        """The request, if the proxy sent it on as it came."""
+        if not (self._record and FORWARDED in self._noted):
+            return None
+        shared, rest = log.branch(self._head)
+        line, format = [*log.chain[:shared], *rest], self.scope.shape(log)
+        return request_of(log, format, self._record, line, self._system, self._places)
 
 
 def _policy(settings: dict[str, Any] | None, present: Policy, intent: str | None) -> Policy:
@@ -99,8 +108,9 @@ def _passages(log: Log, record: Record | None) -> list[Passage] | None:
     return [Passage(**value | {"headings": tuple(value["headings"])}) for value in values]
 
 
-def _system_at(scope: Scope, log: Log, at: int) -> list[Message]:
-    following = log.chain[at] if at < len(log.chain) else None
+def _system_at(scope: Scope, log: Log, head: str) -> list[Message]:
+    onward = log.records if (at := log.depth(head)) is None else log.chain[at : at + 1]
+    following = next((record for record in onward if record.chained and record.parent == head), None)
     messages = None
     for record in log.records:
         if record is following:

@@ -19,8 +19,8 @@ def slot_lines(front: FrontBlock, slot: str, tokens: int) -> Iterator[Line]:
         (order, item) for order, item in enumerate(front.items) if item.slot == slot and _needed(front, item)
     ]
     for order, item in sorted(items, key=lambda p: keeping_order(p[1].idle, p[1].priority, p[0])):
-        line = Line(slot, "-", item.line, order, item.position)
-        yield line if item.by == "application" else front.quoter.qualified(line)
+        position = None if item.by == "application" else item.position  # What it sets is from no message.
+        yield front.quoter.qualified(Line(slot, "-", item.line, order, position))
     scores, entries = front.lasting[slot], front.fold.entries
     if front.cut.pressed:  # The rest competes with what the question needs.
         said = front.fold.memory.talk.said_at

@@ -12,5 +12,6 @@ def lines(front: FrontBlock, _: int) -> Iterator[Line]:
         return
     for order, fact in enumerate(memory.facts):
         day = front.quoter.day(fact.created_at)
-        yield Line("memory", f"- ({day})" if day else "-", fact.text, order, beside=front.quoter.beside(fact))
+        opening, beside = f"- ({day})" if day else "-", front.quoter.beside(fact)
+        yield Line("memory", opening, fact.text, order, beside=beside, session=fact.session)
     yield from (front.quoter.remembered(said) for said in memory.words if said.score >= POSSIBLE)
