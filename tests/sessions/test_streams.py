@@ -171,6 +171,17 @@ def test_a_stream_of_another_format_is_not_lost_in_silence():
         list(opened().record(CLAUDE))
 
 
+def test_a_stream_that_breaks_after_its_retry_was_answered_stays_out_of_the_history():
+    chat = opened()
+    stalled = chat.record(TEXT[1:])
+    next(stalled)
+    list(chat.record(TEXT))
+    chat.add("Thanks")
+    stalled.close()
+    assert contents(chat) == ["Hello", "Hello", "Thanks"]
+    assert "Hel" in [record.content for record in chat.records(everything=True)]
+
+
 def test_a_reply_that_ends_after_an_erasure_is_dropped():
     store = Store()
     chat = store.session("a")

@@ -18,6 +18,9 @@ from contextmode.sessions.log import RETRY_KEY, Branch, Log
 from contextmode.sessions.scope import Scope, now
 from contextmode.sessions.system_messages import Places, system_of
 
+INTERRUPTED = "interrupted"
+"""In the metadata of a reply that was cut off."""
+
 
 class Parsed(NamedTuple):
     message: Message
@@ -53,6 +56,10 @@ class Incoming:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     arrived: datetime = field(default_factory=now)
 
+    @property
+    def interrupted(self) -> bool:
+        return INTERRUPTED in self.metadata
+
     def read(self, given: Any, known: Sequence[Record] = ()) -> None:
         """Take one message or a list. Those that repeat the `known` messages are not parsed again."""
         many = isinstance(given, list | tuple | Iterator)
@@ -82,7 +89,7 @@ class Incoming:
         self.read(response["messages"])
         self._note_response(response, 0)
         if not reply.finished:
-            self.metadata = {"interrupted": True}
+            self.metadata = {INTERRUPTED: True}
 
     def _note_response(self, response: Any, start: int) -> None:
         report = self.format.api.report(response)

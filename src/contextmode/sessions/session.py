@@ -23,6 +23,7 @@ from contextmode.sessions.replay import replayed
 from contextmode.sessions.replies import AsyncRelay, relayed
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.system_messages import among, places_of, system_of
+from contextmode.sessions.underway import Underway
 from contextmode.sessions.user import fold_of
 from contextmode.usage import By, Usage, calls, total, totals
 
@@ -111,12 +112,13 @@ class Session:
             remedy = "Give a whole reply to add." if whole else "Await it, or enter it with `with`, first."
             raise ContextModeError(f"record takes a stream, not {described(stream)}. {remedy}")
         with self._scope.opened() as log:
-            answer, generation = Incoming(self._scope.shape(log)), log.cursor.generation
+            answer = Incoming(self._scope.shape(log))
+            underway = Underway(self._scope, log, answer.arrived)
         reply = answer.format.api.stream()
 
         def store() -> None:
             answer.read_stream(reply)
-            writing.add_streamed(self._scope, answer, generation)
+            writing.add_streamed(self._scope, answer, underway)
 
         if isinstance(stream, AsyncIterable):
             return AsyncRelay(stream, reply, store)
@@ -228,9 +230,9 @@ class Session:
         )
         return Session(writing.begun(scope, system))
 
-    def _draft(self, messages: Any = (), *, whole: bool = False, key: str | None = None) -> Draft:
+    def _draft(self, messages: Any = (), **request: Any) -> Draft:
         """For the proxy and the inspector."""
-        return Draft(self._scope, messages, whole=whole, key=key)
+        return Draft(self._scope, messages, **request)
 
 
 def _copied(record: Record) -> Record:

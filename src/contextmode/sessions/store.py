@@ -21,6 +21,7 @@ from contextmode.sessions.pruning import prune
 from contextmode.sessions.registry import Registry
 from contextmode.sessions.scope import Resources, Scope, now
 from contextmode.sessions.session import Session
+from contextmode.sessions.underway import note_erasure
 from contextmode.sessions.user import is_memory, memory_key
 from contextmode.sessions.user_memory import UserMemory
 from contextmode.stores.backend import Key
@@ -106,6 +107,8 @@ class Store:
         if (id is None) == (user is None):
             raise ContextModeError("Give erase either a session's id or user=.")
         backend = self._resources.open_backend()
+        if user is not None:  # Before the listing, so that a session is either in it or learns of this.
+            note_erasure(backend, memory_key(self._tenant, arguments.name("user", user)))
         ids = (
             [id]
             if id is not None
@@ -121,6 +124,7 @@ class Store:
                 vectors.forget(scope)
                 if user is None:  # What was forgotten here stays forgotten in the user's other sessions.
                     share_forgetting(scope)
+            note_erasure(backend, scope.key)
             erased += backend.erase(scope.key)
             self._resources.registry.discard(scope.key)
         return erased

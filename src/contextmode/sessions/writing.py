@@ -14,12 +14,14 @@ from contextmode.sessions.incoming import (
     added_system,
     forgettings_to_keep,
     linked,
+    unstored,
 )
 from contextmode.sessions.log import RETRY_KEY, Branch, Log, Write
 from contextmode.sessions.prompts import prompt_at
 from contextmode.sessions.replies import usage_records
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.system_messages import extended, place_records, places_of, system_records
+from contextmode.sessions.underway import Underway
 
 
 def begun(scope: Scope, system: Any) -> Scope:
@@ -58,13 +60,20 @@ def add(scope: Scope, given: Any, fields: dict[str, Any]) -> Record:
     return record
 
 
-def add_streamed(scope: Scope, answer: Incoming, generation: str) -> None:
-    """A reply that ends after its session was erased is dropped: it may repeat what was erased."""
+def add_streamed(scope: Scope, answer: Incoming, underway: Underway) -> None:
+    """A reply that breaks off after the conversation has moved on is kept beside it, where it was asked."""
+
+    def change() -> Write:
+        if not (answer.interrupted and underway.has_moved(log)):
+            return _added(scope, log, answer)
+        branch = linked(scope, log, answer, log.branch(underway.head), resent=True)
+        heads = [underway.head] * (len(answer.messages) + 1)
+        usage = usage_records(scope, answer, heads, prompt_at(log, underway.head, scope.agent))
+        return Write([*unstored(log, branch), *usage], log.head)
+
     if answer.messages or answer.reports:
         with scope.opened() as log:
-            scope.write(
-                log, lambda: _added(scope, log, answer) if generation in ("", log.cursor.generation) else None
-            )
+            underway.write(log, change)
 
 
 def rewind(scope: Scope, id: str) -> None:

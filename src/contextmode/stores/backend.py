@@ -9,6 +9,9 @@ from typing import NamedTuple, Protocol
 
 from contextmode.records import ROOT, Record
 
+ERASURE_SECONDS = 86_400
+"""How long the time of an erasure is kept: longer than any reply takes."""
+
 
 class Key(NamedTuple):
     tenant: str
@@ -85,6 +88,12 @@ class Backend(Protocol):
 
     def erase_unchanged(self, listings: Sequence[Listing]) -> int:
         """Delete those of the sessions that nobody has written since they were listed. Returns how many."""
+
+    def note_erasure(self, key: Key) -> None:
+        """Keep the time under a hash of the key, whether or not there is such a session."""
+
+    def erased_at(self, key: Key) -> float:
+        """The Unix time of the latest `note_erasure`, or 0. It may be 0 again after `ERASURE_SECONDS`."""
 
     def lease(self, key: Key, job: str, seconds: float) -> bool:
         """Claim a job on a session for a while, unless a worker holds it. Zero seconds gives it back."""

@@ -7,12 +7,13 @@ and one hash tag, so that one script changes a session and its listings at once,
 
 import heapq
 import math
+import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 
 from contextmode.records import Record
-from contextmode.stores.backend import Cursor, Key, Listing, Tail
+from contextmode.stores.backend import ERASURE_SECONDS, Cursor, Key, Listing, Tail
 from contextmode.stores.codec import decode, digest, encode, microseconds, moment_at, to_bytes, to_text
 from contextmode.stores.redis_server import Command, RedisServer
 
@@ -120,6 +121,12 @@ class RedisBackend:
             for one in listings
         )
 
+    def note_erasure(self, key: Key) -> None:
+        self._server.run(("SET", _erasure(key), repr(time.time()), "EX", ERASURE_SECONDS))
+
+    def erased_at(self, key: Key) -> float:
+        return float(self._server.run(("GET", _erasure(key))) or 0)
+
     def lease(self, key: Key, job: str, seconds: float) -> bool:
         name = f"contextmode:lease:{digest(*key, job)}"
         if seconds <= 0:
@@ -154,6 +161,10 @@ def _shard(name: str) -> int:
 def _keys(name: str) -> tuple[str, str]:
     prefix = f"contextmode:{{{_shard(name)}}}"
     return f"{prefix}:session:{name}", f"{prefix}:log:{name}"
+
+
+def _erasure(key: Key) -> str:
+    return f"contextmode:erased:{digest(*key)}"
 
 
 def _index(shard: int, tenant: str | None, user: str | None) -> str:

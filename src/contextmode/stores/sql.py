@@ -4,11 +4,12 @@ A session's row holds its cursor. An append changes that row only where the curs
 writer's, which orders writers without any lock held between calls.
 """
 
+import time
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from contextmode.stores.backend import Cursor, Key, Listing, Tail
+from contextmode.stores.backend import ERASURE_SECONDS, Cursor, Key, Listing, Tail
 from contextmode.stores.codec import decode, digest, microseconds, moment_at, to_bytes, to_text
 from contextmode.stores.database import Database
 
@@ -41,6 +42,12 @@ _LEASE = """
     INSERT INTO contextmode_leases VALUES (?, ?, {now} + ?) ON CONFLICT (session, job)
     DO UPDATE SET until = excluded.until WHERE contextmode_leases.until <= {now} RETURNING 1
 """
+# An erasure is kept as a lease that nobody gives back. No digest of a job is this word.
+_NOTE_ERASURE = """
+    INSERT INTO contextmode_leases VALUES (?, 'erased', ?) ON CONFLICT (session, job)
+    DO UPDATE SET until = excluded.until
+"""
+_ERASURE = "SELECT until FROM contextmode_leases WHERE session = ? AND job = 'erased'"
 
 
 class SQLBackend:
@@ -76,6 +83,13 @@ class SQLBackend:
             if len(rows) < _PAGE:
                 return
             place = rows[-1][:2]
+
+    def note_erasure(self, key: Key) -> None:
+        self._database.query(_NOTE_ERASURE, (digest(*key), time.time() + ERASURE_SECONDS))
+
+    def erased_at(self, key: Key) -> float:
+        rows = self._database.query(_ERASURE, (digest(*key),))
+        return float(rows[0][0]) - ERASURE_SECONDS if rows else 0
 
     def lease(self, key: Key, job: str, seconds: float) -> bool:
         names = (digest(*key), digest(job))
