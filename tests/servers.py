@@ -152,11 +152,11 @@ class Postgres(Server):
             cursor = connection.execute(sql)
             return cursor.fetchall() if cursor.description else []
 
-    def answers(self):
+    def answers(self, url=None):
         import psycopg
 
         try:
-            return self.run("SELECT 1")
+            return self.run("SELECT 1", url)
         except psycopg.OperationalError:
             return False
 
@@ -164,6 +164,26 @@ class Postgres(Server):
         name = f"test_{uuid.uuid4().hex}"
         self.run(f"CREATE DATABASE {name}")
         return f"{self.url}/{name}"
+
+
+class PgBouncer(Server):
+    """In transaction mode, in front of one database, with one connection to it."""
+
+    def __init__(self, url):
+        server = shutil.which("pgbouncer") or pytest.skip("pgbouncer is not on PATH")
+        super().__init__(user=postgres().user)
+        [port], name = free_ports(1), url.rpartition("/")[2]
+        self.url = f"postgresql://tester@127.0.0.1:{port}/{name}"
+        (self.folder / "ini").write_text(
+            f"[databases]\n{name} = host=127.0.0.1 port={postgres().port} user=tester password={PASSWORD}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        self.command = [server, "ini"]
+        self.start()
+
+    def answers(self):
+        return postgres().answers(self.url)
 
 
 class Redis(Server):

@@ -93,6 +93,34 @@ def test_a_later_export_brings_a_rewind_and_an_earlier_does_not_undo_it(run, loc
         assert [record.content for record in target.session("chat").records()] == ["Hello"]
 
 
+def test_a_trial_prompt_in_the_new_store_does_not_block_a_later_import(run, sqlite_url, tmp_path):
+    policy, places = contextmode.Policy(budget=500), (tmp_path / "old.db", sqlite_url, tmp_path / "all.jsonl")
+    with contextmode.Store(places[0], policy=policy) as old, contextmode.Store(sqlite_url) as new:
+        source, target = old.session("chat"), new.session("chat")
+        question = source.add("Hello")
+        move(run, *places)
+        target.prompt(policy=policy)
+        assert "Already there: 1" in move(run, *places)
+        sent = source.prompt(context="It is Monday.")
+        source.add({"role": "assistant", "content": "Hi"})
+        source.remember("plan", "Pro")
+        assert "imported: 1" in move(run, *places)
+        assert "Already there: 1" in move(run, *places)
+        assert (target.records(), target.slots()) == (source.records(), source.slots())
+        assert target.prompt(at=1).messages == sent.messages
+        ids = [record.id for record in target.records(everything=True)]
+        assert len(ids) == len(set(ids))
+
+        source.rewind(question.id)
+        target.prompt(budget=400)  # Later than the rewind, but no reason to keep the old head.
+        move(run, *places)
+        assert target.records() == [question]
+        target.add("Said in the new store")
+        source.add("Said in the old one")
+    places[2].write_text(run("export", "--db", places[0]))
+    assert "different session" in run("import", places[2], "--db", sqlite_url, code=2)
+
+
 def test_newer_knowledge_stops_an_import_before_any_session_is_written(run, old, sqlite_url, tmp_path):
     for place in (old, sqlite_url):
         with contextmode.Knowledge(place) as knowledge:

@@ -7,6 +7,7 @@ import pwd
 import random
 import resource
 import shutil
+import signal
 import sqlite3
 import tempfile
 import time
@@ -118,6 +119,59 @@ def test_knowledge_can_be_changed_at_once_after_a_restart(postgres_url):
         assert not knowledge.sources()
 
 
+def test_a_postgresql_process_that_hangs_is_given_up(postgres_url):
+    serving = "SELECT pid FROM pg_stat_activity WHERE application_name = 'contextmode' AND datname = '{}'"
+    with Store(f"{postgres_url}?socket_timeout=1.5&sslmode=disable") as store:
+        chat = store.session("chat")
+        chat.add("before")
+        processes = [
+            pid for (pid,) in servers.postgres().run(serving.format(postgres_url.rpartition("/")[2]))
+        ]
+        for process in processes:
+            os.kill(process, signal.SIGSTOP)
+        try:
+            with pytest.raises(StoreError, match=r"no answer in 1.5 seconds.*socket_timeout"):
+                chat.add("meanwhile")
+            chat.add("after")  # On a new connection.
+        finally:
+            for process in processes:
+                os.kill(process, signal.SIGCONT)
+        assert texts(chat) == ["before", "after"]
+    with pytest.raises(StoreError, match="number of seconds"):
+        Store(f"{postgres_url}?socket_timeout=soon")
+
+
+def test_postgresql_behind_pgbouncer_in_transaction_mode(postgres_url):
+    bouncer = servers.PgBouncer(postgres_url)
+    with Store(bouncer.url) as one, Store(bouncer.url) as other, Knowledge(bouncer.url) as knowledge:
+        for number in range(12):  # The driver would prepare a statement at its sixth use.
+            for store in (one, other):
+                store.session("chat").add(str(number))
+            knowledge.add_texts({f"{number}.md": "Returns take 30 days."})
+            assert knowledge.search("How long do returns take?")
+        assert len(texts(one.session("chat"))) == 24 and other.erase("chat") == 1
+    bouncer.stop()
+
+
+def test_no_statement_stays_prepared_on_a_connection(postgres_url):
+    """What PgBouncer needs, for machines that lack it."""
+    with Store(postgres_url) as store:
+        for number in range(12):
+            store.session("chat").add(str(number))
+        assert store._resources.backend._database.query("SELECT name FROM pg_prepared_statements") == []
+
+
+def test_a_database_that_cannot_hold_chinese_says_so():
+    servers.postgres().run("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
+    with Knowledge(f"{servers.postgres().url}/latin") as knowledge:
+        knowledge.add_texts({"a.md": "Returns take 30 days."})
+        with pytest.raises(StoreError, match="created with ENCODING 'UTF8'"):
+            knowledge.add_texts({"b.md": "退货需要三十天。"})
+        with pytest.raises(StoreError, match="created with ENCODING 'UTF8'"):
+            knowledge.search("退货需要多久？")
+        assert [*knowledge.sources()] == ["a.md"]
+
+
 def test_redis_restarts_empty(redis_url):
     with Store(redis_url) as store:
         store.session("chat").add("lost")
@@ -199,10 +253,12 @@ def test_redis_is_full(redis_url):
     with Store(redis_url) as store:
         chat = store.session("chat")
         chat.add("before")
+        store.session("other").add("Erasing this is how it gets room.")
         servers.redis().run("CONFIG", "SET", "maxmemory", 1)
         try:
             with pytest.raises(StoreError, match="raise the server's maxmemory"):
                 chat.add("meanwhile")
+            assert store.erase("other") == 1
         finally:
             servers.redis().run("CONFIG", "SET", "maxmemory", 0)
         chat.add("after")
@@ -255,6 +311,23 @@ def test_a_newer_file_is_refused_untouched(sqlite_url):
     before = Path(sqlite_url).read_bytes()
     with pytest.raises(StoreError, match="newer"):
         Store(sqlite_url)
+    assert Path(sqlite_url).read_bytes() == before
+
+
+@pytest.mark.parametrize("has_documents", [False, True])
+def test_knowledge_refuses_a_database_whose_sessions_are_newer(sqlite_url, postgres_url, has_documents):
+    newer = "UPDATE contextmode_versions SET version = 99 WHERE component = 'sessions'"
+    for url in (sqlite_url, postgres_url):
+        Store(url).close()
+        if has_documents:
+            Knowledge(url).close()
+    with closing(sqlite3.connect(sqlite_url)) as connection, connection:
+        connection.execute(newer)
+    servers.postgres().run(newer, postgres_url)
+    before = Path(sqlite_url).read_bytes()
+    for url in (sqlite_url, postgres_url):
+        with pytest.raises(StoreError, match="newer"):
+            Knowledge(url)
     assert Path(sqlite_url).read_bytes() == before
 
 

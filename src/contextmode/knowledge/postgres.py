@@ -7,6 +7,7 @@ from contextmode.errors import StoreError
 from contextmode.knowledge.shelf import ADD_OWNERS, Shelf
 from contextmode.stores.codec import digest
 from contextmode.stores.database import Schema
+from contextmode.stores.postgres import SESSIONS
 from contextmode.stores.postgres_database import PostgresDatabase
 
 if TYPE_CHECKING:
@@ -64,7 +65,8 @@ _MOST_INDEXED = 2000
 class PostgresShelf(Shelf):
     def __init__(self, url: str, *, create: bool) -> None:
         self._url = url
-        super().__init__(PostgresDatabase(url, Schema("knowledge", [_VERSION_1, _VERSION_2]), create=create))
+        schema = Schema("knowledge", [_VERSION_1, _VERSION_2], beside=[SESSIONS])
+        super().__init__(PostgresDatabase(url, schema, create=create))
 
     def _holders(self, keys: Sequence[str]) -> dict[str, list[int]]:
         return dict(self._database.query(_HOLDERS, (list(keys),)))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from contextmode.knowledge.shelf import ADD_OWNERS, Shelf
 from contextmode.stores.database import Row, Schema
+from contextmode.stores.sqlite import SESSIONS
 from contextmode.stores.sqlite_database import SQLiteDatabase
 
 if TYPE_CHECKING:
@@ -73,7 +74,8 @@ class SQLiteShelf(Shelf):
         self._loaded: dict[tuple[str, str], _Loaded] = {}
         """By model and owner, the least recently used first."""
         self._loading = threading.Lock()
-        super().__init__(SQLiteDatabase(path, Schema("knowledge", [_VERSION_1, _VERSION_2]), create=create))
+        schema = Schema("knowledge", [_VERSION_1, _VERSION_2], beside=[SESSIONS])
+        super().__init__(SQLiteDatabase(path, schema, create=create))
 
     def _holders(self, keys: Sequence[str]) -> dict[str, list[int]]:
         rows = self._database.query(_HOLDERS, (json.dumps(keys, ensure_ascii=False),))

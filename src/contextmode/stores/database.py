@@ -18,6 +18,8 @@ class Schema(NamedTuple):
     component: str
     migrations: Sequence[Sequence[str]]
     """The statements of version 1, of version 2, and so on. A released one is never edited."""
+    beside: Sequence["Schema"] = ()
+    """Other components that must not be newer than we know, since their owners may use this one's tables."""
 
 
 class Database(ABC):
@@ -70,7 +72,8 @@ def migrate(connection: Any, schema: Schema, place: str) -> None:
 
 def _stored_version(connection: Any, schema: Schema, place: str) -> int:
     versions = dict(connection.execute("SELECT component, version FROM contextmode_versions").fetchall())
+    for each in (schema, *schema.beside):
+        if versions.get(each.component, 0) > len(each.migrations):
+            raise newer_version(place, versions[each.component], len(each.migrations))
     version: int = versions.get(schema.component, 0)
-    if version > len(schema.migrations):
-        raise newer_version(place, version, len(schema.migrations))
     return version

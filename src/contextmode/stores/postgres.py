@@ -31,6 +31,7 @@ _VERSION_1 = (
         PRIMARY KEY (session, job)
     )""",
 )
+SESSIONS = Schema("sessions", [_VERSION_1])
 # One statement is one round trip, and a writer that dies in it leaves no lock behind.
 _APPEND = """
     WITH advanced AS ({advance}), added AS (
@@ -52,7 +53,7 @@ class PostgresBackend(SQLBackend):
     _body = "body"
 
     def __init__(self, url: str, *, create: bool = True) -> None:
-        self._database = PostgresDatabase(url, Schema("sessions", [_VERSION_1]), create=create)
+        self._database = PostgresDatabase(url, SESSIONS, create=create)
 
     def append(
         self,
@@ -72,7 +73,7 @@ class PostgresBackend(SQLBackend):
 
     def erase(self, key: Key) -> bool:
         sql = "DELETE FROM contextmode_sessions WHERE digest = ? RETURNING 1"
-        return bool(self._database.query(sql, (digest(*key),)))
+        return self._erase(sql, (digest(*key),)) > 0
 
     def erase_unchanged(self, listings: Sequence[Listing]) -> int:
         self._drop_expired_leases()
@@ -81,4 +82,9 @@ class PostgresBackend(SQLBackend):
             [listing.cursor.generation for listing in listings],
             [listing.cursor.writes for listing in listings],
         )
-        return len(self._database.query(_ERASE_UNCHANGED, columns))
+        return self._erase(_ERASE_UNCHANGED, columns)
+
+    def _erase(self, sql: str, parameters: Sequence[object]) -> int:
+        """In a transaction, which is given the time that long sessions need."""
+        with self._database.transaction() as connection:
+            return len(connection.execute(sql.replace("?", "%s"), parameters).fetchall())

@@ -43,6 +43,7 @@ _VERSION_1 = (
         session TEXT, job TEXT, until REAL NOT NULL, PRIMARY KEY (session, job)
     ) WITHOUT ROWID""",
 )
+SESSIONS = Schema("sessions", [_VERSION_1])
 
 
 class SQLiteBackend(SQLBackend):
@@ -51,7 +52,7 @@ class SQLiteBackend(SQLBackend):
     _body = "(SELECT body FROM contextmode_cells WHERE id = cell)"
 
     def __init__(self, path: str, *, create: bool = True) -> None:
-        self._database = SQLiteDatabase(path, Schema("sessions", [_VERSION_1]), create=create)
+        self._database = SQLiteDatabase(path, SESSIONS, create=create)
 
     def append(
         self,
