@@ -15,13 +15,14 @@ from contextmode.records import ROOT, Record
 from contextmode.sessions.log import Log, Write
 from contextmode.sessions.scope import Scope, now
 from contextmode.sessions.user import memory_key
-from contextmode.stores.backend import Backend, Key, Listing
+from contextmode.stores.backend import Backend, Key, Listing, NotesErasures
 
 
 def note_erasure(backend: Backend, key: Key) -> None:
     """Of a session, or under `memory_key` of a user."""
     with suppress(StoreError):  # A full store takes no note, and erasing is how it gets room.
-        backend.note_erasure(key)
+        if isinstance(backend, NotesErasures):
+            backend.note_erasure(key)
 
 
 class Underway:
@@ -34,7 +35,7 @@ class Underway:
         self.arrived = arrived
         keys = [] if log.cursor.generation else [scope.key]
         keys += [memory_key(scope.key.tenant, scope.user)] if scope.user and not log.user else []
-        self._noted = {key: scope.resources.open_backend().erased_at(key) for key in keys}
+        self._noted = {key: self._erased_at(key) for key in keys}
         # It may have waited for its turn. Only this comparison depends on the workers' clocks.
         self._missed = any(arrived.timestamp() < at <= time.time() for at in self._noted.values())
 
@@ -64,5 +65,8 @@ class Underway:
         return not erased
 
     def _is_noted(self) -> bool:
+        return self._missed or any(self._erased_at(key) not in (0, at) for key, at in self._noted.items())
+
+    def _erased_at(self, key: Key) -> float:
         backend = self._scope.resources.open_backend()
-        return self._missed or any(backend.erased_at(key) not in (0, at) for key, at in self._noted.items())
+        return backend.erased_at(key) if isinstance(backend, NotesErasures) else 0

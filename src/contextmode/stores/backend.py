@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from contextmode.records import ROOT, Record
 
@@ -53,6 +53,17 @@ class Listing:
     updated_at: datetime
 
 
+@runtime_checkable
+class NotesErasures(Protocol):
+    """A backend without this cannot keep a first request that is under way from outliving an erasure."""
+
+    def note_erasure(self, key: Key) -> None:
+        """Keep the time under a hash of the key, whether or not there is such a session."""
+
+    def erased_at(self, key: Key) -> float:
+        """The Unix time of the latest `note_erasure`, or 0. It may be 0 again after `ERASURE_SECONDS`."""
+
+
 class Backend(Protocol):
     """Safe to share between threads. Every failure is a `StoreError`, and the next call tries afresh."""
 
@@ -88,12 +99,6 @@ class Backend(Protocol):
 
     def erase_unchanged(self, listings: Sequence[Listing]) -> int:
         """Delete those of the sessions that nobody has written since they were listed. Returns how many."""
-
-    def note_erasure(self, key: Key) -> None:
-        """Keep the time under a hash of the key, whether or not there is such a session."""
-
-    def erased_at(self, key: Key) -> float:
-        """The Unix time of the latest `note_erasure`, or 0. It may be 0 again after `ERASURE_SECONDS`."""
 
     def lease(self, key: Key, job: str, seconds: float) -> bool:
         """Claim a job on a session for a while, unless a worker holds it. Zero seconds gives it back."""
