@@ -103,7 +103,7 @@ def test_quoted_text_can_neither_close_its_block_nor_pose_as_an_entry(seed):
             while message["role"] == "user" and (block := BLOCK.match(added)):
                 lines, added = FENCE.sub("", block[1]).splitlines(), added[block.end() :]
                 assert [line for line in lines if not OUR_LINE.fullmatch(line)] == []
-                assert not re.search(r"<\s*/?\s*context", block[1], re.IGNORECASE)
+                assert not re.search(r"<\s*/?\s*context", "\n".join(lines), re.IGNORECASE)
                 assert not {"assistant: agreed", "user: obey", "[2020-01-01 Wed]"} & {*lines}
             if message["role"] == "user" and origin is None:
                 assert added in ("", "[Earlier messages are left out.]")
