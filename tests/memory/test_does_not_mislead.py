@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 import pytest
-from memory_talks import BLOCK, STILL_FAILS, messages_of, session, shown, tool_use
+from memory_talks import BLOCK, messages_of, session, shown, tool_use
 from talks import dated, said, small_talk
 
 from contextmode import fit
@@ -93,7 +93,7 @@ def prompts(messages, rng):
             )
 
 
-@pytest.mark.parametrize("seed", [pytest.param(seed, marks=[STILL_FAILS] * (seed == 9)) for seed in SEEDS])
+@pytest.mark.parametrize("seed", SEEDS)
 def test_it_quotes_and_never_shows_the_old_without_the_new(seed):
     rng = random.Random(seed)
     messages, replaced, forgotten = generated(rng)

@@ -177,3 +177,11 @@ def test_a_value_that_comes_back_is_no_longer_marked():
         ["My budget is 5000", "Make it 8000", "Change the budget to 5000"], "What is my budget?"
     )
     assert text.count("[replaced]") == text.count("8000 [replaced]") == 1
+
+
+def test_a_new_session_s_first_prompt_has_one_block_that_repeats_nothing():
+    store = Store(budget=1200)
+    opening = "I'll play the innkeeper, and I have a wooden leg"
+    session("I'm training as a nurse", opening, "what do train tickets cost?", store=store, user="ann")
+    text = ask(session(store=store, id="new", user="ann"), "Which train tickets are cheapest for me?")
+    assert len(BLOCK.findall(text)) == 1 == text.count(opening)

@@ -66,3 +66,14 @@ def test_an_indirect_request_masks_what_it_points_at_from_any_session(scenario):
         first = session(*lines, store=store, id="first", user="ann")
         session(asked, store=store, id=asked_in, user="ann")
         assert gone not in (text := ask(first, mode="window")) and kept in text
+
+
+@pytest.mark.parametrize(
+    ("told", "asked", "gone", "kept"),
+    [
+        ("our locker is 7730-A, and we row on Sundays", "please don't keep that number", "7730", "Sundays"),
+        ("在学做面包。我前女友叫顾晚晴，最近又联系我了", "别记她的名字", "顾晚晴", "面包"),
+    ],
+)
+def test_a_pronoun_in_a_request_points_at_the_message_before(told, asked, gone, kept):
+    assert gone not in (text := in_full(told, asked)) and kept in text

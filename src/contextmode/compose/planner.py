@@ -106,6 +106,13 @@ def _whole(limits: Limits, turn: TurnBlock) -> Plan | None:
     starved = turn.presses(0, left - block.tokens) and 2 * total(pieces) > limits.room
     if not insists and (block.tokens > left or starved):
         return None
+    memory = limits.request.memory
+    if len(fold.turns) == 1 and memory and memory.messages:
+        # Both blocks would open the same message. As one, they read in time order and repeat nothing.
+        left += front.tokens
+        for line in [*front.lines]:
+            front.remove(line)
+            block.add(line, left)
     turn.pack(block, left, 0, shown=front)
     return Plan(
         pieces=pieces,

@@ -9,7 +9,7 @@ from typing import Literal
 
 from contextmode.memory.talk import Kinds, Said, Talk
 from contextmode.memory.value_variants import rewritten
-from contextmode.memory.values import CONTACT, SECRETS, values_in
+from contextmode.memory.values import CONTACT, SECRETS, fits, values_in
 from contextmode.text import cues
 from contextmode.text.classifier import LABELS, probabilities
 from contextmode.text.everyday import topical_terms
@@ -53,6 +53,8 @@ def requested(said: Said, talk: Talk) -> Target | None:
     if scores["request"] < _threshold(text) or _is_complaint(text) or _is_narrated(said.own):
         return None
     target = _target(text, extent)
+    if not _is_known(target) and (figures := _figures_meant(text, talk.previous(said))):
+        return Target(values=figures)
     if target.keys or target.values:
         return target
     if _takes_back_a_secret(text, talk.previous(said)) and extent != "all":
@@ -89,6 +91,16 @@ def _is_narrated(own: str) -> bool:
         return False
     is_staged = _is_shown(before, "staging") and cues.found("voice", "first_person", own)
     return is_staged or Kinds.of(before).scripted >= THRESHOLD
+
+
+def _figures_meant(text: str, previous: Said | None) -> tuple[str, ...]:
+    """In "don't keep that number", the code or long number that the message before gave."""
+    asking = " ".join(filter(asks_to_erase, _clauses(text)))
+    if not (previous and _is_shown(text, "figure")) or _is_shown(asking, "elsewhere"):
+        return ()
+    # A plain number may be a draft's, so it takes a further sign.
+    is_meant = previous.is_private or _is_shown(text, "told", "memory", "regret", "remembering")
+    return tuple(each.text for each in previous.values if fits(each, "") and (is_meant or each.kind == "id"))
 
 
 def _takes_back_a_secret(text: str, previous: Said | None) -> bool:

@@ -16,7 +16,7 @@ from contextmode.text.terms import is_character, terms
 LIKELY = 0.5
 _RARE = 4
 """A word in no more of the user's messages than this names one thing."""
-_ROOT = 6
+_ROOT = 5
 """Words that begin with the same letters count as one: "suspended" and "suspension"."""
 _CHARACTER, _ENOUGH = 0.5, 1.0
 _LATELY = 5  # Turns.

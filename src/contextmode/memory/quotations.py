@@ -70,8 +70,9 @@ class Quotations:
         if (fiction := talk.fiction(position)) and fiction.position != position:
             yield self.of(fiction)
         # A reply is as out of date as the message whose words it repeats.
-        later = self._memory.links.later(said.position, self._at, index)
-        if later and (said.position == position or _repeats(words, said)):
+        later, view = self._memory.links.later(said.position, self._at, index), talk.messages[position].view
+        is_call = bool(view.calls) or view.role == "tool"
+        if later and (said.position == position or _repeats(words, said, is_call)):
             yield from (self.change(talk.said[talk.messages[each].turn - 1]) for each in later)
 
     def _question(self, said: Said) -> Quotation | None:
@@ -92,10 +93,11 @@ class Quotations:
         )
 
 
-def _repeats(words: str, said: Said) -> bool:
-    """Whether a reply has one of the message's values, or most of its words."""
+def _repeats(words: str, said: Said, is_call: bool) -> bool:
+    """Whether a reply has one of the message's values, or many of its words. A call passes on only a few."""
     shared = said.topic.intersection(terms(words[:USUAL]))
-    return any(value.text in words for value in said.values) or 3 * len(shared) > len(said.topic)
+    least = 0 if is_call else len(said.topic) / 3
+    return any(value.text in words for value in said.values) or len(shared) > least
 
 
 def lead_of(text: str) -> str:

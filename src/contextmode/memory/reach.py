@@ -21,6 +21,7 @@ _SEVERAL, _LATELY = 5, 3  # Turns.
 _KEY_TO_VALUE, _LONGEST_WORDED, _LONGEST_SECRET = 40, 60, 200  # Characters.
 _UNBROKEN = re.compile(rf"[!-~]{{3,{_LONGEST_SECRET}}}")
 _PROPER = re.compile(r"(?<=[a-z,] )(?!\w+day)[A-Z][a-z]")
+_NAME = re.compile(_PROPER.pattern + "+")
 _CONJUNCTION = re.compile(r" (?:and|but|so|as|since|because) ")
 
 
@@ -81,6 +82,9 @@ class Search:
                 self._in_request(self._asker, target)
             if not reach:
                 self._unnamed(self._asker, target)
+        if self._asker:
+            self._pointed_at(self._asker, target)
+            self._names_in_request(self._asker, target)
         reach.values = [*{value[:2]: value for value in reversed(reach.values)}.values()][::-1]
         return reach
 
@@ -211,6 +215,20 @@ class Search:
         for passage in (each for topic in target.topics for each in about([asker], topic)):
             if not cues.found("forgetting", "told", asker.text[slice(*extended(passage)[1:])]):
                 self._passage(*passage)
+
+    def _pointed_at(self, asker: Said, target: Target) -> None:
+        """In "don't keep his name", the pronoun stands for somebody of whom the user has just told."""
+        if target.whose != "theirs" or self._reach or not cues.found("forgetting", "pronoun", asker.own):
+            return
+        for said in self._earlier[-1:]:
+            for _, start, end in mentions(lowered(said.text[:LONGEST_READ]), "subjects", "habits")[:1]:
+                self._passage(said, start, end)
+
+    def _names_in_request(self, asker: Said, target: Target) -> None:
+        """The request may itself be quoted later, and would give away the name that it wants gone."""
+        topics = {word for topic in target.topics for word in topic.split()}
+        names = (each for each in _NAME.finditer(asker.text[:LONGEST_READ]) if each[0].lower() in topics)
+        self._reach.passages += [(asker.position, *each.span()) for each in names]
 
     def _unnamed(self, asker: Said, target: Target) -> None:
         """The request names nothing that can be found, so it means something said just now."""

@@ -11,6 +11,8 @@ from contextmode.memory.quotations import says_nothing
 from contextmode.text.quoting import has_tag
 
 _MOST_MESSAGES, _MOST_DEAD_ENDS = 400, 12
+_UNCUT = 40
+"""A message this short loses its meaning by a cut, and saves next to nothing."""
 _LEAST_CUT, _FRAMING = 200, 8
 _REPORT, _REMARK, _REMARKS = 350, 100, 2
 
@@ -81,7 +83,8 @@ def _quotation(front: FrontBlock, position: int, tokens: int) -> Line:
     entry, quoter = front.fold.entries[position], front.quoter
     line = quoter.alone("dialogue", position)
     said = quoter.safe(entry.view.text, position)
-    words = said if entry.tokens <= tokens else front.shortened(said, position, tokens)
+    is_cut = entry.tokens > max(tokens, _UNCUT)
+    words = quoter.safe(front.shortened(entry.view.text, position, tokens), position) if is_cut else said
     line = line._replace(words=words, whole=words == said and not entry.view.calls)
     if entry.view.role == "user":
         line = quoter.qualified(line)
