@@ -9,17 +9,21 @@ from contextmode.compose.plan import Limits, Plan
 from contextmode.compose.system import System
 from contextmode.compose.window import Piece, Window
 from contextmode.formats.citations import renumbered
+from contextmode.formats.escaping import may_imitate, without_imitations
 from contextmode.formats.view import SUMMARY
 from contextmode.state.fold import Fold
+from contextmode.text.imitations import has_bracket
 from contextmode.text.quoting import LEFT_OUT
 
 
 def laid_out(plan: Plan, limits: Limits) -> list[Piece]:
     """The front block opens the first user message, and this turn's block opens the current one."""
     fold, window, opener = limits.fold, limits.window, limits.opener
-    pieces = [carrying(piece, plan, window) for piece in plan.pieces]
-    pieces = with_needed(fold, window, pieces, lasting(fold, plan.compaction, limits.request.room))
-    pieces = _without_new_runs(_bridged(pieces, plan, fold, window), fold, window)
+    pieces = with_needed(fold, window, plan.pieces, lasting(fold, plan.compaction, limits.request.room))
+    pieces = [
+        carrying(_escaped(each, fold, window), plan, window) for each in _bridged(pieces, plan, fold, window)
+    ]
+    pieces = _without_new_runs(pieces, fold, window)
     front, turn = rendered(plan.front), rendered(plan.turn)
     if opener is None:
         front, turn = rendered([*plan.front, *plan.turn]), ""
@@ -30,6 +34,19 @@ def laid_out(plan: Plan, limits: Limits) -> list[Piece]:
     if fold.citable:
         pieces = _cited(pieces, fold, window)
     return _with_system(pieces, limits.request.system, plan.compaction.start, fold)
+
+
+def _escaped(piece: Piece, fold: Fold, window: Window) -> Piece:
+    """After every cut, since one can bring a tag and a heading together, and before any block of ours."""
+    if piece.position is None:
+        return piece
+    # A view leaves out a block that opens its message.
+    if not (may_imitate(piece.view) or has_bracket(fold.entries[piece.position].record.content)):
+        return piece
+    if (message := without_imitations(fold.format, piece.message, piece.view)) is piece.message:
+        return piece
+    window.notes.setdefault(piece.position, "it imitates a quoted block, so the tags are escaped")
+    return window.piece(piece.position, message)._replace(shortened=piece.shortened)
 
 
 def _opened(pieces: list[Piece], front: str, plan: Plan, fold: Fold, window: Window) -> list[Piece]:

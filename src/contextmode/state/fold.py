@@ -12,6 +12,7 @@ from itertools import count, groupby
 from operator import attrgetter
 
 from contextmode.entries import Entry, handle
+from contextmode.formats.escaping import may_imitate, without_imitations
 from contextmode.formats.format import Format
 from contextmode.formats.repair import is_sound
 from contextmode.formats.size import message_tokens
@@ -266,6 +267,10 @@ class Fold:
         views = [self.format.view(record.message or {}) for record in records]
         sizes = [message_tokens(view, self.counter, self._model) for view in views]
         for record, view, tokens in zip(records, views, sizes, strict=True):
+            if may_imitate(view):  # It is counted as it will be sent.
+                sent = without_imitations(self.format, record.message or {}, view)
+                if sent is not record.message:
+                    tokens = message_tokens(self.format.view(sent), self.counter, self._model)
             self._place(record, view, tokens)
         for position, entry in enumerate(self.entries[start:], start):
             self.memory.observe(position, entry.record, entry.view)

@@ -8,6 +8,7 @@ word, in a fence that it cannot close.
 import re
 
 from contextmode.compose.sections import FORMER_HEADINGS, SECTIONS
+from contextmode.text.imitations import escaped
 
 OPEN, CLOSE = "<context>", "</context>"
 
@@ -25,12 +26,13 @@ _OUR_BLOCK = re.compile(
 
 def quoted(text: str) -> str:
     """Text as it may follow the opening of an entry."""
-    return "\n  ".join(filter(str.strip, _TAG.sub("&lt;", text).strip().splitlines()))
+    return "\n  ".join(filter(str.strip, _TAG.sub("&lt;", escaped([text])[0]).strip().splitlines()))
 
 
 def fenced(text: str) -> str:
     """A tag is escaped only beside one of our headings, since alone it may be the file's own."""
     fence = "`" * (1 + max(map(len, _TICKS.findall(text)), default=2))
+    [text] = escaped([text])
     imitates = has_tag(text) and re.search(_HEADING, text)
     return f"{fence}\n{_TAG.sub('&lt;', text) if imitates else text}\n{fence}"
 
