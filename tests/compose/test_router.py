@@ -1,7 +1,7 @@
 """In `auto`, a route changes what the prompt holds."""
 
 import pytest
-from memory_talks import BLOCK, STILL_FAILS, messages_of, session, shown
+from memory_talks import BLOCK, messages_of, session, shown
 from talks import said
 
 from contextmode import Knowledge, Policy, fit
@@ -130,9 +130,17 @@ def test_a_question_searches_history_and_documents_on_every_route(mode):
     assert "The saddle costs $105" in text and "Oil a saddle twice a year." in text
 
 
-@STILL_FAILS
-def test_a_question_in_the_first_person_finds_a_reply_too():
-    assert "The saddle costs $105" in shown(prompt("How much is the saddle, and how often do I oil it?"))
+@pytest.mark.parametrize("thing", ["kettle", "saddle", "teapot"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "How much is the {}, and how often do I oil it?",
+        "Can I afford the {} on my pay?",
+        "Did I ask about a {}?",
+    ],
+)
+def test_a_question_that_is_recalled_brings_its_answer(text, thing):
+    assert f"The {thing} costs $" in shown(prompt(text.format(thing)))
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,22 @@ def test_the_users_own_words_keep_their_place_beside_the_document():
     assert "Biscuit" in sent([*messages, user("For the record, what is my dog called?")], budget=1200)
 
 
+def test_a_document_that_hardly_matches_leaves_the_room_to_messages_that_do():
+    visits = [f"On trip {n} the ferry to the island had a record delay of {n} minutes." for n in range(30)]
+    told = [m for visit in visits for m in (user(visit), reply("A pity."))]
+    text = sent(
+        [*PASTED, *told, *chat(12), user("Which ferry trips to the island had a record delay?")], 1200
+    )
+    assert [visit for visit in visits if visit not in text] == []
+
+
+def test_a_long_message_that_matches_and_fits_is_quoted_whole():
+    letter = "\n".join([*RULES[:14], RULES[150]])
+    prompt = fit([user(letter), reply(), *chat(80), user(QUESTION)], budget=4000)
+    assert all(rule.strip() in prompt.messages[-1]["content"] for rule in letter.splitlines())
+    assert not prompt.sources
+
+
 def test_a_text_attachment_is_searched():
     attached = {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": MANUAL}}
     messages = [user([attached, {"type": "text", "text": "Read this."}]), reply(), *chat(2), user(QUESTION)]

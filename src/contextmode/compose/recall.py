@@ -11,7 +11,7 @@ from contextmode.memory.lasting import Scores
 from contextmode.memory.quotations import lead_of, says_nothing
 from contextmode.search.excerpts import excerpt
 
-THRIFT = 0.17
+THRIFT = 0.23
 """How strongly a message's length counts against it: 0 packs by score, 1 by score for each token."""
 _EXCERPT, _LEAST_EXCERPT, _LONGEST_LASTING = 120, 40, 150
 _OF_AN_EXCERPT = 0.7

@@ -35,6 +35,8 @@ _FILLER = 0.003
 """The least score of the user's words that fill a small budget's last room."""
 _EXCERPT, _LEAST_EXCERPT = 120, 40
 _WEAK_PASSAGE = 0.2
+_QUOTABLE = 0.7
+"""With this share of the best score, a message is all but sure to be recalled."""
 _MOST_POINTED = 2000
 _FRAMING = 16
 
@@ -157,6 +159,8 @@ class TurnBlock:
         What the front block has `shown` is not repeated. With `lasting`, the user's words compete too.
         """
         offered = self._passages(before, kept, room)
+        if most is None:
+            offered = self._without_quotable(offered, before, (room - block.tokens) // 2)
         searched = {self._request.documents.get(passage.source) for passage in offered.values()}
         candidates = {
             p: s for p, s in self.scores.items() if p < before and p not in kept and p not in searched
@@ -169,6 +173,8 @@ class TurnBlock:
                 documents.add(index, words, room)
             # A question that the documents hardly match may well be about the conversation.
             spared = free // 2 if best.score < _WEAK_PASSAGE else min(strong, free // 4)
+            rivals = sum(self._fold.entries[p].tokens for p in candidates)
+            spared = max(spared, min(rivals, int(free * (1 - self._claim(searched)))))
             documents.fill(room - spared * (not self._names_section))
         limit = room if most is None else min(room, block.tokens + most)
         if self._subject:
@@ -189,6 +195,7 @@ class TurnBlock:
                 p: score * (1 if entries[p].view.role == "user" or p in self._referred else known)
                 for p, score in candidates.items()
             }
+        candidates |= self._answers(candidates, before, {*kept, *searched})
         recall = Recall(self._quoter, self.ranking.weights, block, limit, shown)
         recall.offer({p: score * (1 if p in self._referred else trust) for p, score in candidates.items()})
         recall.offer_lasting(standing)
@@ -268,6 +275,41 @@ class TurnBlock:
         sent = {s for s, p in request.documents.items() if p in kept or (p >= before and window_fits)}
         sent -= {s for s, p in request.documents.items() if request.abridged and p == self._opener}
         return {index: each for index, each in enumerate(request.passages) if each.source not in sent}
+
+    def _answers(
+        self, scores: dict[int, float], before: int, left_out: Collection[int | None]
+    ) -> dict[int, float]:
+        """A message that only asks tells nothing without its reply, so the reply scores as well as it."""
+        entries, traits = self._fold.entries, self._fold.history.traits
+        return {
+            p + 1: score
+            for p, score in scores.items()
+            if score >= _STRONG and p + 1 < before and score > scores.get(p + 1, 0) and traits(p).only_asks
+            if entries[p + 1].view.role == "assistant" and not entries[p + 1].view.calls
+            if p + 1 not in left_out and self._quoter.shows(p + 1)
+        }
+
+    def _without_quotable(self, offered: dict[int, Passage], before: int, room: int) -> dict[int, Passage]:
+        """A long message that matches well and fits the room reads better whole than in passages."""
+        if self._names_section:
+            return offered
+        entries, count = self._fold.entries, self._fold.counter.count
+        least = max(_STRONG, _QUOTABLE * max(self.scores.values(), default=0))
+        whole = {
+            source
+            for source, p in self._request.documents.items()
+            if p < before and self.scores.get(p, 0) >= least and entries[p].tokens <= room
+            # A quotation leaves out attachments.
+            if count(entries[p].text) + _FRAMING >= entries[p].tokens
+        }
+        return {index: each for index, each in offered.items() if each.source not in whole}
+
+    def _claim(self, searched: Collection[int | None]) -> float:
+        """The share of the room that long messages get first: less where other messages match better."""
+        if None in searched or self._opener in searched or not self.scores:
+            return 1
+        best = max(self.scores.get(position or 0, 0) for position in searched)
+        return (best / max(self.scores.values())) ** 2
 
     @property
     def _names_section(self) -> bool:

@@ -7,14 +7,15 @@ from math import log
 from contextmode.entries import Entry
 from contextmode.text import cues
 from contextmode.text.classifier import probabilities
-from contextmode.text.intents import has_question
+from contextmode.text.intents import has_question, looks_back
 from contextmode.text.normalise import lowered
 from contextmode.text.scanning import Scanned
+from contextmode.text.sentences import sentences
 from contextmode.text.terms import terms
 from contextmode.text.times import Period, mentions, periods
 
 _READ = 600
-_USUAL_TOKENS = 80
+_USUAL_TOKENS, _BRIEF = 80, 24
 
 
 class Traits:
@@ -28,6 +29,16 @@ class Traits:
         self.personal = min(3, selves) / 3
         self.lasting = max(probabilities("kinds", low)[:2]) if view.role == "user" else 0.0
         self.length = min(3.0, max(0.0, log(entry.tokens / _USUAL_TOKENS)))
+
+    @cached_property
+    def only_asks(self) -> bool:
+        """Whether it is a user's question or request, too brief to tell much on the way."""
+        view = self._entry.view
+        return (
+            view.role == "user"
+            and self._entry.tokens <= _BRIEF
+            and all(map(looks_back, sentences(view.text)))
+        )
 
     @cached_property
     def gives_a_time(self) -> bool:

@@ -9,6 +9,10 @@ from contextmode.memory import Item
 from contextmode.memory.lasting import POSSIBLE, SURELY_VITAL
 from contextmode.memory.quotations import USUAL, says_nothing
 
+_PROBABLY_VITAL = 0.8
+_BRIEF = 0.01
+"""As a share of the room."""
+
 
 def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
     return slot_lines(front, "facts", tokens)
@@ -23,8 +27,7 @@ def slot_lines(front: FrontBlock, slot: str, tokens: int) -> Iterator[Line]:
         yield front.quoter.qualified(Line(slot, "-", item.line, order, position))
     scores, entries = front.lasting[slot], front.fold.entries
     if front.cut.pressed:  # The rest competes with what the question needs.
-        said = front.fold.memory.talk.said_at
-        scores = {p: 1.0 for p in scores if (each := said(p)) and each.kinds.vital >= SURELY_VITAL}
+        scores = {p: 1.0 for p in scores if _outlasts_pressure(front, p)}
     wanted = [position for position, score in scores.items() if score >= POSSIBLE and front.gone(position)]
     for position in sorted(
         wanted, key=lambda p: (-scores[p] / min(entries[p].tokens + 8, 150) ** THRIFT, -p)
@@ -32,6 +35,13 @@ def slot_lines(front: FrontBlock, slot: str, tokens: int) -> Iterator[Line]:
         line = front.quoter.lasting(slot, position, max(USUAL, tokens))
         if not says_nothing(line.words):
             yield line
+
+
+def _outlasts_pressure(front: FrontBlock, position: int) -> bool:
+    """Words that are surely vital, or probably so and too brief to crowd anything out."""
+    said = front.fold.memory.talk.said_at(position)
+    is_brief = front.fold.entries[position].tokens <= _BRIEF * front.request.room
+    return said is not None and said.kinds.vital >= (_PROBABLY_VITAL if is_brief else SURELY_VITAL)
 
 
 def _needed(front: FrontBlock, item: Item) -> bool:
