@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from contextmode.compose.binding import Binding
 from contextmode.compose.context_items import Context, context_items
+from contextmode.compose.context_turns import ContextTurns
 from contextmode.compose.prompt import Prompt
 from contextmode.engine import prompt_for
 from contextmode.entries import message_record
@@ -19,14 +20,13 @@ from contextmode.policy import Policy
 from contextmode.records import Message, Record
 from contextmode.state.cache import CachedFold, Digests, FoldCache
 from contextmode.state.fold import Fold, fold_key
-from contextmode.state.item_places import ItemPlaces
 from contextmode.text.counting import counter_for
 
 MOST_MESSAGES = 1_000_000
 
 _folds = FoldCache(most_bytes=256 * 2**20)
 _sent = Digests(most=50_000)
-_places = ItemPlaces(most=50_000)
+_turns = ContextTurns(most_digests=50_000, most_characters=32 * 2**20)
 _DEFAULT = Policy()
 
 
@@ -69,12 +69,7 @@ def fitted(
     """`fit` for the proxy and the integrations, which see every turn and so can use a summariser."""
     apart, items = system_messages(format, system), context_items(context)
     with fold_of(messages, format, policy) as (fold, inline):
-        items = [
-            item
-            if item.since is not None
-            else item._replace(since=_places.since(fold, item.name, item.content))
-            for item in items
-        ]
+        items = _turns.placed(fold, items)
         binding = Binding(_sent.get, stored=False)
         prompt = prompt_for(
             fold, policy, system=apart, inline=inline, context=items, binding=binding, **given

@@ -28,8 +28,8 @@ def text_of(prompt):
     return "\n".join(message["content"] or "" for message in prompt.messages)
 
 
-def step(number):
-    id, arguments = f"call_{uuid.uuid4().hex}", json.dumps({"page": number})
+def step(number, id=None):
+    id, arguments = id or f"call_a1b2c3d4e5{uuid.uuid4().hex}", json.dumps({"page": number})
     call = {"id": id, "type": "function", "function": {"name": "look", "arguments": arguments}}
     output = "\n".join(f"page {number} row {row} is fine" for row in range(10))
     return [
@@ -128,12 +128,13 @@ def test_a_long_loop_is_valid_and_has_the_latest_items(format, budget):
             if length % 7 == 0:  # The SDKs' types are slow to check against.
                 providers.check(format, prompt.messages, system=prompt.system, history=history)
             assert prompt.tokens <= budget
-            assert re.findall(r"run \d+: failed", json.dumps(prompt.messages)) == [f"run {length}: failed"]
+            assert re.findall(r"run \d+: failed", json.dumps(prompt.messages))[-1] == f"run {length}: failed"
 
 
 @pytest.mark.parametrize("files", [1, 30])
-def test_in_fit_a_change_in_a_loop_alters_only_the_previous_last_message(files):
-    history, files = run(12), {f"m{n}.py": module(f"m{n}") for n in range(files)}
+def test_with_counted_call_ids_a_change_alters_only_the_previous_last_message(files):
+    history = [*run(0), *(message for n in range(12) for message in step(n, f"call_{n}"))]
+    files = {f"m{n}.py": module(f"m{n}") for n in range(files)}
     contexts = [files | {"terminal": f"run {n}: " + "failed " * (n % 3 * 30)} for n in range(13)]
     prompts = [
         fit(history[: 2 + 2 * n], budget=16_000, tools=TOOLS, context=context).messages
@@ -155,6 +156,55 @@ def test_two_people_who_say_the_same_never_see_each_other_s_items():
     for secret in ("alpha", "omega"):
         fit(opening, budget=2000, tools=TOOLS, context={"a.py": f"key = '{secret}'"})
     assert "omega" not in text_of(fit(opening + step(0), budget=2000, context={"a.py": "key = 'beta'"}))
+
+
+@pytest.mark.parametrize("id", ["call_0", "functions.readManyFilesFromTheDisk:12", f"call_{7:030}"])
+def test_nor_where_their_calls_have_the_same_ids(id):
+    history = run(0) + step(0, id)
+    fit(history, budget=2000, tools=TOOLS, context={"a.py": "key = 'alpha'"})
+    assert "alpha" not in text_of(fit(history + step(1, id), budget=2000, context={"a.py": "key = 'beta'"}))
+
+
+def fitted(contexts, budget):
+    history = run(len(contexts))
+    return [fit(history[: 2 + 2 * n], budget=budget, tools=TOOLS, context=c) for n, c in enumerate(contexts)]
+
+
+@pytest.mark.parametrize("door", ["fit", "session"])
+@pytest.mark.parametrize("files", [1, 30])
+def test_a_change_in_a_loop_only_appends_whether_or_not_items_are_cut(door, files):
+    def context(n):
+        edited = module("m0", special=f"def fixed():\n    return {n // 3}\n" * (n > 2))
+        opened = {f"m{k}.py": module(f"m{k}") for k in range(files)}
+        return opened | {"m0.py": edited, "terminal": f"run {n // 2}: failed"}
+
+    contexts = [*map(context, range(8))]
+    session = Store(budget=16_000).session("s")
+    prompts = fitted(contexts, 16_000) if door == "fit" else [*looped(session, contexts)]
+    assert all(b.messages[: len(a.messages)] == a.messages for a, b in pairwise(prompts))
+    update = prompts[6].messages[-1]["content"]
+    assert "def fixed():\n    return 2" in update and "terminal (updated):\n```\nrun 3: failed" in update
+    assert ("m0.py (updated: its lines 80-84 now read)" in update) == (files == 30)
+
+
+@pytest.mark.parametrize(("files", "words"), [(30, 150), (1, 900)])
+def test_updates_that_outgrow_their_room_go_together_and_then_it_appends_again(files, words):
+    opened = {f"m{k}.py": module(f"m{k}") for k in range(files)}
+    prompts = fitted([opened | {"terminal": f"run {n}: " + "failed " * words} for n in range(16)], 16_000)
+    breaks = [b.messages[: len(a.messages)] != a.messages for a, b in pairwise(prompts[1:])]
+    assert 1 <= sum(breaks) <= 4
+    assert all(re.findall(r"run (\d+): ", text_of(p))[-1] == str(n) for n, p in enumerate(prompts))
+
+
+def test_after_a_compaction_an_update_in_part_still_follows_its_text():
+    opened = {f"m{k}.py": module(f"m{k}") for k in range(30)}
+    before, after = (module("sum", 12, f"def total():\n    return {n}\n") for n in (111, 222))
+    contexts = [
+        opened | {"sum.py": {"text": before if n < 3 else after, "priority": "high"}} for n in range(50)
+    ]
+    prompt = fitted(contexts, 6000)[-1]
+    assert "page 3 row 1 is fine" not in str(prompt.messages[2:])
+    assert re.search(r"sum_step_0.*return 111.*now read.*return 222", text_of(prompt), re.S)
 
 
 def looped(chat, contexts, **options):

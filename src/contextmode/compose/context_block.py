@@ -8,18 +8,13 @@ from contextmode.compose.blocks import Line, rendered
 from contextmode.compose.cache import BuildCache
 from contextmode.compose.context_cuts import fitted_items, left_out, line_of
 from contextmode.compose.context_items import FRONT, ContextItem
+from contextmode.compose.context_updates import UPDATED, Shown, with_updates, without_oldest
 from contextmode.state.fold import Fold
 from contextmode.text.counting import Counter
 
 _STEPS = 8
 """Room is set aside in eighths, so that a small change of size moves no compaction."""
-_UPDATED = "updated"
 _MOST_NAMES = 80
-
-
-class Shown(NamedTuple):
-    item: ContextItem
-    lines: Sequence[Line]
 
 
 class ShownContext(NamedTuple):
@@ -59,13 +54,13 @@ def shown_context(fold: Fold, cache: BuildCache, items: Sequence[ContextItem], s
     named, shown = any(item.name for item in current), _whole(current)
     tokens = _tokens(fold, shown)
     if named and tokens > max(half, free):
-        shown = _cut(fold, cache, current, half if loops else max(half, free - sizes.documents), loops=loops)
+        shown = _cut(fold, cache, items, half if loops else max(half, free - sizes.documents), loops=loops)
         tokens = _tokens(fold, shown)
         return ShownContext(shown, tokens, half, max(0, tokens - half))
     if len(current) < len(items):
         # Replaced items stay while they cost no room that the conversation would have had.
-        every = _whole(items)
-        if (more := _tokens(fold, every)) <= max(_rounded(tokens, room), min(free, tokens + room // _STEPS)):
+        every = _whole(without_oldest(items, room // 4, fold.counter))
+        if (more := _tokens(fold, every)) <= max(_rounded(tokens, room), free):
             shown, tokens = every, more
     if tokens <= free or not (loops or named) or all(item.since == FRONT for item in current):
         return ShownContext(shown, tokens, 0, tokens)
@@ -87,30 +82,30 @@ def _whole(items: Sequence[ContextItem]) -> list[Shown]:
     order = {name: i for i, name in enumerate(dict.fromkeys(item.name for item in items))}
     replacing = {(item.name, item.until) for item in items}
     return [
-        Shown(item, [line_of(item, order[item.name], _UPDATED * ((item.name, item.since) in replacing))])
+        Shown(item, [line_of(item, order[item.name], UPDATED * ((item.name, item.since) in replacing))])
         for item in items
     ]
 
 
-def _cut(fold: Fold, cache: BuildCache, items: list[ContextItem], room: int, *, loops: bool) -> list[Shown]:
-    """In a loop, small items that change have a room of their own, so that they move no other's cut."""
+def _cut(
+    fold: Fold, cache: BuildCache, items: Sequence[ContextItem], room: int, *, loops: bool
+) -> list[Shown]:
+    """In a loop, changes have a room of their own, so that they move no cut."""
     counter, opener = fold.counter, fold.opener(len(fold.entries))
     first = min(item.since or 0 for item in items)
     frame = counter.count(rendered([Line("context", "-", "", 0)])) + 2  # A later item has its own block.
-    later = {item: counter.count(line_of(item, 0).text) + frame for item in items if item.since != first}
-    spare = own = room // _STEPS if loops else 0
-    small = []
-    for item in sorted(later, key=later.__getitem__):
-        if (spare := spare - later[item]) >= 0:
-            small.append(item)
-    rest, room = [item for item in items if item not in small], room - own
+    own = room // _STEPS if loops else 0
+    rest, updates = with_updates(items, own, frame, counter)
+    ends = {item.name: item.until for item in rest}
+    rest, room = [item._replace(until=None) for item in rest], room - own
     at = len(fold.entries) if opener is None else opener + 1
     known = cache.get("context", fold, at)
     if not known or known[0] != (rest, room):
         # Rounded up, a large item that changes again seldom moves the others' cuts.
+        sizes = [counter.count(line_of(item, 0).text) for item in rest]
         sizes = [
-            1 << later[item].bit_length() if item in later else counter.count(line_of(item, 0).text)
-            for item in rest
+            size if item.since == first else 1 << (size + frame).bit_length()
+            for item, size in zip(rest, sizes, strict=True)
         ]
         question = "" if opener is None else fold.entries[opener].view.text
         names = min(_MOST_NAMES, room // _STEPS)
@@ -119,7 +114,8 @@ def _cut(fold: Fold, cache: BuildCache, items: list[ContextItem], room: int, *, 
         note = Shown(ContextItem("", "", since=first), left_out(missing, len(rest), names, counter))
         known = (rest, room), [*map(Shown, rest, lines), note]
         cache.put("context", fold, at, known, most=1)
-    return [*known[1], *_whole(small)]
+    cuts = (Shown(item._replace(until=ends.get(item.name)), lines) for item, lines in known[1][:-1])
+    return [*cuts, known[1][-1], *updates]
 
 
 def _tokens(fold: Fold, shown: Sequence[Shown]) -> int:

@@ -35,7 +35,7 @@ _OTHER = vocabulary(
     "list ls glob find search grep run exec execute test tests lint diff status stat info upload send "
     "download diagnostics errors check log blame outline symbols summarize summarise fetch"
 )
-_FINAL = re.compile(r"^<((?:final|updated)_file\w*)[^<>\n]{0,500}>\n(.*\n)\n?</\1>", re.MULTILINE | re.DOTALL)
+_FINAL = re.compile(r"^<((?:final|updated)_file\w{0,20})[^<>\n]{0,500}>\n", re.MULTILINE)
 
 
 def changes(exchange: Exchange) -> list[Action]:
@@ -51,8 +51,9 @@ def as_reported(edits: list[Action], output: str) -> list[Action]:
     if len(paths := {each.path for each in edits}) != 1 or isinstance(edits[-1], Move | Delete):
         return edits
     path = paths.pop()
-    if "</" in output and (final := _FINAL.search(output)):
-        return [*edits, Write(path, final[2])]
+    final = _FINAL.search(output)
+    if final and path in final[0] and (end := output.rfind(f"\n</{final[1]}>")) > final.end():
+        return [*edits, Write(path, output[final.end() : end])]
     if isinstance(edits[-1], Overwrite):
         return [*patched(output, path)] or edits
     # A linter's remarks have numbers too, so a listing must show a line that the edit wrote.
