@@ -90,7 +90,8 @@ class TurnBlock:
         power = 1 if asks or self._asks() else _STATEMENT
         self.ranking = self._ranked(opener, depth, _STRONG ** (1 / power))
         sure, floor = self.ranking.match**power, _FLOOR if self.ranking.thorough else _STRONG
-        self._vague = 0 if beside_tools else vagueness(question, fold.entries[opener - 1].view.text)
+        is_definite = beside_tools or (self.ranking.names_speaker and has_question(question))
+        self._vague = 0 if is_definite else vagueness(question, fold.entries[opener - 1].view.text)
         self._insists = asks or self._vague >= _GO_AHEAD
         scores = {p: score * sure for p, score in self.ranking.scores.items() if score * sure >= floor}
         scores |= dict.fromkeys(reference.positions if reference else (), 1.0)

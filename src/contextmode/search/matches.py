@@ -14,6 +14,7 @@ from contextmode.search.index import MOST_POSTINGS
 from contextmode.search.query import Query
 from contextmode.search.spelling import respelled
 from contextmode.text import cues
+from contextmode.text.sentences import clauses
 from contextmode.text.terms import terms
 
 Scores = dict[int, float]
@@ -25,6 +26,7 @@ _MOST_TERMS, _MAIN_TERMS, _QUICK_TERMS = 64, 16, 8
 _QUICK_POSTINGS = 40
 _SEEDS, _HOP_TERMS, _HOP_USES = 6, 12, 40
 _FAVOUR = 1.6
+_GREETING = 8  # Bytes.
 _RECENT, _AS_GOOD = 4, 0.6
 
 
@@ -36,7 +38,7 @@ class Matches:
         self.query = query = respelled(query, index, at) if thorough else query
         speakers = [name for name, first in history.speakers.items() if first < at]
         self.among_people = len(speakers) > 1
-        self.named = [name for name in speakers if without_names(query.text, [name]) != query.text]
+        self.named = [name for name in speakers if _speaks_of(query.text, name)]
         # A speaker's name says whose message to look for, not which words.
         self._skipped = {term for name in self.named for term in terms(name)}
         self._all = {t: w * index.rarity(t, at) for t, w in query.weights.items() if t not in self._skipped}
@@ -161,6 +163,15 @@ def without_names(text: str, names: Iterable[str]) -> str:
     for name in names:
         text = re.sub(rf"(?<![a-z]){re.escape(name)}(?![a-z])(?:['’]s)?", "", text, flags=re.IGNORECASE)
     return text
+
+
+def _speaks_of(text: str, name: str) -> bool:
+    """Not where it only addresses the bearer, as in "Hey Sam, where were we?"."""
+    if without_names(text, [name]) == text:
+        return False
+    parts = clauses(text)
+    rests = (rest for clause in parts if (rest := without_names(clause, [name])) != clause)
+    return len(parts) == 1 or any(len(rest.encode(errors="replace")) > _GREETING for rest in rests)
 
 
 def _add(scores: Scores, more: Scores, weight: float) -> None:

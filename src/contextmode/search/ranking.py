@@ -77,6 +77,7 @@ class Ranking:
     thorough: bool = False
     coverage: float = 0.0
     """How much of the question the best match holds. A new request shares little with any."""
+    names_speaker: bool = False
 
 
 def search(history: History, question: str) -> list[Hit]:
@@ -104,7 +105,9 @@ def rank(
     if not positions:
         return Ranking()
     scores = _likely(matches, positions, signs, min(1, max(_LIFT, _SHORT / at)))
-    return Ranking(scores, _match(matches, signs), matches.weights, thorough, matches.coverage())
+    return Ranking(
+        scores, _match(matches, signs), matches.weights, thorough, matches.coverage(), bool(matches.named)
+    )
 
 
 def _match(matches: Matches, signs: Signs) -> float:
