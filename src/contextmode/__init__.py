@@ -1,6 +1,7 @@
 """Build, for each turn of a conversation, the smallest prompt that is enough."""
 
 from importlib import import_module
+from time import time
 from typing import TYPE_CHECKING
 
 __all__ = [
@@ -24,6 +25,8 @@ __all__ = [
     "recall",
     "recall_tool",
 ]
+
+_imported_at = time()  # Files that are newer than this are not the code that is running.
 
 if TYPE_CHECKING:
     from contextmode.compose.prompt import Prompt

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 import contextmode
@@ -105,11 +107,14 @@ ASKED_ZH = {
 
 
 def resolve(turns, question):
-    references = References()
     texts = [text for turn in turns for text in turn]
-    for position, text in enumerate(texts):
-        references.observe(position, View("assistant" if position % 2 else "user", text))
-    return references.resolve(question, len(texts))
+    return References(entries_of(texts)).resolve(question, len(texts))
+
+
+def entries_of(texts):
+    return [
+        SimpleNamespace(view=View("assistant" if n % 2 else "user", text)) for n, text in enumerate(texts)
+    ]
 
 
 def cases(pairs, other, asked):
@@ -248,12 +253,10 @@ def test_other_uses_of_the_words_point_at_nothing(text):
 
 
 def test_only_what_came_before_counts_and_a_fork_forgets_the_rest():
-    references = References()
-    for position, reply in enumerate(["Try chess or shogi.", "Or try tennis or squash."]):
-        references.observe(2 * position, View("user", "Any ideas?"))
-        references.observe(2 * position + 1, View("assistant", reply))
+    entries = entries_of(["Any ideas?", "Try chess or shogi.", "Any ideas?", "Or try tennis or squash."])
+    references = References(entries)
     assert references.resolve("the first one?", 2).subject == "chess"
     assert references.resolve("the first one?", 4).subject == "tennis"
     references.truncate(3)
-    references.observe(3, View("assistant", "Or try rowing or judo."))
+    entries[2:] = entries_of(["Any ideas?", "Or try rowing or judo."])
     assert references.resolve("the first one?", 4).subject == "rowing"

@@ -39,11 +39,7 @@ def opener_before(fold: Fold, compaction: Compaction) -> int | None:
 def load(fold: Fold, compaction: Compaction, at: int) -> int:
     """The window's tokens at a length."""
     opener = opener_before(fold, compaction)
-    return (
-        fold.totals[at]
-        - fold.totals[compaction.start]
-        + (0 if opener is None else fold.entries[opener].tokens)
-    )
+    return fold.totals[at] - fold.totals[compaction.start] + (0 if opener is None else fold.tokens(opener))
 
 
 def last_compaction(
@@ -65,7 +61,7 @@ def last_compaction(
         if length > at:
             return compaction
         opener = fold.opener(length)
-        reserved = 0 if opener is None else fold.entries[opener].tokens
+        reserved = 0 if opener is None else fold.tokens(opener)
         mark, kept = high, (min(high, compaction.high) + reserved) // 2
         if yields and fold.is_tool_run(length):
             mark = int(_MARK_BESIDE_WORK * high)
@@ -106,7 +102,7 @@ def _start_within(fold: Fold, tokens: int, at: int) -> int:
         return 0
     opener = fold.opener(at)
     if opener is not None and opener < earliest:
-        earliest = bisect_left(fold.totals, fold.totals[at] - tokens + fold.entries[opener].tokens)
+        earliest = bisect_left(fold.totals, fold.totals[at] - tokens + fold.tokens(opener))
     elif (turn := bisect_left(fold.turns, earliest)) < len(fold.turns) and fold.turns[turn] <= latest:
         # A whole turn reads best, unless it would cost most of the window, as after a long tool run.
         left = fold.totals[at] - fold.totals[fold.turns[turn]]

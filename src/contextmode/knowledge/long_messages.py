@@ -72,11 +72,12 @@ class LongMessages:
         """Note the documents among the messages before `stop`, and say whether there are any."""
         if self._read > stop or (self._read and fold.entries[self._read - 1].record.id != self._head):
             self._documents, self._read = {}, 0
-        for position in range(self._read, stop):
-            entry = fold.entries[position]
-            if entry.view.calls and self._documents:
-                self._drop_touched(" ".join(call.arguments for call in entry.view.calls))
-            if entry.tokens >= LONG and entry.view.role in ("user", "tool"):
+        long = {*fold.at_least(LONG, self._read, stop)}
+        calls = fold.calls[fold.calls_before(self._read) : fold.calls_before(stop)]
+        for position in sorted({*long, *calls}):  # No other message is read: a snapshot's stay undecoded.
+            if self._documents and (made := fold.entries[position].view.calls):
+                self._drop_touched(" ".join(call.arguments for call in made))
+            if position in long and fold.entries[position].view.role in ("user", "tool"):
                 self._documents |= _documents_in(fold, position)
         self._read, self._head = stop, fold.entries[stop - 1].record.id if stop else ""
         results = [source for source, document in self._documents.items() if document.is_result]

@@ -98,6 +98,8 @@ class Ledger:
             elif action == "set":
                 self.versions.pop()
                 self._named[version.name].pop()
+                if not self._named[version.name]:
+                    del self._named[version.name]
             version.events.pop()
             self._file(version)
         self.expiring = [version for version in self.expiring if version.events]

@@ -4,6 +4,7 @@ import re
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
+from zlib import crc32
 
 from contextmode.formats.view import View
 from contextmode.memory.values import CONTACT, Value, values_in
@@ -115,7 +116,7 @@ class Said:
     @cached_property
     def form(self) -> int:
         """The same for messages that differ only in their figures."""
-        return hash(_DIGITS.sub("0", self.own))
+        return crc32(_DIGITS.sub("0", self.own).encode(errors="replace"))
 
     @cached_property
     def opens_fiction(self) -> bool:

@@ -51,7 +51,11 @@ def is_running(future: Future[Any] | None) -> bool:
 class Workers:
     """Jobs of one name run one at a time, and a newer one takes the place of one that still waits."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, name: str = "helpers", most_threads: int = _MOST_THREADS, *, awaited: bool = False
+    ) -> None:
+        """The exit waits a little for `awaited` jobs."""
+        self._name, self._most_threads, self._awaited = name, most_threads, awaited
         self._reset()
         _pools.add(self)
 
@@ -66,8 +70,8 @@ class Workers:
         with self._changed:
             if len(self._waiting) < _MOST_WAITING:
                 self._waiting[name] = job
-            if name not in self._running and self._threads < _MOST_THREADS:
-                started("helpers", self._work)
+            if name not in self._running and self._threads < self._most_threads:
+                started(self._name, self._work, native=self._awaited)
                 self._threads += 1
 
     def wait(self, timeout: float | None) -> bool:

@@ -19,7 +19,7 @@ class History:
         """For each message, where its stretch begins."""
         self.speakers: dict[str, int] = {}
         """Each name, with where it first spoke."""
-        self.references = References()
+        self.references = References(self.entries)
         self._index = Index()
         self._traits: dict[int, Traits] = {}
 
@@ -29,6 +29,10 @@ class History:
         self._index.extend(self.entries)
         return self._index
 
+    @property
+    def unread(self) -> int:
+        return len(self.entries) - len(self._index)
+
     def append(self, entry: Entry) -> None:
         position, view = len(self.entries), entry.view
         if view.name and view.role != "tool":
@@ -36,7 +40,6 @@ class History:
         same_sitting = position and entry.time - self.entries[-1].time <= _SITTING_GAP
         goes_on = same_sitting and position - self.stretches[-1] < STRETCH
         self.stretches.append(self.stretches[-1] if goes_on else position)
-        self.references.observe(position, view)
         self.entries.append(entry)
 
     def truncate(self, length: int) -> None:

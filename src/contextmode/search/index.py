@@ -59,6 +59,10 @@ class Index:
                     del self._postings[term]
                     if len(term) >= _STEM and term.isalpha():
                         self._stems[term[:_STEM]].remove(term)
+                        if not self._stems[
+                            term[:_STEM]
+                        ]:  # A snapshot would keep a word that was never stored.
+                            del self._stems[term[:_STEM]]
         del self._totals[length + 1 :], self._lengths[length:], self.novelty[length:]
 
     def frequency(self, term: str, at: int) -> int:

@@ -4,9 +4,10 @@ Nothing is read until a message points back, and then only the conversation's op
 messages, so the cost does not grow with the history.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from contextmode.formats.view import View
+from contextmode.entries import Entry
 from contextmode.search.series import Round, Things
 from contextmode.text.things import Pointer, pointers
 
@@ -22,16 +23,12 @@ class Reference(NamedTuple):
 
 
 class References:
-    def __init__(self) -> None:
-        self._views: list[View] = []
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._entries = entries
         self._read: dict[tuple[int, ...], Round] = {}
         self._last: tuple[str, int, Reference | None] | None = None
 
-    def observe(self, position: int, view: View) -> None:
-        self._views[position:] = [view]
-
     def truncate(self, length: int) -> None:
-        del self._views[length:]
         self._read = {positions: read for positions, read in self._read.items() if positions[-1] < length}
         self._last = None
 
@@ -43,7 +40,7 @@ class References:
         return self._last[2]
 
     def _resolved(self, words: list[Pointer], position: int) -> Reference | None:
-        rounds = self._rounds(min(position, len(self._views)))
+        rounds = self._rounds(min(position, len(self._entries)))
         meant = sorted(filter(None, map(Things(rounds).meant, words)), key=lambda pair: pair[0].source)
         positions = []
         for thing, turns in meant:
@@ -63,7 +60,7 @@ class References:
         """The positions of the messages with words, by turn."""
         groups: list[list[int]] = []
         for position in positions:
-            view = self._views[position]
+            view = self._entries[position].view
             if view.role == "user" or (view.text and not groups):
                 groups.append([position])
             elif view.role == "assistant" and view.text:
@@ -71,5 +68,5 @@ class References:
         return list(map(tuple, groups))
 
     def _round(self, positions: tuple[int, ...]) -> Round:
-        asked, *replies = (self._views[position].text[:_REPLY_CHARACTERS] for position in positions)
+        asked, *replies = (self._entries[position].view.text[:_REPLY_CHARACTERS] for position in positions)
         return Round(positions, asked[:_USER_CHARACTERS], tuple(replies))

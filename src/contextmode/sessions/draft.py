@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from contextmode.compose.prompt import Prompt
 from contextmode.formats.streams import StreamedReply
 from contextmode.records import Message, Record
-from contextmode.sessions import background
+from contextmode.sessions import background, saving
 from contextmode.sessions.attempts import earlier_attempt, is_late
 from contextmode.sessions.forgetting import share_forgetting, share_if_asked
 from contextmode.sessions.forwarded import Forwarded, spelling_records, with_note
@@ -107,6 +107,8 @@ class Draft:
             if not underway.write(log, lambda: self._change(log, answer)):
                 return
             stored = self._plan.branch.rest if self._plan else ()
+            if self._built:
+                saving.save_if_due(scope, log, self._built.policy)
         share_if_asked(scope, stored)
         if self._built:
             helped = replace(scope, policy=self._built.policy)

@@ -20,6 +20,7 @@ from contextmode.memory.reach import Reach
 from contextmode.memory.value_variants import variants
 from contextmode.memory.voice import own_words
 from contextmode.records import ROOT, Record, record_id
+from contextmode.sessions.contents import SHARED
 from contextmode.sessions.log import Log, Write
 from contextmode.sessions.scope import Scope, now
 from contextmode.sessions.user import fold_of, sessions_of, visited
@@ -28,9 +29,6 @@ from contextmode.stores.backend import Key, Listing
 from contextmode.text.normalise import squashed
 from contextmode.text.requests import asks_to_erase
 from contextmode.text.subjects import attribute_of
-
-_SHARED = "forgetting shared"
-"""The role of the record that says that all of the user's sessions have been told."""
 
 
 class _Request(NamedTuple):
@@ -141,8 +139,6 @@ def _record(scope: Scope, log: Log, updated_at: datetime | None, fresh: set[str]
 
 def _pending(scope: Scope, log: Log) -> list[_Request]:
     def read() -> list[_Request]:
-        done = {source for record in log.records if record.role == _SHARED for source in record.refs}
-        done |= {record.metadata["request"] for record in log.applied if record.metadata.get("copy")}
         asked = (
             each for each in fold_of(scope, log).memory.forgettings() if each.recorded and not each.restored
         )
@@ -157,7 +153,7 @@ def _pending(scope: Scope, log: Log) -> list[_Request]:
                 each.reach.is_found(each.moment.at - 1),
             )
             for each in asked
-            if (source := each.moment.source) not in done and (time := each.moment.time)
+            if (source := each.moment.source) not in log.shared and (time := each.moment.time)
         ]
         return [*{each.source: each for each in reversed(found)}.values()][::-1]
 
@@ -168,7 +164,7 @@ def _mark_shared(scope: Scope, log: Log, requests: list[_Request], updated_at: d
     def change() -> Write | None:
         waiting = {each.source for each in _pending(scope, log)}
         refs = tuple(each.source for each in requests if each.source in waiting)
-        record = replace(scope.derived("usage", log.head, role=_SHARED, refs=refs), session=log.key.session)
+        record = replace(scope.derived("usage", log.head, role=SHARED, refs=refs), session=log.key.session)
         return Write([record], log.head, updated_at) if refs else None
 
     log.write(scope.resources.open_backend(), change)

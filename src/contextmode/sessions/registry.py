@@ -1,12 +1,15 @@
 """The logs that a worker has open: reference-counted, and bounded by bytes."""
 
+import os
 import threading
+import weakref
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from contextmode.sessions.log import Log
+from contextmode.snapshots import Damaged
 from contextmode.stores.backend import Key
 
 _LEAST_BYTES = 64_000
@@ -26,6 +29,7 @@ class Registry:
         self._bytes = 0
         self._open: OrderedDict[Key, _Open] = OrderedDict()
         self._lock = threading.RLock()
+        _registries.add(self)
 
     @contextmanager
     def locked(self, key: Key) -> Iterator[Log]:
@@ -38,6 +42,9 @@ class Registry:
             with entry.log.lock:
                 try:
                     yield entry.log
+                except Damaged:
+                    entry.log.clear()
+                    raise
                 finally:
                     size = max(_LEAST_BYTES, entry.log.bytes)
         finally:
@@ -68,3 +75,18 @@ class Registry:
                 if oldest == key:
                     break
                 self.discard(oldest)
+
+
+_registries: weakref.WeakSet[Registry] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    """A child has no thread to release the logs that its parent's were holding, such as a snapshot's."""
+    for registry in _registries:
+        registry._lock = threading.RLock()
+        for key in [key for key, entry in registry._open.items() if entry.holders]:
+            registry.discard(key)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

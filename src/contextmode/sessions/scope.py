@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -25,6 +25,7 @@ class Resources:
     backend: Backend
     registry: Registry
     workers: Workers
+    savers: Workers = field(default_factory=lambda: Workers("snapshots", 1, awaited=True))
     closed: bool = False
 
     def open_backend(self) -> Backend:

@@ -1,6 +1,7 @@
 """The stateful front door: it keeps the history."""
 
 import os
+import time
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ from contextmode.sessions.user_memory import UserMemory
 from contextmode.stores.backend import Key
 from contextmode.stores.owners import Owner
 from contextmode.usage import By, Usage, stored_calls, total, totals
+
+_LAST_SNAPSHOT_SECONDS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,13 +159,20 @@ class Store:
         return total(made) if by is None else totals(made, by)
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Wait for the summaries and facts that helpers are making. Returns whether they ended in time."""
-        return self._resources.workers.wait(timeout)
+        """Wait for helpers' summaries and facts, and for snapshots. Returns whether they ended in time."""
+        began = time.monotonic()
+        if not self._resources.workers.wait(timeout):
+            return False
+        return self._resources.savers.wait(None if timeout is None else began + timeout - time.monotonic())
 
     def close(self) -> None:
         """Helpers' unfinished work is dropped, and done when a later turn asks for it again."""
         resources = self._resources
         if not resources.closed:
+            resources.savers.wait(
+                _LAST_SNAPSHOT_SECONDS
+            )  # Or a worker that lives for one turn would write none.
+            resources.savers.drop_waiting()
             resources.closed = True
             resources.workers.drop_waiting()
             resources.registry.clear()

@@ -8,6 +8,7 @@ from itertools import islice
 from contextmode.formats import format_named
 from contextmode.records import record_id
 from contextmode.sessions.log import Log
+from contextmode.sessions.saved import SHORTEST
 from contextmode.sessions.scope import Scope
 from contextmode.state.fold import Fold
 from contextmode.stores.backend import Key, Listing
@@ -59,7 +60,7 @@ def visited(scope: Scope, listing: Listing) -> Iterator[Log | None]:
     """Another session's log, or None if its id has since gone to a new session."""
     with scope.resources.registry.locked(listing.key) as log:
         if log.cursor != listing.cursor:
-            log.refresh(scope.resources.open_backend())
+            log.refresh(scope.resources.open_backend(), is_short=listing.cursor.length < SHORTEST // 10)
         yield log if log.cursor.generation == listing.cursor.generation else None
 
 

@@ -8,8 +8,8 @@ import re
 import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from itertools import count, groupby
-from operator import attrgetter
+from itertools import compress, groupby
+from operator import attrgetter, sub
 
 from contextmode.entries import Entry, handle
 from contextmode.formats.escaping import may_imitate, without_imitations
@@ -31,11 +31,10 @@ from contextmode.workspace.text_calls import Run, after_reply, call_and_output
 
 _BYTES_EMPTY, _BYTES_PER_MESSAGE, _BYTES_PER_TOKEN = 8000, 1500, 24
 _TURNS_A_CALL, _MOST_WORKSPACES = 3, 4
-_revisions = count()
 _size, _chained = attrgetter("size"), attrgetter("chained")
 
 
-def fold_key(format: Format, counter: Counter, policy: Policy) -> Hashable:
+def fold_key(format: Format, counter: Counter, policy: Policy) -> tuple[Hashable, ...]:
     """The settings that a fold depends on. Budget and mode are not among them."""
     idle = policy.idle_turns, policy.idle_minutes
     agents = policy.output_as_user, policy.keep_first, tuple(policy.keep_results.items())
@@ -56,11 +55,14 @@ class Fold:
     def __init__(self, format: Format, counter: Counter, policy: Policy) -> None:
         self.format = format
         self.counter = counter
+        self.policy = policy
+        """Only what `fold_key` takes from it is the fold's own."""
         self.lock = threading.RLock()
         self.entries: list[Entry] = []
         self.totals = [0]
         """Tokens in the messages before each position."""
-        self.revisions = [next(_revisions)]
+        self._revision = 0
+        self.revisions = [0]
         """For each length, a number that is new whenever what was known at that length changes."""
         self.memory = ConversationMemory(policy)
         self.history = History()
@@ -85,11 +87,11 @@ class Fold:
         self._model = policy.model
         self._handles = policy.handles is not False
         self._broken: set[int] = set()  # Where a unit began whose predecessor needs repair.
-        self._positions: dict[str, int] = {}
+        self._positions: dict[str, int] = {}  # By id, for a range that grows as far as anything is sought.
+        self._sought = range(0)
         self._media = [0]
         self._mentions = Mentions()
         self._exchanges: dict[int, list[Exchange]] = {}
-        self._policy = policy
         self._runs = [Run()]  # At each length.
         self._workspaces = {0: Workspace()}  # The empty one, and those last asked for, by length.
 
@@ -104,6 +106,16 @@ class Fold:
         return _BYTES_EMPTY + text + self._media[-1]
 
     @property
+    def borrowed(self) -> tuple[object, ...]:
+        """What it refers to that is not derived from the messages, and so is not in a snapshot."""
+        return self.format, self.counter, self.policy, self.lock
+
+    @property
+    def unread(self) -> int:
+        """How many messages the parts that catch up when first asked have still to read, in all."""
+        return len(self.entries) - len(self._mentions) + self.history.unread
+
+    @property
     def mentions(self) -> Mentions:
         self._mentions.extend(self.entries)
         return self._mentions
@@ -111,12 +123,12 @@ class Fold:
     @property
     def first_kept(self) -> int:
         """How many leading messages the policy keeps through every cut, with the results of their calls."""
-        kept = min(self._policy.keep_first, len(self.entries))
+        kept = min(self.policy.keep_first, len(self.entries))
         return self.unit(kept - 1).stop if kept else 0
 
     def is_tool_run(self, at: int) -> bool:
         """Whether the first `at` messages are an agent's work, and not a chat with a rare call."""
-        return at > 0 and _TURNS_A_CALL * self.calls_before(at) > self.entries[at - 1].turn
+        return _TURNS_A_CALL * self.calls_before(at) > bisect_left(self.turns, at)
 
     def workspace(self, at: int) -> Workspace:
         """As of a length, but for the newest unit, which may still be waiting for results."""
@@ -129,7 +141,7 @@ class Fold:
                 if entry.view.role == "assistant":
                     workspace.hear(position, entry.view.text)
                 for each in self.exchanges(position) if entry.view.calls or entry.is_output else ():
-                    workspace.add(each, keeps_result=self._policy.rule_for(each.call.name) != "never")
+                    workspace.add(each, keeps_result=self.policy.rule_for(each.call.name) != "never")
             self._workspaces[length] = workspace
             if len(self._workspaces) > _MOST_WORKSPACES:
                 del self._workspaces[next(each for each in self._workspaces if each)]
@@ -166,6 +178,15 @@ class Fold:
         return self.handle(position) or f"step {position + 1}"
 
     def position(self, record_id: str) -> int | None:
+        """Nearly always a late message is meant, so the search is from the end, and made only once."""
+        start, stop = self._sought.start, self._sought.stop
+        if not self._positions:
+            start = stop = len(self.entries)
+        self._positions.update((self.entries[p].record.id, p) for p in range(stop, len(self.entries)))
+        while start and record_id not in self._positions:
+            start -= 1
+            self._positions[self.entries[start].record.id] = start
+        self._sought = range(start, len(self.entries))
         return self._positions.get(record_id)
 
     def add(self, record: Record) -> None:
@@ -190,7 +211,7 @@ class Fold:
         for position in range(min(changed, default=len(self.entries)), len(self.entries)):
             extra += tokens.get(position, 0) - self.system_tokens.get(position, 0)
             self.totals[position + 1] += extra
-            self.revisions[position + 1] = next(_revisions)
+            self.revisions[position + 1] = self._revised()
         self.system_tokens = dict(tokens)
 
     def truncate(self, length: int) -> None:
@@ -205,12 +226,15 @@ class Fold:
         for positions in lists:
             del positions[bisect_left(positions, length) :]
         for position, entry in enumerate(self.entries[length:], length):
-            del self._positions[entry.record.id]
+            self._positions.pop(entry.record.id, None)
             self._broken.discard(position)
             self.system_tokens.pop(position, None)
             self.needs.pop(position, None)
             for id in entry.view.gives:
                 self._givers[id].pop()
+                if not self._givers[id]:
+                    del self._givers[id]
+        self._sought = range(self._sought.start, min(length, self._sought.stop))
         self.summaries = [summary for summary in self.summaries if summary.at <= length]
         del self.totals[length + 1 :], self._media[length + 1 :], self.revisions[length + 1 :]
         del self._unanswered[length + 1 :], self._runs[length + 1 :]
@@ -233,8 +257,18 @@ class Fold:
 
     def opener(self, at: int) -> int | None:
         """Where the turn began that was current at a length."""
-        turn = self.entries[at - 1].turn if at else 0
+        turn = bisect_left(self.turns, at)
         return self.turns[turn - 1] if turn else None
+
+    def tokens(self, position: int) -> int:
+        """A message's own, without reading its entry, which a snapshot may not have decoded yet."""
+        return self.totals[position + 1] - self.totals[position] - self.system_tokens.get(position, 0)
+
+    def at_least(self, tokens: int, start: int, stop: int) -> list[int]:
+        """The positions in a range whose messages have so many tokens."""
+        sizes = map(sub, self.totals[start + 1 : stop + 1], self.totals[start:stop])
+        found = compress(range(start, stop), map(tokens.__le__, sizes))
+        return [position for position in found if self.tokens(position) >= tokens]
 
     def calls_before(self, at: int) -> int:
         """How many of the first `at` messages call tools."""
@@ -251,6 +285,10 @@ class Fold:
         expiry = self.entries[position].record.expires_at
         return expiry is not None and expiry.timestamp() <= self.entries[at - 1].time
 
+    def _revised(self) -> int:
+        self._revision += 1
+        return self._revision
+
     def _apply(self, record: Record) -> None:
         source = self.position(record.refs[0]) if record.refs else None
         if record.kind == "fact":
@@ -259,7 +297,7 @@ class Fold:
                 self.summaries = [summary for summary in self.summaries if summary.at < len(self.entries)]
         elif record.kind == "summary" and source is not None:
             self.summaries.append(Summary(record.content, source + 1, len(self.entries)))
-        self.revisions[-1] = next(_revisions)
+        self.revisions[-1] = self._revised()
 
     def _add_messages(self, records: list[Record]) -> None:
         """One job at a time for all of them, which keeps its code and tables in the processor's cache."""
@@ -296,7 +334,7 @@ class Fold:
             if self.units and not is_sound([entry.sent_view for entry in self.entries[self.units[-1] :]]):
                 self._broken.add(position)
             self.units.append(position)
-        if self.units[-1] < self._policy.keep_first:
+        if self.units[-1] < self.policy.keep_first:
             view = view._replace(lasts=view.lasts or f"message {position}", whole=True)
         if view.role == "user" and not (view.flawed and self.format.mended(record.message) is None):
             self.turns.append(position)
@@ -318,13 +356,12 @@ class Fold:
             self._givers.setdefault(id, []).append(position)
         self.entries.append(entry)
         self.totals.append(self.totals[-1] + entry.tokens)
-        self.revisions.append(next(_revisions))
+        self.revisions.append(self._revised())
         self._media.append(self._media[-1] + sum(map(_size, view.media)))
-        self._positions[record.id] = position
 
     def _is_output(self, view: View) -> bool:
         """Whether the next message is a tool's output in the user's role."""
-        run, declared, found = self._runs[-1], self._policy.output_as_user, False
+        run, declared, found = self._runs[-1], self.policy.output_as_user, False
         before = self.entries[-1].view if self.entries else View("user")
         if view.role == "user" and not view.flawed and before.role == "assistant" and not before.calls:
             if declared is None:

@@ -44,6 +44,9 @@ class Mentions:
         self._lists: dict[tuple[str, str], list[Mention]] = defaultdict(list)  # By role and kind.
         self._uses: dict[str, list[int]] = defaultdict(list)
 
+    def __len__(self) -> int:
+        return self._length
+
     def extend(self, entries: Sequence[Entry]) -> None:
         for position in range(self._length, len(entries)):
             view = entries[position].view

@@ -43,9 +43,14 @@ class KeySentence(NamedTuple):
     weight: float
 
 
+class Stretch(NamedTuple):
+    kept: list[KeySentence]
+    """The summary up to its end."""
+
+
 class KeySentences:
     def __init__(self) -> None:
-        self._stretches: list[list[KeySentence]] = [[]]
+        self._stretches = [Stretch([])]
         self._read: dict[int, list[_Read]] = {}  # Of the open stretch, which each compaction weighs anew.
         self._last: tuple[int, list[KeySentence]] = 0, []  # Turns ask the same until the next compaction.
 
@@ -65,9 +70,9 @@ class KeySentences:
         whole = position // _STRETCH
         while (done := len(self._stretches)) <= whole:
             new = self._candidates(entries, range((done - 1) * _STRETCH, done * _STRETCH))
-            self._stretches.append(_chosen(self._stretches[-1] + new, done * _STRETCH))
+            self._stretches.append(Stretch(_chosen(self._stretches[-1].kept + new, done * _STRETCH)))
         new = self._candidates(entries, range(whole * _STRETCH, position))
-        return _chosen(self._stretches[whole] + new, position)
+        return _chosen(self._stretches[whole].kept + new, position)
 
     def _candidates(self, entries: Sequence[Entry], positions: range) -> list[KeySentence]:
         self._read = {p: self._read.get(p) or _sentences_of(p, entries[p]) for p in positions}

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, TypeGuard, runtime_checkable
 
 from contextmode.records import ROOT, Record
 
@@ -104,3 +104,20 @@ class Backend(Protocol):
         """Claim a job on a session for a while, unless a worker holds it. Zero seconds gives it back."""
 
     def close(self) -> None: ...
+
+
+class KeepsSnapshots(Protocol):
+    """What a backend may do besides. Without it, a new worker reads each session from its first record."""
+
+    def snapshot(self, key: Key) -> bytes | None:
+        """The bytes last kept for a session."""
+
+    def keep_snapshot(self, key: Key, generation: str, data: bytes) -> None:
+        """Replace them, all or nothing, unless the session is of another generation or gone.
+
+        This is no write to the session: its cursor and age stay. Erasing the session erases them.
+        """
+
+
+def keeps_snapshots(backend: object) -> TypeGuard[KeepsSnapshots]:
+    return hasattr(backend, "snapshot") and hasattr(backend, "keep_snapshot")

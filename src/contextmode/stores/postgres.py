@@ -45,12 +45,30 @@ _ERASE_UNCHANGED = """
     WHERE (digest, generation, writes) IN (SELECT * FROM unnest(?::text[], ?::text[], ?::bigint[]))
     RETURNING 1
 """
+# No version of the format: a release that knows nothing of snapshots erases them too, by the cascade.
+_SNAPSHOTS = (
+    "SELECT pg_advisory_xact_lock(hashtext('contextmode_snapshots'))",
+    """CREATE TABLE IF NOT EXISTS contextmode_snapshots (
+        session bigint PRIMARY KEY REFERENCES contextmode_sessions ON DELETE CASCADE, body bytea NOT NULL
+    )""",
+    "ALTER TABLE contextmode_snapshots ALTER body SET STORAGE EXTERNAL",  # It is compressed already.
+)
+_KEEP_SNAPSHOT = """
+    INSERT INTO contextmode_snapshots
+    SELECT id, ? FROM contextmode_sessions WHERE digest = ? AND generation = ? FOR KEY SHARE
+    ON CONFLICT (session) DO UPDATE SET body = excluded.body
+"""
 
 
 class PostgresBackend(SQLBackend):
     _database: PostgresDatabase
     _now = "date_part('epoch', now())"
     _body = "body"
+    _snapshots_exist = "SELECT 1 WHERE has_table_privilege(to_regclass('contextmode_snapshots'), 'SELECT')"
+    _snapshot = """
+        SELECT body FROM contextmode_snapshots
+        WHERE session = (SELECT id FROM contextmode_sessions WHERE digest = ?)
+    """
 
     def __init__(self, url: str, *, create: bool = True) -> None:
         self._database = PostgresDatabase(url, SESSIONS, create=create)
@@ -70,6 +88,13 @@ class PostgresBackend(SQLBackend):
         sql, values = advance(key, after, cursor, head, user, updated_at)
         advanced = self._database.query_once(_APPEND.format(advance=sql), (*values, after.length, bodies))
         return cursor if advanced else None
+
+    def keep_snapshot(self, key: Key, generation: str, data: bytes) -> None:
+        if not self._database.query(self._snapshots_exist):
+            with self._database.transaction() as connection:
+                for statement in _SNAPSHOTS:
+                    connection.execute(statement)
+        self._database.query(_KEEP_SNAPSHOT, (data, digest(*key), generation))
 
     def erase(self, key: Key) -> bool:
         sql = "DELETE FROM contextmode_sessions WHERE digest = ? RETURNING 1"

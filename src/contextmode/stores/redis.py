@@ -1,6 +1,6 @@
 """Logs in Redis or Valkey, single or cluster.
 
-A session is a hash (its cursor, head and names) and a list (its records). Sorted sets list the
+A session is a hash (its cursor, head, names and snapshot) and a list (its records). Sorted sets list the
 sessions: all, by tenant and by user. Sessions are dealt into shards, each with its own sorted sets
 and one hash tag, so that one script changes a session and its listings at once, in a cluster too.
 """
@@ -54,6 +54,12 @@ _ERASE = f"""{_UNLIST}
     if ARGV[1] and (now[1] ~= ARGV[1] or now[2] ~= ARGV[2]) then return 0 end
     unlist()
     return math.min(redis.call('UNLINK', KEYS[1], KEYS[2]), 1)
+"""
+# ARGV: the writer's generation, the bytes. They go in the hash, so that any release erases them with it.
+_KEEP_SNAPSHOT = """
+    if redis.call('HGET', KEYS[1], 'generation') == ARGV[1] then
+        redis.call('HSET', KEYS[1], 'snapshot', ARGV[2])
+    end
 """
 
 
@@ -133,6 +139,13 @@ class RedisBackend:
             self._server.run(("DEL", name))
             return True
         return bool(self._server.run(("SET", name, 1, "NX", "PX", math.ceil(seconds * 1000))))
+
+    def snapshot(self, key: Key) -> bytes | None:
+        data: bytes | None = self._server.run(("HGET", _keys(digest(*key))[0], "snapshot"))
+        return data
+
+    def keep_snapshot(self, key: Key, generation: str, data: bytes) -> None:
+        self._server.run(_script(_KEEP_SNAPSHOT, _keys(digest(*key)), generation, data))
 
     def close(self) -> None:
         self._server.close()

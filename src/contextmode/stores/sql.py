@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from contextmode.errors import StoreError
 from contextmode.stores.backend import ERASURE_SECONDS, Cursor, Key, Listing, Tail
 from contextmode.stores.codec import decode, digest, microseconds, moment_at, to_bytes, to_text
 from contextmode.stores.database import Database
@@ -58,6 +59,11 @@ class SQLBackend:
     """The database's clock, in seconds, as SQL: workers' own clocks may disagree."""
     _body: str
     """A record's bytes, as SQL."""
+    _snapshots_exist: str
+    """A query that has a row if the table of snapshots can be read. The first snapshot creates that table."""
+    _snapshot: str
+    """A query for the pieces of a session's snapshot, in order."""
+    _has_snapshots = False
 
     def read(self, key: Key, after: Cursor) -> Tail:
         sql = _READ.format(body=self._body)
@@ -97,6 +103,15 @@ class SQLBackend:
             self._database.query("DELETE FROM contextmode_leases WHERE session = ? AND job = ?", names)
             return True
         return bool(self._database.query(_LEASE.format(now=self._now), (*names, seconds)))
+
+    def snapshot(self, key: Key) -> bytes | None:
+        self._has_snapshots = self._has_snapshots or bool(self._database.query(self._snapshots_exist))
+        try:
+            pieces = self._database.query(self._snapshot, (digest(*key),)) if self._has_snapshots else []
+        except StoreError:
+            self._has_snapshots = False  # The table may have been dropped, which does no harm.
+            raise
+        return b"".join(piece for (piece,) in pieces) or None
 
     def close(self) -> None:
         self._database.close()

@@ -44,12 +44,31 @@ _VERSION_1 = (
     ) WITHOUT ROWID""",
 )
 SESSIONS = Schema("sessions", [_VERSION_1])
+# No version of the format: a release that knows nothing of snapshots erases them too, by the cascade.
+_SNAPSHOTS = (
+    """CREATE TABLE IF NOT EXISTS contextmode_snapshots (
+        session INTEGER NOT NULL REFERENCES contextmode_sessions ON DELETE CASCADE,
+        number INTEGER NOT NULL, cell INTEGER NOT NULL, size INTEGER NOT NULL, PRIMARY KEY (session, number)
+    ) WITHOUT ROWID""",
+    """CREATE TRIGGER IF NOT EXISTS contextmode_wipe_snapshot AFTER DELETE ON contextmode_snapshots BEGIN
+        UPDATE contextmode_cells SET body = zeroblob(length(body)) WHERE id = old.cell;
+        INSERT INTO contextmode_free_cells SELECT length(body), id FROM contextmode_cells WHERE id = old.cell;
+    END""",
+)
+_PIECE = 2**15
+"""A snapshot lies in cells of this one size, which the next one overwrites."""
 
 
 class SQLiteBackend(SQLBackend):
     _database: SQLiteDatabase
     _now = "(julianday('now') - 2440587.5) * 86400"
     _body = "(SELECT body FROM contextmode_cells WHERE id = cell)"
+    _snapshots_exist = "SELECT 1 FROM sqlite_master WHERE name = 'contextmode_snapshots'"
+    _snapshot = """
+        SELECT (SELECT substr(body, 1, size) FROM contextmode_cells WHERE id = cell)
+        FROM contextmode_snapshots WHERE session = (SELECT id FROM contextmode_sessions WHERE digest = ?)
+        ORDER BY number
+    """
 
     def __init__(self, path: str, *, create: bool = True) -> None:
         self._database = SQLiteDatabase(path, SESSIONS, create=create)
@@ -75,6 +94,12 @@ class SQLiteBackend(SQLBackend):
             connection.executemany("INSERT INTO contextmode_records VALUES (?, ?, ?)", rows)
         return cursor
 
+    def keep_snapshot(self, key: Key, generation: str, data: bytes) -> None:
+        with self._database.transaction() as connection:
+            sql = "SELECT id FROM contextmode_sessions WHERE digest = ? AND generation = ?"
+            for (session,) in connection.execute(sql, (digest(*key), generation)).fetchall():
+                _keep_snapshot(connection, session, data)
+
     def erase(self, key: Key) -> bool:
         return bool(self._erase("digest = ?", [(digest(*key),)]))
 
@@ -90,6 +115,29 @@ class SQLiteBackend(SQLBackend):
             ).rowcount
         self._database.empty_wal()
         return erased
+
+
+def _keep_snapshot(connection: sqlite3.Connection, session: int, data: bytes) -> None:
+    for statement in _SNAPSHOTS:
+        connection.execute(statement)
+    cells = dict(
+        connection.execute("SELECT number, cell FROM contextmode_snapshots WHERE session = ?", (session,))
+    )
+    starts = range(0, len(data), _PIECE)
+    for number, start in enumerate(starts):
+        piece = data[start : start + _PIECE]
+        if cell := cells.get(number):
+            connection.execute(
+                "UPDATE contextmode_cells SET body = ? WHERE id = ?", (piece.ljust(_PIECE), cell)
+            )
+        connection.execute(
+            "INSERT INTO contextmode_snapshots VALUES (?, ?, ?, ?)"
+            " ON CONFLICT (session, number) DO UPDATE SET size = excluded.size",
+            (session, number, cell or _fill_cell(connection, piece.ljust(_PIECE)), len(piece)),
+        )
+    connection.execute(
+        "DELETE FROM contextmode_snapshots WHERE session = ? AND number >= ?", (session, len(starts))
+    )
 
 
 def _fill_cell(connection: sqlite3.Connection, body: bytes) -> int | None:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Hashable, Sized
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from hashlib import sha256
 from math import ceil
 from operator import index
 from pathlib import Path
@@ -31,6 +32,8 @@ class Counter:
     name: str
     count: Callable[[str], int]
     estimated: bool = False
+    identity: Callable[[], str] | None = None
+    """What is the same in any process that counts alike. The application's own function has none."""
 
 
 def counter_for(policy: Policy) -> Counter:
@@ -51,12 +54,12 @@ def _encoding_of(model: str | None) -> str:
 @lru_cache(maxsize=32)
 def _counter(tokenizer: Any) -> Counter:
     if tokenizer in ENCODINGS:
-        return Counter(tokenizer, _bundled(tokenizer))
+        return Counter(tokenizer, _bundled(tokenizer), identity=lambda: tokenizer)
     if isinstance(tokenizer, str | Path):
-        return Counter(str(tokenizer), _hugging_face(_loaded(str(tokenizer))))
+        return _hugging_face(str(tokenizer), _loaded(str(tokenizer)))
     tokenizer = getattr(tokenizer, "backend_tokenizer", tokenizer)  # A `transformers` tokenizer wraps one.
     if hasattr(tokenizer, "no_truncation"):
-        return Counter("tokenizers", _hugging_face(type(tokenizer).from_str(tokenizer.to_str())))
+        return _hugging_face("tokenizers", type(tokenizer).from_str(tokenizer.to_str()))
     if callable(tokenizer):
         return Counter(getattr(tokenizer, "__name__", "callable"), _checked(tokenizer))
     raise ContextModeError(
@@ -84,9 +87,10 @@ def _bundled(encoding: str) -> Callable[[str], int]:
 
 @cache
 def _estimator(family: str | None) -> Counter:
+    named = partial(Counter, ESTIMATE, estimated=True, identity=lambda: f"{ESTIMATE} {family}")
     if family == "qwen3.5":
         qwen = _bundled(family)
-        return Counter(ESTIMATE, lambda text: ceil(qwen(text) * _QWEN_MARGIN), estimated=True)
+        return named(lambda text: ceil(qwen(text) * _QWEN_MARGIN))
     o200k = _bundled("o200k_base")
     known: dict[int, int] = {}  # The system prompt and tools come with every request. No text is kept.
 
@@ -97,7 +101,7 @@ def _estimator(family: str | None) -> Counter:
             tokens = known[hash(text)] = estimate(family, text, o200k(text))
         return tokens
 
-    return Counter(ESTIMATE, count, estimated=True)
+    return named(count)
 
 
 def _loaded(name: str) -> Any:
@@ -119,10 +123,14 @@ def _loaded(name: str) -> Any:
         raise ContextModeError(f"The tokenizer {name!r} cannot be loaded: {error}") from error
 
 
-def _hugging_face(tokenizer: Any) -> Callable[[str], int]:
+def _hugging_face(name: str, tokenizer: Any) -> Counter:
     tokenizer.no_truncation()  # Many files ask for it, which would hide the size of a long text.
     tokenizer.no_padding()
-    return lambda text: len(tokenizer.encode(_encodable(text), add_special_tokens=False))
+    return Counter(
+        name,
+        lambda text: len(tokenizer.encode(_encodable(text), add_special_tokens=False)),
+        identity=cache(lambda: sha256(tokenizer.to_str().encode()).hexdigest()),
+    )
 
 
 def _checked(function: Callable[[str], Any]) -> Callable[[str], int]:
