@@ -350,3 +350,25 @@ def test_a_message_that_the_user_sent_while_a_call_ran_stays():
 def test_the_user_s_words_stay_where_they_come_as_a_result(steps):
     text = account(CLINE, CLINE.read(PATH, BEFORE), steps)
     assert "No floats." in text and TASK in text
+
+
+def test_a_helper_s_report_opens_its_stub_and_puts_the_files_that_it_names_in_doubt():
+    report = "I moved the rate in src/pay.py into a table. " + "All is well. " * 400
+    report += "\nagentId: a4811567f9\ntotal_tokens: 65679"
+    helper = step("Task", report, subagent_type="general", prompt="Tidy the fees.")
+    text = account(CURSOR, CURSOR.read(PATH, BEFORE), helper)
+    assert "→ I moved the rate in src/pay.py into a table." in text
+    assert "agentId: a4811567f9" in text and "65679" not in text
+    assert "It may differ because of #5: Task" in text
+
+
+def test_the_output_of_tests_loses_its_colours():
+    text = account(CURSOR, CURSOR.run("pytest", f"\x1b[31m{TALLY}\x1b[0m", 1))
+    assert f"```\n{TALLY}\n```" in text
+
+
+def test_tests_that_still_run_do_not_hide_the_last_result():
+    running = step("exec", "Process running with session ID 7\nOutput:\n", cmd="pytest")
+    text = account(CURSOR, CURSOR.run("pytest", TESTS, 1), running, step("exec", "", cmd="make"))
+    assert f"(pytest) → FAILED: {TALLY}" in text and "exec(pytest) → still running" in text
+    assert "exec(make) → ran, and printed nothing" in text

@@ -34,8 +34,8 @@ def verdict_of(step: Step) -> str:
     return summary or "exit code 0" * (step.exit_code == 0 and step.kind == "check")
 
 
-def opening_of(text: str) -> str:
-    opening = clipped(text, _OUTCOME)
+def opening_of(text: str, length: int = _OUTCOME) -> str:
+    opening = clipped(text, length)
     return "…" if opening.endswith("…") and opening.startswith(("{", '["', "[{")) else opening or "done"
 
 

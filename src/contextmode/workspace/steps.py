@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 from contextmode.policy import Policy
@@ -35,7 +35,8 @@ _EFFECTS = vocabulary("send create update delete cancel book post set add remove
 _PEOPLE = vocabulary("user human followup clarification clarify")
 _MOST_ACTIONS = 300
 """Of a larger patch, only the names of its files are kept."""
-_SHORT_ANSWER = 2000
+_SHORT_ANSWER, _MOST_REPORT, _MOST_NAMED = 2000, 20_000, 50
+_FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]{1,300}\.[A-Za-z]\w{0,7}\b")
 
 
 class Step(NamedTuple):
@@ -60,6 +61,10 @@ class Step(NamedTuple):
     def key(self) -> str:
         """The same for a step that is taken again."""
         return self.command or f"{self.exchange.call.name} {self.exchange.call.arguments}"
+
+    @property
+    def delegates(self) -> bool:
+        return _delegates(self.exchange)
 
     @property
     def position(self) -> int:
@@ -90,6 +95,9 @@ def step_of(exchange: Exchange, polled: str) -> Step:
         actions = [Touch(each.path) for each in edits]
     elif edits and outcome.failed and len(edits) > 1 and is_partly_applied(output):
         actions = [Overwrite(path) for path in dict.fromkeys(each.path for each in edits)]
+    elif not edits and _delegates(exchange):
+        named = dict.fromkeys(_FILE_NAME.findall(output.text[:_MOST_REPORT]))
+        actions = [*map(Touch, islice(named, _MOST_NAMED))]
     elif not outcome.failed:
         found = file_tools.as_reported(edits, output.text)
         found = found or ([] if checks else file_tools.reads(exchange, output.text))
@@ -183,6 +191,13 @@ def _script(exchange: Exchange) -> str:
 def _folder(exchange: Exchange) -> str:
     folders = (value for key, value in exchange.arguments.items() if words(key) & _FOLDER)
     return next((each for each in folders if isinstance(each, str)), "")
+
+
+def _delegates(exchange: Exchange) -> bool:
+    """Whether it hands work to another agent, whose edits the log does not show."""
+    keys = frozenset().union(*map(words, exchange.arguments))
+    is_agent = (keys | words(exchange.call.name)) & {"agent", "subagent", "delegate"}
+    return bool(is_agent and keys & {"prompt", "task", "message", "instructions"})
 
 
 def _loads_skill(exchange: Exchange) -> bool:

@@ -10,6 +10,7 @@ from contextmode.compose.front_block import FrontBlock
 from contextmode.compose.replaced_code import is_outdated
 from contextmode.compose.stubs import call_of, opening_of, verdict_of
 from contextmode.text.shorten import key_values
+from contextmode.workspace.calls import words as words_of
 from contextmode.workspace.steps import Step
 
 _MOST_CALLS, _MOST_READS, _MOST_STEPS = 60, 10, 5000
@@ -19,7 +20,7 @@ _MOST_READ = 100_000
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:(?!00)")
 """A time to the second records when something happened. It is long, and no later call copies it."""
 _CODE = re.compile(r"[{};(]$|^\s*(?:\S+:)?\d+[:-]", re.MULTILINE)
-_PROSE = 1000
+_PROSE, _REPORT = 1000, 240  # Characters.
 _QUANTITY = re.compile(
     r"\d{1,4}-\d{1,4}|[\d./]{1,7}(?:-[A-Za-z]{3,})+|(?:[A-Za-z][a-z]{2,}-)+[\d/]{1,7}|v?\d+(?:\.\d+){2}"
 )
@@ -50,6 +51,9 @@ def lines(front: FrontBlock, tokens: int) -> Iterator[Line]:
         found = key_values(result) if is_data else []
         if len(result) > _PROSE and not result.lstrip().startswith(("{", "[")):
             found = [pair for pair in found if not _QUANTITY.fullmatch(pair[1])]
+        if step.delegates and is_data:  # A report says more by its opening than by its numbers.
+            found = [pair for pair in found if "id" in words_of(pair[0])]
+            verdict = verdict or opening_of(result, _REPORT)
         found = [pair for pair in found if not (pair[1] in call + verdict or _MOMENT.match(pair[1]))]
         values = [(key, value) for key, value in found if value not in seen and value not in shown][:most]
         # Only a tight prompt leaves out what stands elsewhere, and it says so: a list may look complete.
