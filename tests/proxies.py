@@ -9,7 +9,7 @@ import httpx
 from upstream import eventually, serving
 
 from contextmode import Policy, Store
-from contextmode.server.app import server_for
+from contextmode.server.running import Server
 from contextmode.server.service import Service
 from contextmode.server.upstream import Upstream
 
@@ -41,7 +41,7 @@ def in_thread(upstream_url, *, budget=400, policy=None, db=None, max_body=10**6,
     service = Service(
         upstream=Upstream(upstream_url), policy=policy, store=store, max_body=max_body, **fields
     )
-    with serving(server_for(service)) as url, Proxy(url, service) as proxy:
+    with serving(Server(service)) as url, Proxy(url, service) as proxy:
         yield proxy
 
 

@@ -50,7 +50,8 @@ FIELDS = {
 FLAGS = {
     "fit": "budget model mode policy ask knowledge explain",
     "compare": "budget model policy questions sample json html",
-    "serve": "upstream budget model mode policy host port db knowledge tenant allow-host max-body mcp",
+    "serve": "upstream budget model mode policy host port db knowledge tenant allow-host max-body mcp "
+    "workers grace",
     "mcp": "db knowledge tenant user session policy",
     "memory list": "db tenant policy json",
     "memory remember": "db tenant policy expires-at",

@@ -126,7 +126,10 @@ def test_an_id_that_a_reply_gave_away_passes_only_to_a_history_that_has_it(proxy
 
 
 def test_memory_is_bounded_and_the_least_recently_used_goes(proxy, shown):
-    proxy.service.conversations = Conversations(proxy.service.store, None, most_bytes=30_000)
+    service = proxy.service
+    service.conversations = Conversations(
+        service.store, service.policy, None, service.tables, most_bytes=30_000
+    )
     ids = [shown(proxy, OPENING + read(bird)) for bird in ("heron", "stork", "crane")]
     assert "No conversation" in recall(proxy, ids[0], "heron") and "crane" in recall(proxy, ids[2], "crane")
     assert shown(proxy, OPENING + [m for n in range(4) for m in read("crow", f"call_{n}")]) is None

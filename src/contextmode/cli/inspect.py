@@ -56,7 +56,7 @@ def inspect(
 
         from contextmode.access import TOKEN_VARIABLE, Access, Guard, is_loopback
         from contextmode.inspector.app import inspector_app
-        from contextmode.server.app import listening
+        from contextmode.server.running import listening
 
     settings = _budgeted(policy_from(policy, budget=budget, model=model, mode=mode))
     catalogue = _catalogue(source, settings, knowledge_at(knowledge), tenant)

@@ -1,8 +1,8 @@
-"""What a worker holds of its callers' text, within a number of bytes."""
+"""What a proxy holds of its callers' text, within a number of bytes."""
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -23,6 +23,9 @@ class Bounded(Generic[T]):
                 return None
             self._values.move_to_end(key)
             return self._values[key][0]
+
+    def get_all(self, keys: Sequence[Hashable]) -> dict[Hashable, T]:
+        return {key: value for key in keys if (value := self.get(key)) is not None}
 
     def set(self, key: Hashable, value: T, size: int) -> bool:
         """False for a value that is larger than the whole table, and so is not kept."""

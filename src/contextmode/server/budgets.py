@@ -10,6 +10,7 @@ from contextmode.policy import Policy
 from contextmode.server.asking import Ask
 from contextmode.server.overflows import overflow_in
 from contextmode.server.recent import Recent
+from contextmode.server.tables import Tables
 
 _BLIND = 0.6
 """What is kept of a prompt when the error does not say by how much it was over."""
@@ -33,9 +34,9 @@ def budget_after(error: bytes, prompt: Prompt, reply_tokens: int, status: int = 
 class Budgets:
     """Kept for each tenant, so that no caller can shrink another's prompts."""
 
-    def __init__(self) -> None:
-        self._ceilings: Recent[int] = Recent()
-        self._steps: Recent[int] = Recent()
+    def __init__(self, tables: Tables) -> None:
+        self._ceilings: Recent[int] = tables.named("ceilings", Recent)
+        self._steps: Recent[int] = tables.named("steps", Recent)
 
     def policy_for(self, ask: Ask) -> Policy:
         if ceiling := self._ceilings.get(_kind(ask)):

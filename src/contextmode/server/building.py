@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from contextmode.compose.context_items import FRONT, TURN, ContextItem
@@ -24,13 +25,16 @@ _JSON_REMINDER = ContextItem("", "The reply is to be JSON.", since=TURN)
 
 
 class Building:
-    def __init__(self, service: Service, ask: Ask, key: str | None = None) -> None:
+    def __init__(
+        self, service: Service, ask: Ask, key: str | None = None, arrived: datetime | None = None
+    ) -> None:
         self._service = service
         self._resolved = service.replies.resolved(ask)
         self._ask = replace(ask, messages=self._resolved.messages)
         self.uncounted = self._resolved.unknown
-        """How many of the messages are references to a reply that this worker has not seen."""
+        """How many of the messages are references to a reply that this proxy has not seen."""
         self._key = key
+        self._arrived = arrived
         self._draft: Draft | None = None
         self._summarise: Callable[[], None] | None = None
         self._ticket: Ticket | None = None
@@ -101,8 +105,9 @@ class Building:
     def _built(self, policy: Policy, context: Sequence[ContextItem]) -> Prompt:
         if self.stored:
             try:
-                self._draft = self._draft or self._drafted()
-                return self._draft.prompt(policy=policy, tools=self._ask.tools, context=context)
+                with self._service.store_watch.trying():
+                    self._draft = self._draft or self._drafted()
+                    return self._draft.prompt(policy=policy, tools=self._ask.tools, context=context)
             except StoreError as error:
                 self._store_failed(error)
         prompt, self._summarise = self._fitted(policy, context)
@@ -113,7 +118,7 @@ class Building:
         store = self._service.store.for_tenant(ask.tenant)
         chat = store.session(ask.session or "", user=ask.user, format=ask.format.name)
         system = [{"role": "system", "content": ask.system}] if ask.system else []
-        return chat._draft([*system, *ask.messages], whole=ask.whole, key=self._key)
+        return chat._draft([*system, *ask.messages], whole=ask.whole, key=self._key, arrived=self._arrived)
 
     def _fitted(self, policy: Policy, context: Sequence[ContextItem]) -> Fitted:
         ask = self._ask

@@ -9,7 +9,9 @@ import hmac
 import json
 import secrets
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 from contextmode.compose.recall_tool import TOOL_NAME
 from contextmode.entries import Entry
@@ -21,6 +23,7 @@ from contextmode.server.asking import Ask, Json
 from contextmode.server.bodies import written
 from contextmode.server.bounded import Bounded
 from contextmode.server.recent import Recent
+from contextmode.server.tables import Tables
 from contextmode.sessions import Store
 
 MOST_BYTES = 256 * 2**20
@@ -34,7 +37,8 @@ _STORED, _HELD = "s", "m"
 class _Held(NamedTuple):
     messages: bytes
     format: str
-    policy: Policy
+    settings: dict[str, Any]
+    """What the request changed of the proxy's policy, which as a whole may not be fit to pickle."""
 
 
 class _Offer(NamedTuple):
@@ -59,13 +63,17 @@ class Ticket(NamedTuple):
 
 
 class Conversations:
-    def __init__(self, store: Store, secret: str | None, most_bytes: int = MOST_BYTES) -> None:
-        """Workers that have the same `secret` give a session the same id."""
+    def __init__(
+        self, store: Store, policy: Policy, secret: str | None, tables: Tables, most_bytes: int = MOST_BYTES
+    ) -> None:
+        """Proxies that have the same `secret` give a session the same id."""
         self._store = store
-        self._secret = secret.encode() if secret else secrets.token_bytes()
-        self._held: Bounded[_Held] = Bounded(most_bytes)
-        self._offers: Recent[_Offer] = Recent(seconds=float("inf"))
-        self._sessions: Recent[str] = Recent()
+        self._policy = policy
+        made: dict[str, bytes] = tables.named("secrets", dict)
+        self._secret = secret.encode() if secret else made.setdefault("ids", secrets.token_bytes())
+        self._held: Bounded[_Held] = tables.named("held", partial(Bounded, most_bytes))
+        self._offers: Recent[_Offer] = tables.named("offers", partial(Recent, float("inf")))
+        self._sessions: Recent[str] = tables.named("session ids", Recent)
 
     def of_session(self, ask: Ask) -> Ticket:
         id = self._session_id(ask.tenant, ask.session or "")
@@ -75,11 +83,12 @@ class Conversations:
     def held(self, ask: Ask, policy: Policy, entries: Sequence[Entry]) -> Ticket | None:
         """Hold a request's messages, which have been read as `entries`. None if they are too large."""
         data, setting = written(ask.messages), record_id(ask.tenant, [ask.model, ask.format.name, ask.tools])
-        offers = (self._offers.pop((setting, entry.record.id)) for entry in reversed(entries))
-        offer = next(filter(None, offers), None)
+        offer = self._offers.pop_first([(setting, entry.record.id) for entry in reversed(entries)])
         if offer is None or (offer.disclosed and offer.id.encode() not in data):
             offer = _Offer(_HELD + secrets.token_hex(_ID_BYTES), disclosed=False)
-        held = _Held(data, ask.format.name, policy)
+        given = ((each.name, getattr(policy, each.name)) for each in fields(Policy) if each.init)
+        changed = {name: value for name, value in given if value != getattr(self._policy, name)}
+        held = _Held(data, ask.format.name, changed)
         if not self._held.set((ask.tenant, offer.id), held, len(data) + _ENTRY_BYTES):
             return None
         return Ticket(offer.id, (setting, entries[-1].record.id), offer.disclosed)
@@ -92,7 +101,8 @@ class Conversations:
 
     def recall(self, tenant: str, id: str, query: str, page: int) -> str:
         if held := self._held.get((tenant, id)):
-            return recall(json.loads(held.messages), query, page, format=held.format, policy=held.policy)
+            policy = replace(self._policy, **held.settings)
+            return recall(json.loads(held.messages), query, page, format=held.format, policy=policy)
         if id.startswith(_STORED) and (session := self._session(tenant, id)):
             return self._store.for_tenant(tenant).session(session).recall(query, page)
         raise ContextModeError(

@@ -29,7 +29,7 @@ async def exchange(call: Call) -> None:
     if stored and not call.service.access.knows_origin(call.request.headers):
         raise Refusal(403, "A page of another site may not use sessions. See --allow-host.")
     began = time.perf_counter()
-    prepared = await call.service.aside(lambda: _prepared(call), stored=stored)
+    prepared = await call.aside(lambda: _prepared(call), stored=stored)
     call.outcome.building = time.perf_counter() - began
     await (prepared.run() if isinstance(prepared, _Exchange) else pass_through(call, prepared))
 
@@ -62,8 +62,8 @@ class _Exchange:
         self._service = service = call.service
         self._ask = ask
         self._api = ask.format.api
-        self._attempt = None if ask.whole else service.retries.attempt(ask, call.request.headers)
-        self._building = Building(service, ask, self._attempt.key if self._attempt else None)
+        self._key = None if ask.whole else service.retries.key(ask, call.request.headers)
+        self._building = Building(service, ask, self._key, call.arrived)
         self._hides_usage = False
         self._settled = False
         learned = service.budgets.policy_for(ask)
@@ -107,7 +107,7 @@ class _Exchange:
             return None
         policy = self._ask.policy.replace(budget=budget)
         try:
-            await self._service.aside(lambda: self._build(policy), stored=self._building.stored)
+            await self._call.aside(lambda: self._build(policy), stored=self._building.stored)
         except BudgetTooSmall:
             return None
         return budget
@@ -136,6 +136,7 @@ class _Exchange:
 
     async def _relay_whole(self, response: httpx.Response) -> None:
         content = await response.aread()
+        self._call.is_complete = True
         if response.is_success:
             reply = json_object(content)
             await self._settle(reply or None, reply)
@@ -153,6 +154,7 @@ class _Exchange:
                     reply.feed(event.value)
                 # Stored first: the client's next request may go to another worker.
                 if self._api.ends_stream(event.data, event.value):
+                    self._call.is_complete = True
                     await self._settle(reply, reply.response())
                     self._answered()
                 if not (self._hides_usage and self._api.is_only_usage(event.value)):
@@ -166,8 +168,9 @@ class _Exchange:
         await self._call.write(last=True)
 
     def _answered(self) -> None:
-        if self._attempt:
-            self._attempt.answered = True
+        if key := self._key:
+            self._key = None
+            self._service.retries.answered(key)
 
     async def _settle(self, reply: Any, response: Json) -> None:
         if self._settled:
@@ -181,7 +184,9 @@ class _Exchange:
         self._building.release(response)
         if self._building.stored:
             with CancelScope(shield=True):
-                await self._service.aside(lambda: self._building.commit(reply), stored=True)
+                await self._service.lanes.store(
+                    (self._ask.tenant, self._ask.session), lambda: self._building.commit(reply)
+                )
 
     def _headers(self, response: httpx.Response) -> RawHeaders:
         """A caller that the upstream refused learns nothing of a session."""

@@ -1,10 +1,12 @@
 """A request's life around the upstream call: its body, its refusals, and a client that hangs up."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
+from typing import TypeVar
 
 import httpx
-from anyio import CancelScope, create_task_group
+from anyio import CancelScope, create_task_group, move_on_after
+from anyio.lowlevel import checkpoint
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
@@ -12,10 +14,16 @@ from contextmode.errors import ContextModeError
 from contextmode.formats.format import Format
 from contextmode.server import bodies
 from contextmode.server.events import Framing
-from contextmode.server.refusals import Refusal, error_body, internal, refused
+from contextmode.server.refusals import Refusal, error_body, refused
 from contextmode.server.service import Service
 from contextmode.server.telemetry import Outcome
 from contextmode.server.upstream import RawHeaders, crossing, format_spoken
+from contextmode.sessions.scope import now
+
+T = TypeVar("T")
+
+_FAREWELL_SECONDS = 1
+"""For a client that has stopped reading."""
 
 
 class Call:
@@ -27,9 +35,17 @@ class Call:
         self.outcome = Outcome(route.name if route else "other")
         self.format = route or format_spoken(request)
         self.body = b""
+        self.arrived = now()
+        self.life: CancelScope | None = None
+        self.is_complete = False
+        """Whether the upstream's whole reply is here, so that only its delivery is left."""
+        self.was_cut_off = False
         self._send = send
-        self._begun = False
+        self._begun = self._ended = False
         self._framing: Framing | None = None
+
+    async def aside(self, work: Callable[[], T], *, stored: bool) -> T:
+        return await self.service.aside(self.request, self.body, work, stored=stored)
 
     async def begin(self, status: int, headers: RawHeaders, framing: Framing | None = None) -> None:
         self._begun, self._framing, self.outcome.status = True, framing, status
@@ -37,6 +53,14 @@ class Call:
 
     async def write(self, data: bytes = b"", *, last: bool = False) -> None:
         await self._send({"type": "http.response.body", "body": data, "more_body": not last})
+        self._ended = last
+        if not last:  # A fast upstream never makes us wait, and a hang-up is noticed only while we do.
+            await checkpoint()
+
+    def cut_off(self) -> None:
+        if self.life and not (self.is_complete or self.life.cancel_called):
+            self.was_cut_off = True
+            self.life.cancel()
 
     async def fail(self, error: ContextModeError) -> None:
         """Any other body that has begun is left unfinished, so that the client sees it break."""
@@ -44,7 +68,7 @@ class Call:
             response = refused(error, self.format.api)
             await self.begin(response.status_code, response.raw_headers)
             await self.write(bytes(response.body), last=True)
-        elif self._framing:
+        elif self._framing and not self._ended:
             await self.write(self._framing.error(error_body(error, self.format.api)), last=True)
 
 
@@ -59,32 +83,32 @@ class Forwarding:
         self._handler = handler
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        call = Call(self._service, Request(scope, receive), send, self._route)
-        telemetry = self._service.telemetry
-        with telemetry.open.track_inprogress(), suppress(ClientDisconnect):
-            try:
-                call.body = await bodies.read(call.request, self._service.max_body)
-            except Refusal as refusal:
-                await call.fail(refusal)
-            else:
-                async with create_task_group() as tasks:
-                    tasks.start_soon(_cancel_on_hang_up, receive, tasks.cancel_scope)
+        service = self._service
+        call = Call(service, Request(scope, receive), send, self._route)
+        with service.open_call(call.cut_off):
+            async with create_task_group() as tasks:
+                call.life = tasks.cancel_scope
+                try:
+                    call.body = await bodies.read(call.request, service.max_body)
+                except Refusal as refusal:
+                    await call.fail(refusal)
+                except ClientDisconnect:
+                    pass
+                else:
+                    tasks.start_soon(cancel_on_hang_up, receive, tasks.cancel_scope)
                     await self._handle(call)
-                    tasks.cancel_scope.cancel()
-        telemetry.ended(call.outcome)
+                tasks.cancel_scope.cancel()
+            if call.was_cut_off:
+                service.telemetry.event("cut_off")
+                with move_on_after(_FAREWELL_SECONDS):
+                    await call.fail(Refusal(503, "The proxy is shutting down. Send the request again."))
+        service.telemetry.ended(call.outcome)
 
     async def _handle(self, call: Call) -> None:
         try:
             await self._handler(call)
-        except ContextModeError as error:
-            await call.fail(error)
-        except httpx.HTTPError as error:
-            self._service.telemetry.event("upstream_failed", error)
-            status = 504 if isinstance(error, httpx.TimeoutException) else 502
-            await call.fail(Refusal(status, f"The call to the upstream failed ({type(error).__name__})."))
         except Exception as error:  # The server's own log of it could quote a message.
-            self._service.telemetry.event("internal_error", error)
-            await call.fail(internal())
+            await call.fail(self._service.explained(error))
 
 
 async def pass_through(call: Call, unfitted: str | None = None) -> None:
@@ -109,7 +133,7 @@ async def closing(response: httpx.Response) -> AsyncIterator[httpx.Response]:
             await response.aclose()
 
 
-async def _cancel_on_hang_up(receive: Receive, scope: CancelScope) -> None:
+async def cancel_on_hang_up(receive: Receive, scope: CancelScope) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass
     scope.cancel()

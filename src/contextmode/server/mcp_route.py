@@ -12,7 +12,6 @@ from contextmode.compose.recall_tool import TOOL_NAME
 from contextmode.errors import ContextModeError
 from contextmode.recalling import DESCRIPTION
 from contextmode.server.mcp_tools import Page, Query, add_tool, encodable, new_server, tool_errors
-from contextmode.server.refusals import internal
 from contextmode.server.routes import reading_tenant
 from contextmode.server.service import Service
 
@@ -34,13 +33,12 @@ def mcp_app(service: Service) -> Starlette:
 
         with tool_errors():
             try:
-                text = await service.aside(answer, stored=True)
+                text = await service.aside(request, b"", answer, stored=True)
             except ContextModeError:
                 service.telemetry.event("recall_failed")
                 raise
             except Exception as error:  # The SDK's own log of it could quote a message.
-                service.telemetry.event("internal_error", error)
-                raise internal() from None
+                raise service.explained(error) from None
         return encodable(text)
 
     server = new_server()

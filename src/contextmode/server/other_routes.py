@@ -11,14 +11,13 @@ _SIDE_ROUTES = tuple(ending for format in FORMATS.values() for ending in format.
 
 async def other_route(call: Call) -> None:
     may_be_chat = call.body and not call.request.scope["path"].endswith(_SIDE_ROUTES)
-    is_chat = may_be_chat and await call.service.aside(lambda: _holds_messages(call), stored=False)
+    # Most such bodies are uploads or texts to embed, which are not worth parsing.
+    may_be_chat = may_be_chat and ("content-encoding" in call.request.headers or b'"role"' in call.body)
+    is_chat = may_be_chat and await call.aside(lambda: _holds_messages(call), stored=False)
     await pass_through(call, "unknown-route" if is_chat else None)
 
 
 def _holds_messages(call: Call) -> bool:
-    # Most such bodies are uploads or texts to embed, which are not worth parsing.
-    if "content-encoding" not in call.request.headers and b'"role"' not in call.body:
-        return False
     try:
         body = call.service.parsed(call.request, call.body)
     except ContextModeError:

@@ -1,9 +1,9 @@
-"""What a worker remembers between requests. Losing any of it costs a retry, never a message."""
+"""What a proxy remembers between requests. Losing any of it costs a retry, never a message."""
 
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -22,9 +22,9 @@ class Recent(Generic[T]):
     def get(self, key: Hashable) -> T | None:
         return _unexpired(self._entries.get(key))
 
-    def pop(self, key: Hashable) -> T | None:
+    def pop_first(self, keys: Sequence[Hashable]) -> T | None:
         with self._lock:
-            return _unexpired(self._entries.pop(key, None))
+            return next(filter(None, (_unexpired(self._entries.pop(key, None)) for key in keys)), None)
 
     def set(self, key: Hashable, value: T) -> None:
         with self._lock:

@@ -1,11 +1,12 @@
 """Replies that a client sends back as references to the provider's copy.
 
-The model reads each in full, so the reply that this worker relayed takes a reference's place while the prompt
+The model reads each in full, so the reply that this proxy relayed takes a reference's place while the prompt
 is built. Whatever is then kept unchanged goes out as the reference again.
 """
 
 import json
 from dataclasses import dataclass, field
+from functools import partial
 
 from contextmode.errors import InvalidMessage
 from contextmode.formats.format import Format
@@ -13,6 +14,7 @@ from contextmode.records import Message
 from contextmode.server.asking import Ask, Json
 from contextmode.server.bodies import written
 from contextmode.server.bounded import Bounded
+from contextmode.server.tables import Tables
 
 _MOST_BYTES = 64 * 2**20
 _ENTRY_BYTES = 400
@@ -38,8 +40,8 @@ class Resolved:
 class SeenReplies:
     """In memory, for each tenant apart. The least recently used go first."""
 
-    def __init__(self) -> None:
-        self._messages: Bounded[bytes] = Bounded(_MOST_BYTES)
+    def __init__(self, tables: Tables) -> None:
+        self._messages: Bounded[bytes] = tables.named("replies", partial(Bounded, _MOST_BYTES))
 
     def remember(self, ask: Ask, response: Json) -> None:
         for id, message in ask.format.api.referable(ask.body, response).items():
@@ -48,20 +50,19 @@ class SeenReplies:
 
     def resolved(self, ask: Ask) -> Resolved:
         resolved = Resolved([*ask.messages])
-        for index, id in enumerate(map(ask.format.api.reference, ask.messages)):
-            if id is None:
-                continue
-            if message := self._message(ask.format, (ask.tenant, id)):
+        ids = {n: id for n, id in enumerate(map(ask.format.api.reference, ask.messages)) if id is not None}
+        seen = (ids and self._messages.get_all([(ask.tenant, id) for id in ids.values()])) or {}
+        for index, id in ids.items():
+            if message := _message(ask.format, seen.get((ask.tenant, id))):
                 resolved.references[id] = ask.messages[index], message
                 resolved.messages[index] = message
             else:
                 resolved.unknown += 1
         return resolved
 
-    def _message(self, format: Format, key: tuple[str, str]) -> Message | None:
-        if (data := self._messages.get(key)) is None:
-            return None
-        try:
-            return next(iter(format.parse(json.loads(data))), None)
-        except InvalidMessage:  # The client is not at fault for a reply that we cannot read.
-            return None
+
+def _message(format: Format, data: bytes | None) -> Message | None:
+    try:
+        return next(iter(format.parse(json.loads(data))), None) if data else None
+    except InvalidMessage:  # The client is not at fault for a reply that we cannot read.
+        return None

@@ -1,38 +1,34 @@
 """Telling a retry from a user who says the same again, when a request holds only its new messages."""
 
 import hashlib
-import uuid
-from dataclasses import dataclass
 
 from starlette.datastructures import Headers
 
 from contextmode.server.asking import Ask
 from contextmode.server.bodies import written
 from contextmode.server.recent import Recent
-
-
-@dataclass
-class Attempt:
-    digest: str
-    key: str
-    """The session stores the messages of one key once."""
-    answered: bool = False
+from contextmode.server.tables import Tables
+from contextmode.sessions.attempts import made_up_key
 
 
 class Retries:
-    def __init__(self) -> None:
-        self._latest: Recent[Attempt] = Recent()
+    def __init__(self, tables: Tables) -> None:
+        self._latest: Recent[str] = tables.named("latest keys", Recent)
+        self._answered: Recent[bool] = tables.named("answered keys", Recent)
 
-    def attempt(self, ask: Ask, headers: Headers) -> Attempt:
-        """`Idempotency-Key` holds across workers. The other signs need this worker to have seen the first."""
+    def key(self, ask: Ask, headers: Headers) -> str:
+        """The session stores the messages of one key once. `Idempotency-Key` holds across proxies."""
         given = headers.get("idempotency-key")
         digest = hashlib.sha256(written([given, ask.messages])).hexdigest()
         if given:
-            return Attempt(digest, digest)
+            return digest
         latest = self._latest.get((ask.tenant, ask.session))
         # The official clients count their own retries in this header.
         counted = headers.get("x-stainless-retry-count", "0") != "0"
-        if not (latest and latest.digest == digest and (counted or not latest.answered)):
-            latest = Attempt(digest, uuid.uuid4().hex)
+        if not (latest and latest.startswith(digest) and (counted or not self._answered.get(latest))):
+            latest = made_up_key(digest)
             self._latest.set((ask.tenant, ask.session), latest)
         return latest
+
+    def answered(self, key: str) -> None:
+        self._answered.set(key, True)

@@ -1,11 +1,12 @@
 """The proxy's own routes. None of them calls the upstream."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from anyio import create_task_group, fail_after
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.middleware import Middleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 
@@ -16,27 +17,27 @@ from contextmode.inspector.app import Sessions, inspector_app
 from contextmode.server import bodies
 from contextmode.server.asking import Json, asked, tenant_of
 from contextmode.server.building import Building
-from contextmode.server.memory import memory_routes
-from contextmode.server.refusals import Refusal, internal, json_response, refused
+from contextmode.server.forwarding import cancel_on_hang_up
+from contextmode.server.memory import View, memory_routes
+from contextmode.server.refusals import Refusal, json_response, refused
 from contextmode.server.service import Service
 from contextmode.sessions import Store
 
+_HEALTH_SECONDS = 3
 _FACT_FIELDS = ("key", "value", "task", "version", "expires_at", "user")
 
 
 def own_routes(service: Service) -> list[BaseRoute]:
-    def guarded(method: str, path: str, view: Callable[[Service, Request, bytes], Json]) -> Route:
+    def guarded(method: str, path: str, view: View) -> Route:
         async def endpoint(request: Request) -> Response:
             try:
                 body = await bodies.read(request, service.max_body)
-                return await service.aside(lambda: json_response(view(service, request, body)), stored=True)
-            except ContextModeError as error:
-                return refused(
-                    error, FORMATS.get(request.query_params.get("format", ""), FORMATS["chat"]).api
-                )
+                return await _answer(service, request, body, view)
+            except ClientDisconnect:
+                return Response(status_code=499)
             except Exception as error:  # The server's own log of it could quote a message.
-                service.telemetry.event("internal_error", error)
-                return refused(internal())
+                format = FORMATS.get(request.query_params.get("format", ""), FORMATS["chat"])
+                return refused(service.explained(error), format.api)
 
         return Route(path, endpoint, methods=[method], middleware=[Middleware(Guard, service.access)])
 
@@ -45,13 +46,16 @@ def own_routes(service: Service) -> list[BaseRoute]:
 
     async def ready(_: Request) -> Response:
         try:
-            await service.aside(service.store.for_tenant("health").session("health").messages, stored=True)
+            with fail_after(_HEALTH_SECONDS):
+                await service.lanes.check(service.store_watch.check)
+        except TimeoutError:
+            return refused(StoreError())
         except StoreError as error:
-            return refused(error)
+            return refused(service.explained(error))
         return json_response({"status": "ok"})
 
     async def metrics(_: Request) -> Response:
-        return Response(generate_latest(service.telemetry.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(service.telemetry.exposition(), media_type=CONTENT_TYPE_LATEST)
 
     inspector = inspector_app(lambda request: Sessions(_store(service, request), by_key=not service.tenant))
     return [
@@ -72,6 +76,26 @@ def own_routes(service: Service) -> list[BaseRoute]:
         Route("/inspect", lambda _: RedirectResponse("inspect/")),
         Mount("/inspect", Guard(inspector, service.access, private="/api/")),
     ]
+
+
+async def _answer(service: Service, request: Request, body: bytes, view: View) -> Response:
+    """A prompt is built only for a client that waits. An erasure or a fact goes ahead without it."""
+    answer = partial(
+        service.aside, request, body, lambda: json_response(view(service, request, body)), stored=True
+    )
+    if view is not _fit:
+        return await answer()
+    outcome: Response | Exception = ClientDisconnect()
+    async with create_task_group() as tasks:
+        tasks.start_soon(cancel_on_hang_up, request.receive, tasks.cancel_scope)
+        try:
+            outcome = await answer()
+        except Exception as error:  # Or it would be wrapped in a group.
+            outcome = error
+        tasks.cancel_scope.cancel()
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
 
 
 def reading_tenant(service: Service, request: Request) -> str:

@@ -1,28 +1,35 @@
 """What all the requests of one proxy share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from anyio import CapacityLimiter, to_thread
+import httpx
 from starlette.requests import Request
 
 from contextmode.access import Access
+from contextmode.errors import ContextModeError, StoreError
 from contextmode.policy import Policy
 from contextmode.server import bodies
-from contextmode.server.asking import Json
+from contextmode.server.asking import Json, tenant_of
 from contextmode.server.budgets import Budgets
 from contextmode.server.conversations import Conversations
+from contextmode.server.faults import StoreWatch, shortage
+from contextmode.server.lanes import LARGE_BYTES, Job, Lanes
 from contextmode.server.recent import Recent
 from contextmode.server.references import SeenReplies
+from contextmode.server.refusals import Refusal, internal
 from contextmode.server.retries import Retries
+from contextmode.server.tables import Tables
 from contextmode.server.telemetry import Telemetry
 from contextmode.server.upstream import Upstream
 from contextmode.sessions import Store
 
 T = TypeVar("T")
 
-_THREADS = 32
+_COMPRESSION = 5
+"""About how many times larger a compressed body is once it is read."""
 
 
 @dataclass(kw_only=True)
@@ -36,20 +43,58 @@ class Service:
     access: Access = field(default_factory=Access)
     mcp: bool = False
     """Whether the recall tool is served."""
+    grace: int = 25
+    """The seconds that replies get to finish once the proxy is told to stop."""
+    tables: Tables = field(default_factory=Tables)
 
     def __post_init__(self) -> None:
-        self.budgets = Budgets()
-        self.retries = Retries()
-        self.replies = SeenReplies()
-        self.conversations = Conversations(self.store, self.access.token)
+        self.budgets = Budgets(self.tables)
+        self.retries = Retries(self.tables)
+        self.replies = SeenReplies(self.tables)
+        self.conversations = Conversations(self.store, self.policy, self.access.token, self.tables)
         self.refuse_usage: Recent[bool] = Recent()
         """The models whose server refuses to be asked for a stream's usage."""
         self.telemetry = Telemetry()
-        self._store_threads = CapacityLimiter(_THREADS)
+        self.lanes = Lanes(calls_models=bool(self.policy.classifier or self.policy.embedder))
+        self.store_watch = StoreWatch(self.store)
+        self._calls: set[Callable[[], None]] = set()
 
     def parsed(self, request: Request, body: bytes) -> Json:
         return bodies.parsed(body, request.headers.get("content-encoding"), self.max_body)
 
-    async def aside(self, work: Callable[[], T], *, stored: bool) -> T:
-        """Off the event loop. The store has its own threads, so a slow one holds up only its own users."""
-        return await to_thread.run_sync(work, limiter=self._store_threads if stored else None)
+    async def aside(self, request: Request, body: bytes, work: Callable[[], T], *, stored: bool) -> T:
+        """Off the event loop, once it is this caller's turn."""
+        caller, headers = tenant_of(request, None), request.headers
+        name = headers.get("x-context-session") if stored else None
+        size = len(body) * (_COMPRESSION if "content-encoding" in headers else 1)
+        job = Job(caller, stored, name and (self.tenant or caller, name), large=size > LARGE_BYTES)
+        return await self.lanes.run(job, work)
+
+    @contextmanager
+    def open_call(self, cut_off: Callable[[], None]) -> Iterator[None]:
+        self._calls.add(cut_off)
+        try:
+            with self.telemetry.open.track_inprogress():
+                yield
+        finally:
+            self._calls.remove(cut_off)
+
+    def cut_off(self) -> None:
+        for cut_off in [*self._calls]:
+            cut_off()
+
+    def explained(self, error: Exception) -> ContextModeError:
+        """What the caller is told of a failure. Any that is not the caller's own is logged."""
+        if isinstance(error, ContextModeError) and not isinstance(error, StoreError):
+            return error
+        if refusal := shortage(error):
+            self.telemetry.event("out_of_resources", error, reason=str(refusal))
+            return refusal
+        if isinstance(error, StoreError):
+            return error
+        if isinstance(error, httpx.HTTPError):
+            self.telemetry.event("upstream_failed", error)
+            status = 504 if isinstance(error, httpx.TimeoutException) else 502
+            return Refusal(status, f"The call to the upstream failed ({type(error).__name__}).")
+        self.telemetry.event("internal_error", error)
+        return internal()

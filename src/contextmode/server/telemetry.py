@@ -2,14 +2,25 @@
 
 import json
 import logging
+import threading
 import time
 import traceback
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    Metric,
+    ProcessCollector,
+    generate_latest,
+)
 
 from contextmode.compose.prompt import Prompt
 from contextmode.formats.usage import Tokens
+from contextmode.server.tables import Tables
 
 logger = logging.getLogger("contextmode.server")
 
@@ -31,7 +42,12 @@ class Outcome:
 
 class Telemetry:
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
+        self._registry = registry = CollectorRegistry()
+        self._worker: int | None = None
+        self._published: dict[int, list[Metric]] = {}
+        self._publishing = (
+            threading.Lock()
+        )  # Or an older reading could replace a newer, and look like a reset.
         ProcessCollector(registry=registry)
 
         def counter(name: str, about: str, *labels: str) -> Counter:
@@ -47,6 +63,33 @@ class Telemetry:
         self._events = counter("events", "Retries and failures.", "event")
         self._building = seconds("build", "Time to read a request and build its prompt.", _BUILD_SECONDS)
         self._duration = seconds("request", "Time to the end of the reply.", _REQUEST_SECONDS)
+
+    def share(self, tables: Tables, worker: int) -> None:
+        """Make it one worker's part of the metrics, all of which any worker then reports."""
+        self._worker, self._published = worker, tables.named("metrics", dict)
+        self.publish()
+
+    def publish(self) -> None:
+        with self._publishing:
+            self._published.update({self._worker or 0: [*self._registry.collect()]})
+
+    def collect(self) -> Iterable[Metric]:
+        if self._worker is None:
+            return self._registry.collect()
+        self.publish()
+        merged: dict[str, Metric] = {}
+        for worker, metrics in sorted((self._published.copy() or {}).items()):
+            for metric in metrics:
+                family = merged.setdefault(
+                    metric.name, Metric(metric.name, metric.documentation, metric.type)
+                )
+                family.samples += [
+                    each._replace(labels=each.labels | {"worker": str(worker)}) for each in metric.samples
+                ]
+        return merged.values()
+
+    def exposition(self) -> bytes:
+        return generate_latest(self)
 
     def ended(self, outcome: Outcome) -> None:
         seconds = time.perf_counter() - outcome.began

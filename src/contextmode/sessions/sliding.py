@@ -45,7 +45,9 @@ def restore_dropped(scope: Scope, log: Log, incoming: Incoming) -> None:
         positions = range(len(chain) - 1, max(kept, len(chain) - len(sent) - _FURTHEST), -1)
         for position in islice((each for each in positions if chain[each].content == text), _MOST_TRIED):
             length = run(kept, position)
-            if kept + length > best and _is_sure(log, position, length):
+            # Clients also drop items that say nothing, such as reasoning, and mean them to be gone.
+            is_gap = any(chain[each].content for each in range(kept, position))
+            if kept + length > best and is_gap and _is_sure(log, position, length):
                 best, found = kept + length, (kept, position)
     if found:
         kept, position = found
