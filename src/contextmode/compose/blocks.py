@@ -1,6 +1,6 @@
 """A quoted block: its lines, what they cost with their framing, and its text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import lru_cache
 from itertools import groupby
@@ -79,7 +79,7 @@ class Block:
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
         self._frames: dict[_Frame, int] = {}  # How many lines stand in each.
-        self._quotes: dict[Source | None, list[Line]] = {}
+        self._quotes: dict[tuple[str, int], list[Line]] = {}  # By session and position.
         self.lines: dict[Line, int] = {}
         self.tokens = 0
 
@@ -87,25 +87,25 @@ class Block:
         """Whether the line is there, or one that quotes as much of the same message."""
         if not line.source:
             return line in self.lines
-        words = line.all_words.strip("… ")
-        return any(each.whole or words in each.all_words for each in self._quotes.get(line.source, ()))
+        same = self._same_message(line)
+        return bool(same) and any(each.whole or line.all_words.strip("… ") in each.all_words for each in same)
 
-    def has_whole(self, source: Source) -> bool:
-        return any(each.whole for each in self._quotes.get(source, ()))
+    def quotations_of(self, position: int) -> Sequence[Line]:
+        """Of one of this conversation's messages."""
+        return self._quotes.get(("", position), ())
 
-    def tokens_of(self, source: Source | None) -> int:
-        """What the quotations of a message take."""
-        return sum(self.lines[each] for each in self._quotes.get(source, ())) if source else 0
+    def _same_message(self, line: Line) -> Sequence[Line]:
+        return self._quotes.get(line.source[1:], ()) if line.source else ()
 
     def add(self, line: Line, room: int) -> bool:
         """Add the line and those beside it, if the whole block then takes no more than `room`."""
-        if self.has(line) or (self.tokens >= room and line.source not in self._quotes):
+        if self.has(line) or (self.tokens >= room and not self._same_message(line)):
             return False
         added, parts = [], []
         for each in (line, *line.beside):
-            if not self.has(each):
+            if each is line or not self.has(each):
                 # A longer quotation of a message takes the place of a shorter.
-                same = self._quotes.get(each.source, []) if each.source else []
+                same = self._same_message(each)
                 for part in [
                     part for part in same if each.whole or part.all_words.strip("… ") in each.all_words
                 ]:
@@ -127,7 +127,8 @@ class Block:
         frames = _frames(line)
         self.tokens += tokens + self._unused_tokens(frames)
         self.lines[line] = tokens
-        self._quotes.setdefault(line.source, []).append(line)
+        if line.source:
+            self._quotes.setdefault(line.source[1:], []).append(line)
         for frame in frames:
             self._frames[frame] = self._frames.get(frame, 0) + 1
 
@@ -143,7 +144,8 @@ class Block:
         frames = _frames(line)
         for frame in frames:
             self._frames[frame] -= 1
-        self._quotes[line.source].remove(line)
+        if line.source:
+            self._quotes[line.source[1:]].remove(line)
         self.tokens -= self.lines.pop(line) + self._unused_tokens(frames)
 
     def _unused_tokens(self, frames: list[_Frame]) -> int:
@@ -171,7 +173,8 @@ def _place(line: Line) -> tuple[int, tuple[float, str, int], float]:
 
 
 def _frames(line: Line) -> list[_Frame]:
-    return ["", line.heading, (line.heading, line.dateline)] if line.day else ["", line.heading]
+    heading = line.heading
+    return ["", heading, (heading, line.dateline)] if line.day else ["", heading]
 
 
 @lru_cache(maxsize=4096)

@@ -37,7 +37,7 @@ class Quoter:
         return self._quotations.safe(words, position)
 
     def shows(self, position: int) -> bool:
-        return not self.fold.expired(position, len(self.fold.entries))
+        return not (self.fold.expiring and self.fold.expired(position, len(self.fold.entries)))
 
     def source(self, position: int) -> Source:
         return Source(self.fold.entries[position].time, "", position)
@@ -74,7 +74,9 @@ class Quoter:
         """The line with whatever qualifies or changes its message."""
         if line.position is None:
             return line
-        found = self._quotations.beside(line.position, line.words, self.fold.history.index)
+        found = [*self._quotations.beside(line.position, line.words, self.fold.history.index)]
+        if not (found or self._changes):
+            return line
         elsewhere = (self._remembered(each) for each in self._changes.get(line.position, ()))
         return line._replace(beside=(*self._lines(line.part, found), *elsewhere))
 

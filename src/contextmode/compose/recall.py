@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any
 
 from contextmode.compose.blocks import Block, Line, Source
 from contextmode.compose.quoter import Quoter
@@ -19,12 +20,8 @@ _MOST_READ = 200_000
 _FRAMING = 16
 
 
-class _Offer(NamedTuple):
-    worth: float
-    position: int
-    tokens: int
-    """About the least room that it takes."""
-    line: Callable[[], Line]
+_Offer = tuple[float, int, int, Callable[..., Line], Any]
+"""Its worth, its position, about the least room that it takes, what makes its line, and from what."""
 
 
 class Recall:
@@ -40,48 +37,46 @@ class Recall:
     def offer(self, scores: Mapping[int, float]) -> None:
         """Each message whole, and a good long one in part too."""
         best, left = max(scores.values(), default=0), self._room - self._block.tokens
+        good, long = _OF_AN_EXCERPT * best, min(2 * _EXCERPT, left // 2)
+        whole = partial(self._quoter.whole, "recall")
         for position, score in scores.items():
             tokens = self._entries[position].tokens
-            self._add(score, position, tokens, partial(self._quoter.whole, "recall", position))
-            if score > _OF_AN_EXCERPT * best and tokens > min(2 * _EXCERPT, left // 2):
+            self._offers.append((score / (tokens + 8) ** THRIFT, position, tokens, whole, position))
+            if score > good and tokens > long:
                 worth = _OF_AN_EXCERPT * score / _EXCERPT**THRIFT
-                self._offers.append(
-                    _Offer(worth, position, _LEAST_EXCERPT + 8, partial(self._excerpt, position))
-                )
+                self._offers.append((worth, position, _LEAST_EXCERPT + 8, self._excerpt, position))
 
     def offer_lasting(self, scores: Scores) -> None:
         for part, found in scores.items():
+            lasting = partial(self._quoter.lasting, part)
             for position, score in found.items():
                 tokens = min(_LONGEST_LASTING, self._entries[position].tokens)
-                self._add(score, position, tokens, partial(self._quoter.lasting, part, position))
+                self._offers.append((score / (tokens + 8) ** THRIFT, position, tokens, lasting, position))
 
     def offer_remembered(self, found: Iterable[Remembered]) -> None:
         for said in found:
-            self._add(
-                said.score,
-                -1,
-                len(said.text.encode(errors="replace")) // 4,
-                partial(self._quoter.remembered, said),
+            tokens = len(said.text.encode(errors="replace")) // 4
+            self._offers.append(
+                (said.score / (tokens + 8) ** THRIFT, -1, tokens, self._quoter.remembered, said)
             )
 
     def pack(self) -> None:
         block = self._block
         said: dict[str, Source | None] = {_gist(line): line.source for line in block.lines if line.source}
-        for _, position, tokens, made in sorted(self._offers, key=lambda offer: offer[:2], reverse=True):
-            source = self._quoter.source(position) if position >= 0 else None
-            if tokens > self._room - block.tokens + block.tokens_of(source) + 8 or (
-                source and block.has_whole(source)
-            ):
+        for _, position, tokens, line_of, given in sorted(self._offers, key=itemgetter(0, 1), reverse=True):
+            quoted = block.quotations_of(position)
+            if quoted and any(each.whole for each in quoted):
                 continue
-            line = made()
+            # A longer quotation takes the place of those that are there.
+            freed = sum(map(block.lines.__getitem__, quoted)) if quoted else 0
+            if tokens > self._room - block.tokens + freed + 8:
+                continue
+            line = line_of(given)
             if says_nothing(line.words) or (self._shown and self._shown.has(line)):
                 continue
             # The same words said twice are quoted once, unless something came between that changed them.
             if line.beside or said.setdefault(_gist(line), line.source) == line.source:
                 block.add(line, self._room)
-
-    def _add(self, score: float, position: int, tokens: int, line: Callable[[], Line]) -> None:
-        self._offers.append(_Offer(score / (tokens + 8) ** THRIFT, position, tokens, line))
 
     def _excerpt(self, position: int) -> Line:
         line, counter = self._quoter.alone("recall", position), self._quoter.fold.counter

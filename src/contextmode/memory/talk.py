@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 from zlib import crc32
 
@@ -28,6 +29,7 @@ _BORROWED = 0.6
 """What a sign counts for in quoted or pasted words. They may well be the user's own draft."""
 _MOST_SENTENCES = 12
 _CODE_WORD = re.compile(r"[A-Z][A-Z_]{3,40}")
+_OPENS_FICTION = attrgetter("opens_fiction")
 _DIGITS = re.compile(r"\d+")
 
 
@@ -197,7 +199,7 @@ class Talk:
         """The message that lately opened a story or a game, if any did."""
         turn = self.messages[position].turn
         recent = self.said[max(0, turn - _FICTION_TURNS) : turn]
-        return next((each for each in reversed(recent) if each.opens_fiction), None)
+        return next(filter(_OPENS_FICTION, reversed(recent)), None)
 
 
 def subjects_of(text: str) -> frozenset[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
-from math import exp
+from math import tanh
 
 from contextmode.text import cues
 from contextmode.text.languages import languages
@@ -24,6 +24,7 @@ SCALE = 100
 
 SIGNS = ("told", "memory", "regret", "elsewhere")
 _TOKEN = re.compile(r"[a-z]+|\d+|[^\s'，。,.]")
+_DIGIT = re.compile(r"\d").search
 _STEM = 5
 
 
@@ -31,7 +32,7 @@ def features(model: str, low: str) -> set[str]:
     """Words or Chinese characters, their pairs, and the subjects that they speak of."""
     tokens = _tokens(low)
     found = {*tokens, *map(" ".join, pairwise(["^", *tokens, "$"]))}
-    found.update(f"{token[:_STEM]}-" for token in tokens if len(token) >= _STEM and token.isalpha())
+    found.update([f"{token[:_STEM]}-" for token in tokens if len(token) >= _STEM and token.isalpha()])
     subjects = {f"#{name.partition('.')[0]}" for name in subjects_in(low)}
     subjects |= {"#attribute" for _ in attributes_in(low)}
     if model == "forgetting":  # "Delete" asks to forget beside some words, and not beside others.
@@ -47,9 +48,8 @@ def features(model: str, low: str) -> set[str]:
 
 
 def _tokens(low: str) -> list[str]:
-    return [
-        "0" * min(len(each), 5) if each.isdigit() else each for each in _TOKEN.findall(low.replace("'", ""))
-    ]
+    tokens: list[str] = _TOKEN.findall(low.replace("'", ""))
+    return ["0" * min(len(each), 5) if each.isdigit() else each for each in tokens] if _DIGIT(low) else tokens
 
 
 def weight_of_each(count: int) -> float:
@@ -65,11 +65,11 @@ def probabilities(model: str, low: str) -> Sequence[float]:
     rows: Iterable[list[int]] = filter(None, map(weights.get, found))
     totals = map(sum, zip(*rows, [0] * len(LABELS[model]), strict=True))
     each = weight_of_each(len(found))
-    return [_logistic((bias + total * each) / SCALE) for bias, total in zip(weights[""], totals, strict=True)]
-
-
-def _logistic(value: float) -> float:
-    return 1 / (1 + exp(-max(-30, min(30, value))))
+    # The logistic function, in a form that cannot overflow.
+    return [
+        0.5 + 0.5 * tanh((bias + total * each) / (2 * SCALE))
+        for bias, total in zip(weights[""], totals, strict=True)
+    ]
 
 
 @cache

@@ -11,10 +11,14 @@ _PART = re.compile(r"\{([a-z_]+)\}")
 
 def erasing_verbs(low: str) -> list[tuple[int, int]]:
     """Their spans. "Please delete it" has one, and "I deleted it" has none."""
-    found = (
-        match for language in languages(low) for each in _patterns(language) for match in each.finditer(low)
+    worth_trying = (
+        pattern
+        for language in languages(low)
+        for gate, patterns in _patterns(language)
+        if gate.search(low)
+        for pattern in patterns
     )
-    return sorted({match.span("verb") for match in found})
+    return sorted({match.span("verb") for pattern in worth_trying for match in pattern.finditer(low)})
 
 
 def asks_to_erase(text: str) -> bool:
@@ -22,10 +26,15 @@ def asks_to_erase(text: str) -> bool:
 
 
 @cache
-def _patterns(language: str) -> list[re.Pattern[str]]:
+def _patterns(language: str) -> list[tuple[re.Pattern[str], list[re.Pattern[str]]]]:
+    """In groups, each with a quick pattern that a text must match first."""
     table = cue_table(language, "forgetting")
 
     def expanded(pattern: str) -> str:
         return _PART.sub(lambda name: f"(?:{expanded(table['parts'][name[1]])})", pattern)
 
-    return [re.compile(expanded(each), re.ASCII) for each in table.get("requests", ())]
+    def compiled(pattern: str) -> re.Pattern[str]:
+        return re.compile(expanded(pattern), re.ASCII)
+
+    groups = table.get("requests", ())
+    return [(compiled(each.get("needs", "")), [*map(compiled, each["patterns"])]) for each in groups]

@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from contextmode.text import cues
+from contextmode.text.gates import keys_in
 from contextmode.text.languages import LANGUAGES, cue_table
 from contextmode.text.normalise import lowered
 
@@ -32,14 +33,18 @@ def mentions(low: str, *tables: str) -> list[Mention]:
     """The longest entries of the tables that stand in the text, in order."""
     openings, unspaced, names = _lexicon(tables)
     found: list[Mention] = []
-    if not openings.keys().isdisjoint(_WORD.findall(low)):
-        for word in _WORD.finditer(low):
-            entry = word[0] in openings and _compiled(openings[word[0]]).match(low, word.start())
-            if entry and (not found or entry.start() >= found[-1].end):
+    if words := openings.keys() & _words(low):
+        entries = (entry for word in words for entry in _compiled(openings[word]).finditer(low))
+        for entry in sorted(entries, key=lambda each: (each.start(), -each.end())):
+            if not found or entry.start() >= found[-1].end:
                 found.append(Mention(names[entry[1]], *entry.span()))
-    if not low.isascii():
-        found += [Mention(names[entry[0]], *entry.span()) for entry in unspaced.finditer(low)]
+    if low.isascii():
+        return found
+    found += [Mention(names[entry[0]], *entry.span()) for entry in unspaced.finditer(low)]
     return sorted(found, key=lambda each: each.start)
+
+
+_words = lru_cache(maxsize=1)(keys_in)  # Several tables are looked up in the same text.
 
 
 @lru_cache(maxsize=4096)
@@ -75,7 +80,8 @@ def _lexicon(tables: tuple[str, ...]) -> tuple[dict[str, str], re.Pattern[str], 
         for word in (opening[0], f"{opening[0]}s") if opening else ("",):
             by_opening.setdefault(word, []).append(re.escape(entry))
     unspaced = re.compile("|".join(by_opening.pop("", ["(?!)"])))
-    return {word: f"({'|'.join(each)})s?(?![a-z])" for word, each in by_opening.items()}, unspaced, names
+    spaced = {word: f"(?<![a-z])({'|'.join(each)})s?(?![a-z])" for word, each in by_opening.items()}
+    return spaced, unspaced, names
 
 
 _compiled = cache(re.compile)

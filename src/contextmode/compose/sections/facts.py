@@ -1,6 +1,6 @@
 """The facts that stand: items that are certain, and then the user's own words that last."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FrontBlock, keeping_order
@@ -27,7 +27,7 @@ def slot_lines(front: FrontBlock, slot: str, tokens: int) -> Iterator[Line]:
         yield front.quoter.qualified(Line(slot, "-", item.line, order, position))
     scores, entries = front.lasting[slot], front.fold.entries
     if front.cut.pressed:  # The rest competes with what the question needs.
-        scores = {p: 1.0 for p in scores if _outlasts_pressure(front, p)}
+        scores = dict.fromkeys(_outlasting_pressure(front, scores), 1.0)
     wanted = [position for position, score in scores.items() if score >= POSSIBLE and front.gone(position)]
     for position in sorted(
         wanted, key=lambda p: (-scores[p] / min(entries[p].tokens + 8, 150) ** THRIFT, -p)
@@ -37,11 +37,13 @@ def slot_lines(front: FrontBlock, slot: str, tokens: int) -> Iterator[Line]:
             yield line
 
 
-def _outlasts_pressure(front: FrontBlock, position: int) -> bool:
+def _outlasting_pressure(front: FrontBlock, positions: Iterable[int]) -> Iterator[int]:
     """Words that are surely vital, or probably so and too brief to crowd anything out."""
-    said = front.fold.memory.talk.said_at(position)
-    is_brief = front.fold.entries[position].tokens <= _BRIEF * front.request.room
-    return said is not None and said.kinds.vital >= (_PROBABLY_VITAL if is_brief else SURELY_VITAL)
+    brief, entries = _BRIEF * front.request.room, front.fold.entries
+    for said in filter(None, map(front.fold.memory.talk.said_at, positions)):
+        vital = said.kinds.vital
+        if vital >= SURELY_VITAL or (vital >= _PROBABLY_VITAL and entries[said.position].tokens <= brief):
+            yield said.position
 
 
 def _needed(front: FrontBlock, item: Item) -> bool:
