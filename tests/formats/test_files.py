@@ -32,6 +32,10 @@ def test_each_kind_of_file_gives_the_same_conversation(file):
     assert read(file) == Conversation(TALK)
 
 
+def test_utf_16_with_its_mark_is_read():
+    assert read_conversation("\n".join(LINES).encode("utf-16"), "chat.json") == Conversation(TALK)
+
+
 def test_a_request_body_gives_its_format_system_prompt_tools_and_model():
     tools = [{"name": "track", "input_schema": {"type": "object"}}]
     body = {"model": "claude-opus-5", "system": "Be brief.", "tools": tools, "messages": TALK}
@@ -76,6 +80,7 @@ def test_a_file_may_hold_a_conversation_on_each_line():
     [
         (" \n", " is empty"),
         ("[]", " holds no messages"),
+        ({"name": "shop", "version": "1.0.0"}, " holds no conversation"),
         (f"{LINES[0]}\n\n{LINES[1][:-1]}\n{LINES[0]}", ", line 3: It is not valid JSON"),
         (f"[\n{LINES[0]}\n{LINES[1]}\n]", ", line 3, column 1: It is not valid JSON"),
         (json.dumps(TALK, indent=1)[:-2], ", line 9, column 3: .* ends too early"),
@@ -89,7 +94,7 @@ def test_a_file_may_hold_a_conversation_on_each_line():
         ("[" * 1_000_000, ", line 1: It is nested too deeply"),
         ("1" * 1_000_000, ", line 1: It holds a number too long"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_an_error_names_the_line_or_the_message(file, error):
     with pytest.raises(InvalidMessage, match=f"chat.json{error}"):

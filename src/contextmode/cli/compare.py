@@ -37,7 +37,7 @@ def compare(
     asked = read_questions(read_bytes(questions), questions) if questions else []
     if html and (html.is_dir() or not html.parent.is_dir()):  # Better said now than after a long replay.
         raise ContextModeError(f"--html takes a file's path in a folder that exists, not {html}.")
-    transcripts = transcripts_at(path, without=questions)
+    transcripts, skipped = transcripts_at(path, without=questions)
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Replaying", total=None)
@@ -48,6 +48,7 @@ def compare(
             sample=sample,
             progress=lambda n, of: bar.update(task, advance=n, total=of),
         )
+    report["skipped"] = skipped
     if as_json:
         print(json.dumps(report, indent=2))
     else:

@@ -36,7 +36,7 @@ _COLOURS = {
 
 def fit(
     file: Annotated[
-        str, typer.Argument(help="JSON messages, a request body, JSON Lines or ShareGPT; - reads stdin.")
+        str, typer.Argument(help="JSON messages, a request body, ShareGPT or an agent's log; - reads stdin.")
     ],
     budget: Budget = None,
     model: Model = None,

@@ -5,10 +5,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
+from contextmode.cli.terminal import escaped
 from contextmode.comparison.transcripts import Transcript, read_transcripts
 from contextmode.errors import ContextModeError
 from contextmode.knowledge import Knowledge
@@ -49,19 +50,36 @@ def knowledge_at(place: str | None) -> Knowledge | None:
     return Knowledge(place, create=False) if is_database(place) else Knowledge.from_files(place)
 
 
-def transcripts_at(path: str, without: str | None = None) -> list[Transcript]:
+class Found(NamedTuple):
+    transcripts: list[Transcript]
+    skipped: list[str]
+    """For each file of a folder that could not be read, a sentence that names it and says why."""
+
+
+def transcripts_at(path: str, without: str | None = None) -> Found:
     """The conversations in a file, or in the files under a folder, named by their paths within it."""
     if path == "-" or not (folder := Path(path)).is_dir():
-        return read_transcripts(read_bytes(path), "standard input" if path == "-" else Path(path).name)
-    found = []
-    for file in sorted(folder.rglob("*")):
-        name = file.relative_to(folder)
-        wanted = file.suffix.lower() in _SUFFIXES and not any(part.startswith(".") for part in name.parts)
-        if wanted and file.is_file() and not (without and file.samefile(without)):
-            found += read_transcripts(read_bytes(str(file)), name.as_posix())
-    if not found:
-        raise ContextModeError(f"{path} holds no file that ends in {', '.join(_SUFFIXES)}.")
+        name = "standard input" if path == "-" else Path(path).name
+        return Found(read_transcripts(read_bytes(path), name), [])
+    found = Found([], [])
+    for file in sorted(_files_under(folder)):
+        try:
+            if not (without and without != "-" and file.samefile(without)):
+                name = file.relative_to(folder).as_posix()
+                found.transcripts.extend(read_transcripts(read_bytes(str(file)), name))
+        except ContextModeError as error:
+            found.skipped.append(str(error))
+            print(f"Skipped: {escaped(str(error))}", file=sys.stderr)
+    if not found.transcripts:
+        raise ContextModeError(f"{path} holds no file of conversations that ends in {', '.join(_SUFFIXES)}.")
     return found
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
+        files = (Path(parent, name) for name in names if not name.startswith("."))
+        yield from (file for file in files if file.suffix.lower() in _SUFFIXES and file.is_file())
 
 
 def is_database(place: str) -> bool:

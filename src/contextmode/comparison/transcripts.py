@@ -31,6 +31,8 @@ class Transcript:
     """The system messages among the others, each with how many others came before it."""
     tools: Sequence[Any] | None
     model: str | None
+    title: str | None = None
+    from_agent: bool = False
 
 
 def read_transcripts(data: bytes, name: str) -> list[Transcript]:
@@ -51,7 +53,8 @@ def _transcript(name: str, conversation: Conversation) -> Transcript:
         else:
             records.append(record)
     system = format.parse({"role": "system", "content": conversation.system}) if conversation.system else []
-    return Transcript(name, format, records, system, inline, conversation.tools, conversation.model)
+    given = conversation.tools, conversation.model, conversation.title, conversation.from_agent
+    return Transcript(name, format, records, system, inline, *given)
 
 
 def calls_in(records: Sequence[Record]) -> list[int]:

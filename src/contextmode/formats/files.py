@@ -1,18 +1,21 @@
-"""Conversations from files: a JSON array, a request body, JSON Lines or ShareGPT."""
+"""Conversations from files: a JSON array, a request body, JSON Lines, ShareGPT or an application's own."""
 
 import json
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from contextmode.errors import InvalidMessage
 from contextmode.formats import FORMATS, format_named, format_of, sharegpt
+from contextmode.formats.exports import AgentLog, export_of, log_of
 from contextmode.formats.fields import described, own_fields, plain
 from contextmode.formats.format import Format
 from contextmode.records import Message
 
 _HOLDERS = (*(format.api.messages_field for format in FORMATS.values()), "conversations", "conversation")
+_MESSAGE_KEYS = frozenset({"role", "content", "from", "call_id"})
 _NEXT = re.compile(r"[^ \t\r\n]").search
 
 
@@ -24,6 +27,9 @@ class Conversation:
     """A system prompt that the file gave apart from the messages, in a format that has it so."""
     model: str | None = None
     format: str = "chat"
+    title: str | None = None
+    from_agent: bool = False
+    """Whether the file is a coding agent's log of a session."""
 
 
 class _Placed(NamedTuple):
@@ -41,23 +47,47 @@ def read_conversation(data: bytes, name: str, format: str | None = None) -> Conv
 
 def read_conversations(data: bytes, name: str, format: str | None = None) -> list[Conversation]:
     """Every conversation in a file. Without `format`, each one's is told from its shape."""
-    values = [*_values(_decoded(data, name), name)]
+    values, log = _read(_decoded(data, name), name)
+    if log:
+        body = log.body([value for _, value in values if isinstance(value, dict)])
+        return [replace(_unpacked(name, body, log.format), from_agent=True)]
     if len(values) == 1 and _is_conversation(only := values[0].value):
         is_many = isinstance(only, list) and only and _is_conversation(only[0])
         values = _numbered(name, "conversation", only) if is_many else [_Placed(name, only)]
     if not values:
         raise InvalidMessage(f"{name} is empty. It should hold messages as JSON or JSON Lines.")
+    if not any(_is_conversation(value) or _is_message(value) for _, value in values):
+        raise InvalidMessage(f"{name} holds no conversation: nothing in it has a `role` or `messages`.")
     if not _is_conversation(values[0].value):
         return [_conversation(name, {}, values, format)]
-    return [_unpacked(place, value, format) for place, value in values]
+    found = [each for place, value in values if (each := _one(place, value, format))]
+    if not found:
+        raise InvalidMessage(f"{name} holds no messages.")
+    return found
 
 
 def _decoded(data: bytes, name: str) -> str:
+    is_wide = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))  # As PowerShell writes a command's output.
     try:
-        return data.decode("utf-8-sig")
+        return data.decode("utf-16" if is_wide else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InvalidMessage(f"{name}, line {line}: It is not UTF-8. Save the file as UTF-8.") from None
+
+
+def _read(text: str, name: str) -> tuple[list[_Placed], AgentLog | None]:
+    """The file's values, and whose log it is. An agent that is at work may be halfway through a line."""
+    values: list[_Placed] = []
+    log = None
+    try:
+        for each in _values(text, name):
+            values.append(each)
+            log = log or log_of(each.value)
+    except InvalidMessage:
+        last_but_one = text.rstrip().count("\n")
+        if not (log and values[-1].place == f"{name}, line {last_but_one}"):
+            raise
+    return values, log
 
 
 def _values(text: str, name: str) -> Iterator[_Placed]:
@@ -94,13 +124,34 @@ def _syntax_error(error: json.JSONDecodeError, name: str, line: int, start: int)
 
 def _is_conversation(value: Any) -> bool:
     if isinstance(value, dict):
-        is_message = "role" in value or "call_id" in value or sharegpt.is_turn(value)
-        return not is_message and any(key in value for key in _HOLDERS)
+        is_said = "role" in value or "call_id" in value or sharegpt.is_turn(value)
+        return not is_said and (any(key in value for key in _HOLDERS) or export_of(value) is not None)
     return isinstance(value, list)
+
+
+def _is_message(value: Any) -> bool:
+    """Whether it is meant as one, so that an error should say what it lacks."""
+    if not isinstance(value, dict):
+        return isinstance(value, str)
+    return not _MESSAGE_KEYS.isdisjoint(value) or format_of(value) is not None
 
 
 def _numbered(place: str, noun: str, values: Sequence[Any]) -> list[_Placed]:
     return [_Placed(f"{place}, {noun} {number}", value) for number, value in enumerate(values, 1)]
+
+
+def _one(place: str, value: Any, format: str | None) -> Conversation | None:
+    """None for a chat of an export in which nothing was said."""
+    if not (export := export_of(value)):
+        return _unpacked(place, value, format)
+    try:
+        body = export.body(value)
+    except InvalidMessage as error:
+        raise InvalidMessage(f"{place}: {error}") from None
+    if all(message["role"] == "system" for message in body["messages"]):
+        return None
+    title = value.get(export.title_field)
+    return replace(_unpacked(place, body, "chat"), title=title if isinstance(title, str) else None)
 
 
 def _unpacked(place: str, value: Any, format: str | None) -> Conversation:
