@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from agent_runs import busywork, step
 from typer.testing import CliRunner
 
 import contextmode
@@ -144,6 +145,63 @@ def test_only_evidence_and_a_real_saving_move_the_advice_from_the_default_mode(n
     for name, (_, count) in figures.items():
         tallies[name].count("questions", count, needed)
     assert advised(tallies, Policy(budget=500), 500, longest=5000).mode == mode
+
+
+@pytest.mark.parametrize(
+    ("window", "mode"),
+    [
+        ({"held": 50}, "window"),
+        ({"held": 47}, "auto"),
+        ({"held": 50, "stated": 35}, "auto"),
+        ({"held": 50, "stale": 10}, "auto"),
+    ],
+)
+def test_no_mode_is_advised_for_a_slight_lead_or_if_it_loses_details_or_shows_stale_code(window, mode):
+    tallies = {name: Tally(cost_warm=1000 if name == "full" else 100, edited=50) for name in MODES}
+    for name, tally in tallies.items():
+        figures = {"held": 45, "stated": 96, "stale": 0} | (window if name == "window" else {})
+        tally.count("questions", figures["held"], 50)
+        tally.count("stated", figures["stated"], 100)
+        tally.stale = figures["stale"]
+
+    assert advised(tallies, Policy(budget=500), 500, longest=5000).mode == mode
+
+
+def test_one_question_is_too_little_to_choose_a_mode(save):
+    questions = save([{"question": "What was that about the garden?", "expected": ["garden"]}], "q.json")
+    arguments = save(talk(20)), "--budget", 300, "--questions", questions
+    result = report(*arguments)
+    auto, retrieval = (result["modes"][mode] for mode in ("auto", "retrieval"))
+
+    assert retrieval["questions"] == auto["questions"] and retrieval["cost_warm"] < 0.9 * auto["cost_warm"]
+    assert (result["recommendation"]["mode"], result["recommendation"]["ranked"]) == ("auto", False)
+    assert "Too little evidence to choose a mode" in run(*arguments)
+
+
+@pytest.mark.parametrize(("undone", "stale"), [(False, 1), (True, 0)])
+def test_code_that_an_edit_replaced_is_stale_without_the_new_code(save, undone, stale):
+    old, new = "timeout = seconds_for(request)", "timeout = deadline_of(session)"
+    edits = [(old, new), (new, old)] if undone else [(old, new)]
+    messages = [
+        {"role": "user", "content": "Fix the timeout."},
+        *step("read", f"import time\n{old}\n", path="app.py"),
+        *(m for a, b in edits for m in step("edit", "Done.", path="app.py", old_string=a, new_string=b)),
+        *busywork(4),
+        {"role": "assistant", "content": "It is fixed."},
+        {"role": "user", "content": f"Why did it say `{old}`?"},
+    ]
+    modes = report(save(messages), "--budget", 700)["modes"]
+
+    assert (modes["window"]["stale"]["calls"], modes["full"]["stale"]["calls"]) == (stale, 0)
+    assert modes["window"]["stale"]["of"] == modes["full"]["stale"]["of"] > 1
+    assert re.search(r"Stale\s*\n.* of \d+\s*\n", run(save(messages), "--budget", 700))
+
+
+def test_the_examples_take_the_routes_for_small_talk_and_for_a_recap():
+    for example in EXAMPLES.glob("*.json"):
+        messages = json.loads(example.read_text(encoding="utf-8"))
+
+        assert [contextmode.fit(messages[:n], budget=600).mode for n in (-4, -2)] == ["summary", "window"]
 
 
 def test_the_full_history_is_not_advised_beyond_the_models_window(save):

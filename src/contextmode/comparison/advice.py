@@ -8,15 +8,21 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
-from contextmode.comparison.tables import percent_change, percent_held
+from contextmode.comparison.tables import percent_change, percent_held, percent_stale
 from contextmode.comparison.tally import Tally
 from contextmode.errors import ContextModeError
 from contextmode.models.catalogue import context_window
 from contextmode.policy import Policy
 
 _CANDIDATES = ("auto", "hybrid", "summary", "structured", "retrieval", "window")
-_ENOUGH = {"reused": 20, "questions": 1}
+_EVIDENCE = ("reused", "questions")
 """What may choose a mode. Stated details may not: a mode can list them all and recall nothing else."""
+_ENOUGH = 20
+"""The fewest texts by which a measure ranks modes."""
+_LEAD = 2
+"""A lead of so many texts over the default mode may be chance."""
+_MOST_LOST = 0.1
+"""Of the stated details, the most that a mode may hold less than the default one and still be advised."""
 _AS_GOOD = 0.02
 """A mode that holds so much less than the best is still taken to be as good."""
 _WORTHWHILE = 0.1
@@ -24,9 +30,6 @@ _WORTHWHILE = 0.1
 _POOR = 0.9
 """Below this share, a larger budget is advised."""
 _WHOLE = "# auto sends the full history while it fits,\n# and trims one that outgrows the budget.\n"
-_UNDECIDED = (
-    "Too few replies reuse earlier values to rank the modes, so this is the default. Add --questions."
-)
 _TEXTS = {
     "reused": "the values that later replies used",
     "stated": "the details that the user stated",
@@ -40,17 +43,20 @@ class Advice(NamedTuple):
     """The best mode that keeps to the budget that was given."""
     reasons: list[str]
     policy: str
+    ranked: bool
+    """Whether there was enough evidence to choose among the modes that keep to the budget."""
 
 
 def advised(tallies: Mapping[str, Tally], policy: Policy, budget: int, longest: int) -> Advice:
     """The cheapest of the modes that hold the most, unless the full history is about as cheap."""
     full = tallies["full"]
+    evidence = [measure for measure in _EVIDENCE if full.needed[measure] >= _ENOUGH]
+    ranked = bool(evidence)
     if longest <= budget:
         reason = "Every conversation fits the budget, so the full history is best: it loses nothing."
-        return Advice("full", "auto", [reason], _WHOLE + _toml(policy, "auto"))
-    evidence = [measure for measure, least in _ENOUGH.items() if full.needed[measure] >= least]
+        return Advice("full", "auto", [reason], _WHOLE + _toml(policy, "auto"), ranked)
     mode = _best(tallies, evidence)
-    measures = evidence or (["stated"] if full.needed["stated"] else [])
+    measures = [*evidence, *(["stated"] if full.needed["stated"] else [])]
     best, window = tallies[mode], _window(policy)
     costs = (
         f"Beside the full history, mode {mode} costs {_beside(best.cost_warm, full.cost_warm)} with a warm "
@@ -61,6 +67,9 @@ def advised(tallies: Mapping[str, Tally], policy: Policy, budget: int, longest: 
         f"({best.needed[m]:,} checked)."
         for m in measures
     ]
+    if best.edited:
+        stale = percent_stale(best.stale, best.edited)
+        holds.append(f"It shows stale code in {stale} of the {best.edited:,} calls that followed an edit.")
     fits = window is None or longest + min(policy.reply_tokens, window // 4) <= window
     if fits and best.cost_warm > (1 - _WORTHWHILE) * full.cost_warm:
         reasons = [
@@ -71,22 +80,40 @@ def advised(tallies: Mapping[str, Tally], policy: Policy, budget: int, longest: 
             f"If {budget:,} is a hard limit, or your calls mostly miss the cache, use {mode}.",
         ]
         raised = policy.replace(budget=ceil(longest / 100) * 100)
-        return Advice("full", mode, reasons, _WHOLE + _toml(raised, "auto"))
-    reasons = [costs, *holds, *([] if evidence else [_UNDECIDED])]
+        return Advice("full", mode, reasons, _WHOLE + _toml(raised, "auto"), ranked)
+    reasons = [costs, *holds, *([] if ranked else [_undecided(full)])]
     if any((best.share(measure) or 0) < _POOR for measure in measures):
         reasons.append("Some of what is needed is missing from the prompts, so try a larger budget too.")
     if not fits:
         reasons.append(f"The full history, at up to {longest:,} tokens, does not fit the model's window.")
-    return Advice(mode, mode, reasons, _toml(policy, mode))
+    return Advice(mode, mode, reasons, _toml(policy, mode), ranked)
+
+
+def _undecided(full: Tally) -> str:
+    return (
+        f"Ranking the modes takes {_ENOUGH} values that replies reuse (there are {full.needed['reused']}), "
+        f"or {_ENOUGH} texts that questions expect (there are {full.needed['questions']}). "
+        "Add conversations or --questions."
+    )
 
 
 def _best(tallies: Mapping[str, Tally], measures: list[str]) -> str:
     if not measures:
         return "auto"
-    held = {mode: fmean(tallies[mode].share(m) or 0 for m in measures) for mode in _CANDIDATES}
-    good = [mode for mode in _CANDIDATES if held[mode] >= max(held.values()) - _AS_GOOD]
+    auto = tallies["auto"]
+    least_stated = (auto.share("stated") or 0) - _MOST_LOST
+    modes = [mode for mode in _CANDIDATES if (tallies[mode].share("stated") or 0) >= least_stated]
+    scores = {mode: _score(tallies[mode], measures) for mode in modes}
+    chance = fmean((_LEAD + 0.5) / auto.needed[measure] for measure in measures)
+    margins = dict.fromkeys(modes, _AS_GOOD) | {"auto": max(_AS_GOOD, chance)}
+    good = [mode for mode in modes if scores[mode] >= max(scores.values()) - margins[mode]]
     least = min(tallies[mode].cost_warm for mode in good)
     return next(mode for mode in good if (1 - _WORTHWHILE) * tallies[mode].cost_warm <= least)
+
+
+def _score(tally: Tally, measures: list[str]) -> float:
+    """The share that it holds, less the share of calls in which it shows stale code."""
+    return fmean(tally.share(measure) or 0 for measure in measures) - tally.stale / (tally.edited or 1)
 
 
 def _beside(cost: float, full: float) -> str:

@@ -4,10 +4,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 from itertools import takewhile
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from contextmode.comparison import needs
 from contextmode.comparison.questions import Question
+from contextmode.comparison.stale import Edit, edits_in, shows_stale
 from contextmode.comparison.tally import Tally
 from contextmode.comparison.transcripts import Player, Transcript, calls_in
 from contextmode.compose.prompt import Prompt
@@ -25,7 +26,14 @@ BUILT = tuple(mode for mode in MODES if mode != "full")
 _RUN = 20
 """Calls in a row, where a conversation is sampled."""
 _MOST_CACHED = 4096
-_Needs = Mapping[str, Collection[str]]
+
+
+class _Needs(NamedTuple):
+    """What a prompt is judged by."""
+
+    texts: Mapping[str, Collection[str]]
+    """For each measure, what it should hold."""
+    edits: Sequence[Edit] = ()
 
 
 def sampled(count: int, most: int) -> list[range]:
@@ -115,9 +123,10 @@ class Replay:
         tokens = self._full_tokens(player, at)
         reply = takewhile(lambda record: record.role == "assistant", self.transcript.records[at:])
         views = [fold.format.view(record.message or {}) for record in reply]
-        wanted = {"reused": needs.reused(fold, views), "stated": needs.stated(fold)}
+        wanted = _Needs({"reused": needs.reused(fold, views), "stated": needs.stated(fold)}, edits_in(fold))
         full.bill(tokens, before, self._price, self.weight)
-        for measure, texts in wanted.items():
+        full.edited += bool(wanted.edits)
+        for measure, texts in wanted.texts.items():
             full.count(measure, len(texts), len(texts))
         self.points.append({"call": call, "turn": len(fold.turns), "tokens": {"full": tokens}})
         return wanted
@@ -151,7 +160,7 @@ class Replay:
         self.tallies["full"].count("questions", len(question.expected), len(question.expected))
         for mode in BUILT:
             prompt = self._built(player, self._policy.replace(mode=mode))
-            self._judge(self.tallies[mode], prompt, {"questions": question.expected})
+            self._judge(self.tallies[mode], prompt, _Needs({"questions": question.expected}))
 
     def _built(self, player: Player, policy: Policy) -> Prompt | None:
         try:
@@ -163,6 +172,8 @@ class Replay:
         return prompt
 
     def _judge(self, tally: Tally, prompt: Prompt | None, wanted: _Needs) -> None:
-        text = self._measurer.text(prompt) if prompt and any(wanted.values()) else ""
-        for measure, texts in wanted.items():
+        text = self._measurer.text(prompt) if prompt and (wanted.edits or any(wanted.texts.values())) else ""
+        tally.edited += bool(wanted.edits)
+        tally.stale += shows_stale(text, wanted.edits)
+        for measure, texts in wanted.texts.items():
             tally.count(measure, sum(each in text for each in texts), len(texts))

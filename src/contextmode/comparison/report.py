@@ -115,6 +115,11 @@ def _notes(replays: Sequence[Replay], unasked: list[int], *, priced: bool, helpe
         "prompt. Stated: the same for all that the user had stated. Neither judges a model's answers.",
         "Files name no user, so layered has no long-term memory here.",
     ]
+    if any(replay.tallies["full"].edited for replay in replays):
+        notes.append(
+            "Stale: of the calls that followed an edit, the share whose prompt shows a line that was "
+            "replaced, and nothing of what replaced it. Lower is better."
+        )
     if any(replay.replayed < len(replay.calls) for replay in replays):
         notes.append(
             "Long conversations are sampled, and their totals are estimates. --sample sets how much."

@@ -23,12 +23,18 @@ def tables(report: dict[str, Any]) -> Iterator[Table]:
 
 def verdict(report: dict[str, Any]) -> str:
     mode = report["recommendation"]["mode"]
-    return "Send the full history" if mode == "full" else f"Use {mode} with {report['budget']:,} tokens"
+    if mode == "full":
+        return "Send the full history"
+    use = f"Use {mode} with {report['budget']:,} tokens"
+    if report["recommendation"]["ranked"]:
+        return use
+    return f"Too little evidence to choose a mode. {use}, the default"
 
 
 def _table(name: str, group: dict[str, Any], unit: str) -> Table:
     full = group["modes"]["full"]
     measures = [measure for measure in MEASURES if full[measure]["of"]]
+    edited = full["stale"]["of"]
     rows = [
         [
             mode,
@@ -38,11 +44,13 @@ def _table(name: str, group: dict[str, Any], unit: str) -> Table:
             "" if mode == "full" else _change(figures["cost_warm"], full["cost_warm"]),
             "" if mode == "full" else f"{figures['milliseconds']:.1f}",
             *(percent_held(**figures[measure]) for measure in measures),
+            *([percent_stale(**figures["stale"])] if edited else []),
         ]
         for mode, figures in group["modes"].items()
     ]
     headings = ["Mode", "Tokens a call", "Cost, cold", "Cost, warm", "Warm vs full", "Added ms"]
     headings += [f"{measure.capitalize()} of {full[measure]['of']:,}" for measure in measures]
+    headings += [f"Stale of {edited:,}"] if edited else []
     sample = f" ({group['replayed']:,} replayed)" if group["replayed"] < group["calls"] else ""
     size = f"{_counted(group['conversations'], 'conversation')}, {_counted(group['calls'], 'call')}"
     return Table(f"{name}: {size}{sample}", headings, rows)
@@ -87,3 +95,8 @@ def percent_change(cost: float, full: float) -> int:
 def percent_held(held: int, of: int) -> str:
     """Rounded down, so that 100% means that nothing is missing."""
     return f"{100 * held // of}%"
+
+
+def percent_stale(calls: int, of: int) -> str:
+    """Rounded up, so that 0% means that there is none."""
+    return f"{-(-100 * calls // of)}%"

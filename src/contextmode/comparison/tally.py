@@ -22,6 +22,10 @@ class Tally:
     over_budget: float = 0
     held: dict[str, int] = field(default_factory=lambda: dict.fromkeys(MEASURES, 0))
     needed: dict[str, int] = field(default_factory=lambda: dict.fromkeys(MEASURES, 0))
+    edited: int = 0
+    """The calls before which an edit had replaced some code."""
+    stale: int = 0
+    """Those of them whose prompt shows such code without what replaced it."""
     seconds: list[float] = field(default_factory=list)
 
     def bill(self, tokens: int, shared: int, price: Prices, weight: float) -> None:
@@ -39,7 +43,7 @@ class Tally:
         return self.held[measure] / self.needed[measure] if self.needed[measure] else None
 
     def add(self, other: "Tally") -> None:
-        for name in ("calls", "tokens", "cost_warm", "cost_cold", "over_budget"):
+        for name in ("calls", "tokens", "cost_warm", "cost_cold", "over_budget", "edited", "stale"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         for measure in MEASURES:
             self.count(measure, other.held[measure], other.needed[measure])
@@ -54,4 +58,5 @@ class Tally:
             "milliseconds": round(1000 * median(self.seconds or [0]), 2),
             "over_budget": round(self.over_budget),
             **{measure: {"held": self.held[measure], "of": self.needed[measure]} for measure in MEASURES},
+            "stale": {"calls": self.stale, "of": self.edited},
         }

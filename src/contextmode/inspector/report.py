@@ -29,7 +29,7 @@ def report_page(report: dict[str, Any]) -> str:
         reasons=_each("p", advice["reasons"]),
         policy=escape(advice["policy"]),
         tables="".join(_table(table, advice["mode"]) for table in tables(report)),
-        notes=_each("li", report["notes"]),
+        notes=_each("li", [*report["notes"], *(f"Skipped: {each}" for each in report["skipped"])]),
     )
 
 
