@@ -1,48 +1,32 @@
-"""The page in headless Chromium, served by the real command."""
+"""The page in headless Chromium, on files."""
 
 import json
-import os
 import re
 import shutil
-import socket
-import sqlite3
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
 import pytest
-import uvicorn
-from starlette.applications import Starlette
-from starlette.routing import Mount
+from agent_runs import source, step
+from pages import MARKUP, expect, inspecting, tab
 from typer.testing import CliRunner
 
 import contextmode
+from contextmode import Knowledge, Policy
 from contextmode.cli import app
-from contextmode.inspector.app import Sessions, inspector_app
+from contextmode.comparison.transcripts import read_transcripts
+from contextmode.inspector.catalogues import Files
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-ENGLISH = json.loads((EXAMPLES / "support_en.json").read_text(encoding="utf-8"))
-MARKUP = (
-    '</script><img src=x onerror="window.ran=1"><b id="planted">bold</b> &amp; </context> [a](javascript:1)'
-)
-QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-
-@contextmanager
-def inspecting(*arguments, token=""):
-    code = "from contextmode.cli import main; main()"
-    command = [sys.executable, "-c", code, "inspect", *map(str, arguments), "--no-open"]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, env=os.environ | {"CONTEXTMODE_TOKEN": token}
-    ) as server:
-        try:
-            yield re.search(r"http://\S+", server.stdout.readline())[0]
-        finally:
-            server.terminate()
+ENGLISH, CHINESE = (json.loads((EXAMPLES / f"support_{code}.json").read_bytes()) for code in ("en", "zh"))
+TOOLS = [{"type": "function", "function": {"name": name}} for name in ("read", "edit", "open_ticket")]
+RUN = [
+    {"role": "user", "content": "Raise the limit to 21 500, and tidy the rest."},
+    *step("read", "LIMIT = 100  # The most rows.\n\n" + source("rows", 3), path="limits.py"),
+    *step("edit", "Done.", path="limits.py", old_string="LIMIT = 100", new_string="LIMIT = 21_500"),
+    *step("lookup", {"ticket_id": "TK-88120", "notes": "Nothing much to report here. " * 400}, team="data"),
+    *(message for n in range(26) for message in step("read", source(f"m{n}", 20), path=f"lib/m{n}.py")),
+]
 
 
 @pytest.fixture(scope="module")
@@ -62,37 +46,6 @@ def folder(tmp_path_factory):
 def url(folder):
     with inspecting(folder, "--budget", 600) as url:
         yield url
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not (program and find_spec("playwright")):
-        stop = pytest.fail if os.environ.get("CONTEXTMODE_REQUIRE_SERVERS") == "1" else pytest.skip
-        stop("it needs playwright, and chromium on PATH (see .ci/browser)")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
-
-
-@pytest.fixture
-def page(browser):
-    """A script's error, a breach of the security policy or an outside request fails the test."""
-    page, faults = browser.new_page(viewport={"width": 1300, "height": 850}), []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
-    page.on("request", lambda r: r.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(r.url))
-    yield page
-    page.close()
-    assert not faults
-
-
-def expect(locator):
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=60_000)
-    return expect(locator)
 
 
 def shows(page, at, **settings):
@@ -150,7 +103,7 @@ def test_the_search_box_says_why_something_was_left_out(page, url):
     shows(page, 87, mode="window")
     page.keyboard.press("/")
     page.keyboard.type("earring do")
-    expect(page.locator("#answer")).to_contain_text("not in the prompt")
+    expect(page.locator("#answer")).to_contain_text("Not in the prompt")
     page.locator("#answer").get_by_role("button", name="outside the window").first.click()
     expect(page.locator("#transcript .followed")).to_contain_text("Would an earring do?")
 
@@ -202,84 +155,134 @@ def test_the_comparisons_page_draws_its_chart_from_one_file(page, folder, tmp_pa
     expect(page.locator(".chosen").first).to_be_visible()
 
 
-def test_a_database_is_served_with_every_tenant(tmp_path):
-    with contextmode.Store(tmp_path / "chats.db", budget=300, tenant="north/east") as store:
-        store.session("s/1").add("Hello")
-        store.session("s/1").prompt()
-    with inspecting(tmp_path / "chats.db") as url, httpx.Client(base_url=url, trust_env=False) as client:
-        (listed,) = client.get("api/sessions").json()["sessions"]
-        turn = client.get("api/turn", params={"session": listed["id"], "at": 1}).json()
-
-    assert (listed["name"], listed["tenant"], turn["budget"]) == ("s/1", "north/east", 300)
-
-
-def test_a_users_memory_is_listed_added_to_and_forgotten_from(page, tmp_path):
-    with contextmode.Store(tmp_path / "chats.db", budget=600, tenant="north/east") as store:
-        store.session("one", user="ann").add("I'm allergic to peanuts.")
-        store.memory("ann").remember("note", MARKUP)
-        with inspecting(tmp_path / "chats.db") as url:
-            page.goto(url)
-            expect(page.locator("#title")).to_have_text("one")
-            page.click("#open-memory")
-            entries = page.locator("#entries .text")
-            expect(entries).to_have_text(["I'm allergic to peanuts.", f"note: {MARKUP}"])
-            page.fill("#fact-key", "plan")
-            page.fill("#fact-value", " ")
-            page.click("text=Remember")
-            expect(page.locator("#memory-error")).to_contain_text("A value is")
-            page.fill("#fact-value", "Gold")
-            page.click("text=Remember")
-            expect(entries).to_have_count(3)
-            page.locator("#entries").get_by_role("button", name="Forget").first.click()
-            expect(entries).to_have_count(2)
-            assert [entry.text for entry in store.memory("ann").entries()] == [MARKUP, "Gold"]
-            page.click("text=Undo")
-            expect(entries).to_have_count(3)
-            page.once("dialog", lambda question: question.accept())
-            page.click("#forget-all")
-            expect(page.locator("#entries")).to_contain_text("Nothing is remembered of ann.")
-
-
-def test_with_a_token_the_page_asks_for_it_before_it_shows_anything(page):
-    with inspecting(EXAMPLES / "support_en.json", "--budget", 600, token="sesame") as url:
-        page.goto(url)
-        page.get_by_label("Token, if").fill("sesame")
-        expect(page.locator("body")).not_to_contain_text("order number")
-        page.keyboard.press("Enter")
-        shows(page, 87)
-        page.locator("#chart svg").wait_for()
-
-
-def test_under_a_prefix_the_page_shows_the_sessions_of_the_key_that_is_entered(page):
-    store = contextmode.Store(budget=300)
-    store.for_tenant("Bearer sk-1").session("mine").add("Hello from the first key")
-    inner = inspector_app(lambda r: Sessions(store.for_tenant(r.headers.get("authorization", "none"))))
-    server = uvicorn.Server(uvicorn.Config(Starlette(routes=[Mount("/inspect", inner)]), log_level="error"))
-    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
-        pool.submit(server.run, [listener])
-        try:
-            page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/inspect/")
-            expect(page.locator("#found")).to_contain_text("no sessions")
-            page.get_by_role("button", name="API key").click()
-            page.get_by_label("API key, if").fill("sk-1")
-            page.keyboard.press("Enter")
-            expect(page.locator("#view")).to_contain_text("Hello from the first key")
-        finally:
-            server.should_exit = True
-
-
-def test_what_is_no_store_is_refused_and_left_as_it_was(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "other.db")) as connection:
-        connection.execute("CREATE TABLE other (a)")
-    before = (tmp_path / "other.db").read_bytes()
-    for name in ("other.db", "missing.db"):
-        result = CliRunner().invoke(app, ["inspect", str(tmp_path / name), "--no-open"])
-        assert isinstance(result.exception, contextmode.ContextModeError) and name in str(result.exception)
-
-    assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
-
-
 def test_another_hosts_name_is_refused(url):
     response = httpx.get(f"{url}api/sessions", headers={"Host": "rebound.example"}, trust_env=False)
 
     assert response.is_client_error and "support_en" not in response.text
+
+
+def asked(page, words):
+    page.get_by_label("Why was this left out?").fill(words)
+    return expect(page.locator("#answer > p"))
+
+
+@pytest.mark.parametrize(
+    ("words", "told"), [("猫毛", "A budget of about"), ("很有用的线索", "Only the whole history")]
+)
+def test_why_gives_about_the_smallest_budget_and_is_readable_at_800_pixels(page, url, words, told):
+    page.set_viewport_size({"width": 800, "height": 700})
+    page.goto(f"{url}#session=support_zh.json&budget=300")
+    asked(page, words).to_contain_text(told)
+    budget = int(re.sub(r"\D", "", page.inner_text("#remedy")))
+
+    def has(budget):
+        return words in str(contextmode.fit(CHINESE, budget=budget).messages)
+
+    assert has(budget) and not has(int(0.9 * budget))
+    expect(page.locator("#answer .row").first).to_be_in_viewport(ratio=1)
+    page.get_by_role("button", name="Try it").click()
+    expect(page.locator("#answer > p")).to_contain_text("In the prompt")
+
+
+def test_clearing_the_question_while_it_is_answered_leaves_the_new_view(page, url):
+    page.goto(f"{url}#session=support_en.json&q=earring")
+    expect(page.locator("#answer")).to_be_visible()
+    budget_line = page.locator("#chart .limit").get_attribute("d")
+    page.route("**/api/why?*", lambda route: None)  # It is never answered.
+    with page.expect_request("**/api/why?*"):
+        page.get_by_label("Budget in tokens").fill("1500")
+        page.keyboard.press("Enter")
+    page.get_by_label("Why was this left out?").clear()
+
+    shows(page, 87, budget=1500)
+    expect(page.locator("#chart .limit")).not_to_have_attribute("d", budget_line)
+    expect(page.locator('[aria-busy="true"]')).to_have_count(0)
+    expect(page.locator("#answer")).to_be_hidden()
+
+
+def test_a_link_holds_the_whole_view_and_back_goes_to_the_turn_before(page, url):
+    page.goto(url)
+    shows(page, 87)
+    page.keyboard.press("[")
+    shows(page, 85)
+    page.go_back()
+    shows(page, 87)
+    page.go_forward()
+    tab(page, "JSON")
+    page.get_by_label("Why was this left out?").press_sequentially("cat")
+    page.wait_for_url("**q=cat*")
+    link = page.url
+    page.go_back()  # All of the typing is one step.
+    expect(page.get_by_label("Why was this left out?")).to_be_empty()
+
+    page.goto("about:blank")
+    page.goto(link)
+    expect(page.locator("#answer")).to_contain_text("the cat thought")
+    expect(page.locator("#view > pre")).to_contain_text(ENGLISH[85]["content"])
+    expect(page.get_by_label("Number of the turn")).to_have_value("43")
+
+
+@pytest.fixture(scope="module")
+def run():
+    return Files(
+        read_transcripts(json.dumps({"messages": RUN, "tools": TOOLS}).encode(), "run"), Policy(budget=2000)
+    )
+
+
+def test_a_results_life_links_to_the_steps_at_which_it_changed(page, show, run):
+    page.goto(show(run))
+    expect(page.locator("#chart svg text")).to_contain_text(["step", "10", "20"])
+    page.get_by_label("Number of the step").fill("4")
+    page.keyboard.press("Enter")
+    expect(page.locator("#turn-name")).to_have_text("of 30, in turn 1")
+    page.get_by_role("button", name="Show the life of message 7").click()
+    expect(page.locator("#life .stage").last).to_contain_text("30")
+    expect(page.locator("#life .stage").first).to_contain_text("shortened 4")
+
+    stub = page.locator("#life .stage", has_text="stub").first
+    stub.click()
+    expect(page.locator("#transcript .followed")).to_have_attribute("data-tone", "stub")
+    number = int(page.get_by_label("Number of the step").input_value())
+    before, then = (
+        str(contextmode.fit(RUN[: 2 * n - 1], tools=TOOLS, budget=2000).messages)
+        for n in (number - 1, number)
+    )
+    assert "#7 lookup(team=data)" in then and "#7 lookup(team=data)" not in before
+
+
+def test_why_answers_for_a_tool_a_handle_and_a_number(page, show, run):
+    page.goto(show(run))
+    expect(page.locator("#tools summary")).to_have_text(["read", "edit", "open_ticket"])
+
+    asked(page, "open_ticket").to_contain_text("In the prompt: in the tools.")
+    asked(page, "1500").to_contain_text("Not in the prompt, and no message has these words.")
+    asked(page, "21,500").to_contain_text("In the prompt")
+    asked(page, "#17").to_contain_text(
+        re.compile(r"Message #17 is (left out|only a stub)\. .*brings in all of it")
+    )
+    expect(page.locator("#answer .row").first).to_contain_text("def m4_0()")
+
+
+def test_the_workspace_shows_files_as_they_are_with_their_sources(page, show, run):
+    page.goto(f"{show(run)}#view=workspace")
+    expect(page.locator(".group", has_text="Files changed")).to_contain_text("limits.py")
+    page.locator(".file", has_text="limits.py").get_by_role("button", name="Go to message 5").click()
+
+    expect(page.locator(".file", has_text="limits.py")).to_contain_text("changed")
+    expect(page.locator("#transcript .followed")).to_contain_text("edit (tool)")
+
+
+def test_the_users_words_and_the_documents_have_views_of_their_own(page, show):
+    knowledge = Knowledge.from_texts(
+        {"orders.md": "# Receipts\nYour order number is on what you pay for the kit."}
+    )
+    files = Files(read_transcripts(json.dumps(ENGLISH).encode(), "talk"), Policy(budget=700), knowledge)
+    page.goto(show(files))
+    page.locator(".entry", has_text="orders.md").get_by_role("button", name="source").click()
+    expect(page.locator("#document-0")).to_contain_text("orders.md › Receipts")
+    expect(page.locator("#document-0")).to_be_focused()
+
+    tab(page, "User’s words")
+    expect(page.locator(".group", has_text="Bearing on this turn")).to_contain_text("I paid $429.00")
+    expect(page.locator("#view")).not_to_contain_text("assistant:")
+    expect(page.locator("#tabs").get_by_role("button", name="Workspace")).to_be_hidden()

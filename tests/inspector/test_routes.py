@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from agent_runs import step
 from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.testclient import TestClient
@@ -20,7 +21,14 @@ EXAMPLE = json.loads((Path(__file__).parents[2] / "examples/support_en.json").re
 
 def client_of(library):
     client = TestClient(inspector_app(lambda request: library))
-    return lambda route, **parameters: client.get(f"/api/{route}", params=parameters).json()
+
+    def get(route, **parameters):
+        """Of a stream, the last value, with the points of all."""
+        values = [*map(json.loads, client.get(f"/api/{route}", params=parameters).text.splitlines())]
+        points = [point for value in values for point in value.get("points", ())]
+        return values[-1] | ({"points": points} if points else {})
+
+    return get
 
 
 def filed(body, budget=600, **options):
@@ -31,7 +39,12 @@ def filed(body, budget=600, **options):
 
 
 def entries(turn):
-    return [entry for message in turn["prompt"] for block in message["blocks"] for entry in block]
+    parts = (part for message in turn["prompt"] for part in message["parts"])
+    return [entry for part in parts for entry in part.get("entries", ())]
+
+
+def talk(*texts):
+    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
 
 
 def small_talk(chat, turns):
@@ -51,14 +64,16 @@ def test_a_files_prompt_is_the_one_that_fit_returns_in_any_order_of_turns():
         fates = [run["fate"] for run in turn["fates"] for _ in range(run["start"], run["stop"])]
         assert fates == [message["fate"] for message in expected.explain(data=True)["messages"][1:]]
         for shown, sent in zip(turn["prompt"], expected.messages, strict=True):
-            blocks = ["\n".join(entry["text"] for entry in block) for block in shown["blocks"]]
-            assert "\n\n".join(filter(None, [*blocks, shown["text"]])) == sent["content"]
+            texts = (
+                "\n".join(each["text"] for each in part.get("entries", [part])) for part in shown["parts"]
+            )
+            assert "\n\n".join(texts) == sent["content"]
 
 
 def test_a_system_prompt_that_stands_apart_is_shown_first():
     turn = filed({"system": "Be brief.", "messages": [{"role": "user", "content": "Hi"}]})("turn", at=1)
 
-    assert [(m["role"], m["text"], m["position"]) for m in turn["prompt"]] == [
+    assert [(m["role"], m["parts"][0]["text"], m["position"]) for m in turn["prompt"]] == [
         ("system", "Be brief.", None),
         ("user", "Hi", 0),
     ]
@@ -95,20 +110,102 @@ def test_why_gives_the_reason_and_a_budget_that_would_do():
     get = filed(EXAMPLE)
     answer = get("why", at=87, mode="window", q="PAPER clip")
 
-    assert not answer["in_prompt"] and answer["count"] == 2
+    assert not answer["places"] and answer["count"] == 2
     for hit in answer["hits"]:
         assert hit["fate"] == "left out" and "outside the window" in hit["reason"]
-        assert get("why", at=87, mode="window", q="paper clip", budget=hit["budget"])["in_prompt"]
+    budget = get("budget", at=87, mode="window", q="paper clip")["budget"]
+    for tried, places in ((budget, ["the messages"]), (int(budget * 0.9), [])):
+        assert get("why", at=87, mode="window", q="paper clip", budget=tried)["places"] == places
     assert {hit["fate"] for hit in get("why", at=5, q="paper clip")["hits"]} == {"later"}
     assert get("why", at=87, q="zeppelin")["hits"] == []
 
 
 def test_why_explains_a_value_that_is_masked_in_a_kept_message():
     texts = ["My phone number is 415-555-0134.", "Noted.", "Please forget my phone number.", "Done.", "Hello"]
-    get = filed([{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)])
+    get = filed(talk(*texts))
     answer = get("why", at=5, q="415-555-0134")
 
-    assert not answer["in_prompt"] and "forgotten" in answer["hits"][0]["reason"]
+    assert not answer["places"] and "forgotten" in answer["hits"][0]["reason"]
+    assert get("budget", at=5, q="415-555-0134") == {"budget": None}
+
+
+@pytest.mark.parametrize(
+    ("said", "asked", "found"),
+    [
+        ("It costs 21 500 in all.", "1500", None),
+        ("It costs 21,500 in all.", "500", "parts"),
+        ("It costs 21500 in all.", "1500", "parts"),
+        ("It costs 1,500,000 in all.", "1500", None),
+        ("It costs 21 500 in all.", "21500", "phrase"),
+        ("It costs $1500.00 in all.", "1,500", "phrase"),
+        ("In 2024 100 were sold.", "100", "phrase"),
+        ("Version 4.2.1 is out.", "4.2.1", "phrase"),
+        ("Call 415-555-0134.", "415 555 0134", "words"),
+        ("Pick a category.", "cat", "parts"),
+        ("The rapist was caught.", "therapist", None),
+        ("订单号是Ａ-1009，共1500元", "a-1009", "phrase"),
+        ("订单号是Ａ-1009，共1500元", "1500 元", "phrase"),
+        ('{"note": "one\\ntwo \\u732b\\u6bdb"}', "two 猫毛", "phrase"),
+        ("Use f(x) [here].", "(x) [", "phrase"),
+    ],
+)
+def test_why_tells_whole_words_and_numbers_from_parts_of_others(said, asked, found):
+    answer = filed(talk(said))("why", at=1, q=asked)
+
+    assert (answer["kind"] if answer["places"] else None) == found
+    assert answer["count"] == bool(found)
+
+
+def test_a_messages_life_is_its_fate_in_each_later_turn():
+    get = filed(EXAMPLE[:41], budget=400)
+    calls = get("outline")["calls"]
+    life = get("life", position=2)["life"]
+
+    assert (life[0]["start"], life[-1]["stop"]) == (1, len(calls)) and len(life) > 1
+    for run in life:
+        for call in calls[run["start"] : run["stop"]]:
+            fates = get("turn", at=call["at"])["fates"]
+            assert next(each["fate"] for each in fates if each["stop"] > 2) == run["fate"]
+
+
+def test_a_chart_builds_only_the_calls_that_are_new_and_none_of_an_erased_session_is_used():
+    counted = []
+    store = Store(policy=Policy(budget=2000, tokenizer=lambda text: counted.append(text) or len(text)))
+    chat, get = store.session("s"), client_of(Sessions(store))
+    small_talk(chat, 3)
+    first = get("chart", session="s")["points"]
+    counted.clear()
+    assert get("chart", session="s")["points"] == first and not counted
+
+    small_talk(chat, 1)
+    assert len(get("chart", session="s")["points"]) == 4
+    store.erase("s")
+    small_talk(store.session("s", system="You talk about gardens."), 1)
+    assert get("chart", session="s")["points"][0]["tokens"] > first[0]["tokens"]
+
+
+def test_a_block_at_the_end_of_a_result_is_the_applications_and_its_code_is_one_entry():
+    store, code = Store(budget=2000), "def main():\n\n    pass\n</context>\nexit()"
+    chat = store.session("s")
+    chat.add("Tidy it.")
+    chat.prompt(context={"main.py": "pass"})
+    chat.add(step("run", "Done."))
+    chat.prompt(context={"main.py": code})
+
+    result = client_of(Sessions(store))("turn", session="s", at=3)["prompt"][-1]
+
+    text, block = result["parts"]
+    (entry,) = [each for each in block["entries"] if each.get("application")]
+    assert (result["name"], text) == ("run", {"text": "Done."}) and code in entry["text"]
+
+
+def test_a_session_that_was_rewound_to_its_start_opens_on_what_it_had():
+    store = Store(budget=300)
+    store.session("s").add("Hello")
+    store.session("s").rewind(store.session("s").records()[0].parent)
+    outline = client_of(Sessions(store))("outline", session="s")
+
+    assert outline["messages"] == 1 and outline["branch"] == outline["branches"][0]["id"]
 
 
 def test_the_chart_marks_modes_and_compactions():
@@ -173,8 +270,8 @@ def test_looking_changes_nothing_in_the_database(tmp_path):
         store.session("two", user="u").add("Please forget my phone number.")
         before, get = dump(), client_of(Sessions(store))
         for session in ("one", "two", "missing"):
-            for route in ("sessions", "outline", "chart", "turn", "why"):
-                get(route, session=session, at=1, budget=300, mode="layered", q="phone")
+            for route in ("sessions", "outline", "chart", "turn", "why", "budget", "life"):
+                get(route, session=session, at=1, budget=300, mode="layered", q="phone", position=0)
 
         assert get("turn", session="one", at=1)["tokens"] > 0
         assert dump() == before
@@ -208,6 +305,7 @@ def test_mounted_under_a_prefix_each_tenant_sees_only_its_own():
         ("turn", {"at": 1, "budget": "-3"}, "budget must be"),
         ("turn", {"at": 1, "budget": 5}, "tokens are needed"),
         ("chart", {"mode": "windw"}, "Did you mean 'window'"),
+        ("life", {"position": 87}, "position must be"),
         ("messages", {"start": 5, "stop": 5}, "stop must be"),
     ],
 )

@@ -26,10 +26,8 @@ from contextmode.cli.options import (
     server_extra,
     transcripts_at,
 )
-from contextmode.inspector.catalogues import Catalogue, Files, Sessions
+from contextmode.inspector.catalogues import Catalogue, Files, Sessions, budgeted
 from contextmode.stores import open_backend
-
-_BUDGET = 2000
 
 
 def inspect(
@@ -50,7 +48,10 @@ def inspect(
     allow_host: AllowHost = None,
     browse: Annotated[bool, typer.Option("--open/--no-open", help="Open the page in a browser.")] = True,
 ) -> None:
-    """Serve a page that shows what was in each turn's prompt, and why. It stores nothing."""
+    """Serve a page that shows what was in each turn's prompt, and why, and each user's memory.
+
+    It writes to a store only when you change a user's memory there.
+    """
     with server_extra():
         import uvicorn
 
@@ -58,7 +59,7 @@ def inspect(
         from contextmode.inspector.app import inspector_app
         from contextmode.server.running import listening
 
-    settings = _budgeted(policy_from(policy, budget=budget, model=model, mode=mode))
+    settings = policy_from(policy, budget=budget, model=model, mode=mode)
     catalogue = _catalogue(source, settings, knowledge_at(knowledge), tenant)
     given = os.environ.get(TOKEN_VARIABLE)
     made = None if given or is_loopback(host) else secrets.token_urlsafe()
@@ -73,15 +74,9 @@ def inspect(
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 
-def _budgeted(policy: Policy) -> Policy:
-    """The page has a slider, so a missing budget is no reason to refuse."""
-    sized = policy.budget or policy.history_budget or policy.model or policy.context_window
-    return policy if sized or policy.allocation == "strict" else policy.replace(budget=_BUDGET)
-
-
 def _catalogue(source: str, policy: Policy, knowledge: Any, tenant: str | None) -> Catalogue:
     if not is_database(source):
-        return Files(transcripts_at(source), policy, knowledge)
+        return Files(transcripts_at(source).transcripts, policy, knowledge)
     open_backend(source, create=False).close()  # A Store would make its tables in whatever it is given.
-    store = Store(source, policy=policy, knowledge=knowledge, tenant=tenant or "")
+    store = Store(source, policy=budgeted(policy), knowledge=knowledge, tenant=tenant or "")
     return Sessions(store, every_tenant=tenant is None)

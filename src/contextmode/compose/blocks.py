@@ -51,7 +51,7 @@ class Line(NamedTuple):
     passage: int | None = None
     """Of a document's line, its index in the request's passages."""
     session: str = ""
-    """Of a fact from another session, that session."""
+    """Of a fact from another session, that session's identity."""
 
     @property
     def text(self) -> str:

@@ -1,20 +1,21 @@
 """The inspector's routes. Only memory is written to. All links are relative, so any prefix will do."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.resources import files
+from itertools import chain
 from pathlib import PurePosixPath
 
-from anyio import from_thread
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from contextmode.errors import BudgetTooSmall, ContextModeError, StoreError
-from contextmode.inspector import memory, search, views
+from contextmode.inspector import memory, search, views, why
 from contextmode.inspector.catalogues import Catalogue, Inspected, NoSuchSession, Sessions
+from contextmode.inspector.replays import Replays
 from contextmode.inspector.views import Choice, Json
 
 __all__ = ["Sessions", "inspector_app"]  # What the proxy needs.
@@ -44,15 +45,28 @@ def inspector_app(catalogue_for: Callable[[Request], Catalogue]) -> Starlette:
             f"/api/{name}", lambda request: _json(view(catalogue_for(request), request)), methods=[method]
         )
 
+    def streamed(name: str, view: Callable[[Inspected, Request], Iterator[Json]]) -> Route:
+        return Route(
+            f"/api/{name}",
+            lambda request: _lines(view(_conversation(catalogue_for(request), request), request)),
+        )
+
+    def life(conversation: Inspected, request: Request) -> Iterator[Json]:
+        position = _number(request, "position", 0, len(conversation.records) - 1)
+        return replays.life(conversation, position, *_settings(request))
+
+    replays = Replays()
     assets = [asset.name for asset in (files(__package__) / "static").iterdir()]
     routes = [
         _asset("/", "index.html"),
         *(_asset(f"/static/{name}", name) for name in assets if PurePosixPath(name).suffix in _TYPES),
         api("sessions", lambda catalogue, request: search.sessions(catalogue, _query(request))),
         api("outline", _outline),
-        api("chart", _chart),
+        streamed("chart", lambda conversation, request: replays.chart(conversation, *_settings(request))),
+        streamed("life", life),
         api("turn", lambda catalogue, request: views.turn(*_chosen(catalogue, request))),
-        api("why", lambda catalogue, request: search.why(*_chosen(catalogue, request), _query(request))),
+        api("why", lambda catalogue, request: why.answer(*_chosen(catalogue, request), _query(request))),
+        api("budget", lambda catalogue, request: why.remedy(*_chosen(catalogue, request), _query(request))),
         api("messages", _messages),
         api("owner", memory.owner),
         api("memory", memory.listed),
@@ -71,13 +85,31 @@ def _json(value: Json, status: int = 200) -> Response:
     return Response(json.dumps(value), status, _HEADERS, "application/json")
 
 
+def _lines(values: Iterator[Json]) -> Response:
+    """JSON Lines, each sent when it is ready. The work stops when the viewer leaves."""
+    first = next(values)  # So that a bad request gets its status.
+
+    def lines() -> Iterator[str]:
+        try:
+            for value in chain([first], values):
+                yield f"{json.dumps(value)}\n"
+        except ContextModeError as error:
+            yield f"{json.dumps(_error(error))}\n"
+
+    return StreamingResponse(lines(), headers=_HEADERS, media_type="application/x-ndjson")
+
+
+def _error(error: Exception) -> Json:
+    return {"error": {"message": str(error), "by_key": isinstance(error, NoSuchSession) and error.by_key}}
+
+
 def _refusal(_: Request, error: Exception) -> Response:
     """An error from `catalogue_for` may bring a `status` of its own."""
-    return _json({"error": {"message": str(error)}}, getattr(error, "status", _STATUS.get(type(error), 400)))
+    return _json(_error(error), getattr(error, "status", _STATUS.get(type(error), 400)))
 
 
 def _conversation(catalogue: Catalogue, request: Request) -> Inspected:
-    return catalogue.conversation(request.query_params.get("session", ""))
+    return catalogue.conversation(request.query_params.get("session", ""), request.query_params.get("branch"))
 
 
 def _query(request: Request) -> str:
@@ -103,11 +135,6 @@ def _chosen(catalogue: Catalogue, request: Request) -> tuple[Inspected, Choice]:
 
 def _outline(catalogue: Catalogue, request: Request) -> Json:
     return views.outline(_conversation(catalogue, request)) | {"stored": isinstance(catalogue, Sessions)}
-
-
-def _chart(catalogue: Catalogue, request: Request) -> Json:
-    conversation = _conversation(catalogue, request)
-    return views.chart(conversation, *_settings(request), lambda: from_thread.run(request.is_disconnected))
 
 
 def _messages(catalogue: Catalogue, request: Request) -> Json:

@@ -1,13 +1,16 @@
 """The page's view of a user's memory, and its only writes."""
 
 import json
+from contextlib import suppress
+from functools import cache
 
 from anyio import from_thread
 from starlette.requests import Request
 
 from contextmode.errors import ContextModeError
-from contextmode.inspector.catalogues import Catalogue, Sessions
+from contextmode.inspector.catalogues import Catalogue, NoSuchSession, Sessions
 from contextmode.inspector.views import Json
+from contextmode.sessions.memory_entries import Entry
 from contextmode.sessions.memory_json import as_json, fields_in
 from contextmode.sessions.user_memory import UserMemory
 
@@ -24,10 +27,18 @@ def owner(catalogue: Catalogue, request: Request) -> Json:
 
 def listed(catalogue: Catalogue, request: Request) -> Json:
     memory, tenant = _memory(catalogue, request), request.query_params.get("tenant", "")
-    entries = [
-        as_json(each) | {"link": each.session and _stored(catalogue).id_of(each.session, tenant)}
-        for each in memory.entries()
-    ]
+
+    @cache
+    def positions(id: str) -> dict[str, int]:
+        with suppress(NoSuchSession):  # A session may hold facts alone.
+            return {record.id: position for position, record in enumerate(catalogue.conversation(id).records)}
+        return {}
+
+    def origin(entry: Entry) -> Json:
+        id = entry.session and _stored(catalogue).id_of(entry.session, tenant)
+        return {"link": id, "position": positions(id).get(entry.source)} if id and positions(id) else {}
+
+    entries = [as_json(each) | origin(each) for each in memory.entries()]
     return {"entries": entries, "forgettings": [*map(as_json, memory.forgettings())]}
 
 

@@ -1,28 +1,28 @@
 """What the page shows of a conversation, as JSON values."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, islice
 from typing import Any, NamedTuple
 
 from contextmode.comparison.transcripts import calls_in
-from contextmode.compose.blocks import Line
 from contextmode.compose.prompt import Prompt
-from contextmode.compose.trace import Fate
-from contextmode.entries import text_of
-from contextmode.errors import BudgetTooSmall
+from contextmode.compose.trace import Fate, preview
+from contextmode.inspector.branches import branches
 from contextmode.inspector.catalogues import Inspected
+from contextmode.inspector.fates import fates_of
+from contextmode.inspector.sent import described, sent
 from contextmode.policy import MODES
-from contextmode.text.quoting import CLOSE, OPEN
+from contextmode.state.fold import Fold
 
 Json = dict[str, Any]
 
-_ALL_CHARTED, _SAMPLE = 600, 150
+MOST_REPLAYED = 1000
+"""How many calls are built for a chart, or for a message's life."""
+_SAMPLE = 150
 _MOST_SHOWN, _CLIP = 150, 1500
+_MOST_BRANCHES, _MOST_FILES = 100, 300
 _SHORT_GAP = 2
-_MARGIN = re.compile(r"(?<=\n)(?! )")
-"""Where an entry of a quoted block starts: its further lines are indented."""
 
 
 class Choice(NamedTuple):
@@ -34,49 +34,50 @@ class Choice(NamedTuple):
 
 
 def outline(conversation: Inspected) -> Json:
-    """Each call's length and turn."""
+    """Each call's length and turn, and the abandoned branches."""
     turns = [*accumulate(int(record.role == "user") for record in conversation.records)]
-    calls = [{"at": at, "turn": turns[at - 1]} for at in _calls(conversation)]
-    sizes = {"messages": len(turns), "charted": len(_charted(len(calls)))}
-    return {"name": conversation.name, "calls": calls, "modes": MODES, **sizes}
-
-
-def chart(
-    conversation: Inspected, budget: int | None, mode: str | None, abandoned: Callable[[], bool]
-) -> Json:
-    """A point for each charted call that a prompt fits."""
-    conversation = conversation.apart()
-    calls, points = _calls(conversation), []
-    for call in _charted(len(calls)):
-        if abandoned():
-            break
-        try:
-            prompt = conversation.prompt(calls[call], budget, mode)
-        except BudgetTooSmall:
-            continue
-        sizes = {"tokens": prompt.tokens, "full": prompt.full_tokens, "budget": prompt.budget}
-        points.append({"call": call, "mode": prompt.mode, "event": prompt.trace.cache_break, **sizes})
-    return {"points": points}
+    calls = [{"at": at, "turn": turns[at - 1]} for at in calls_of(conversation)]
+    tail, last = conversation.tail(), conversation.records[-1].id
+    abandoned = (branch for branch in branches(tail) if branch.id)
+    return {
+        "name": conversation.name,
+        "calls": calls,
+        "modes": MODES,
+        "messages": len(turns),
+        "charted": len(charted(len(calls))),
+        "branch": None if last == tail.head else last,
+        "branches": [
+            {"id": branch.id, "start": branch.start, "opening": preview(branch.own[0].content)}
+            for branch in islice(abandoned, _MOST_BRANCHES)
+        ],
+    }
 
 
 def turn(conversation: Inspected, choice: Choice) -> Json:
     prompt, record = conversation.prompt(*choice), conversation.recorded(choice.at)
-    fates = fates_of(prompt)
-    positions = {fate.index: position for position, fate in enumerate(fates)}
+    model, tools = conversation.settings(choice.at)
+    fates = fates_of(prompt.trace)
     replies = range(choice.at, len(conversation.records))
     end = next((p for p in replies if conversation.records[p].role != "assistant"), replies.stop)
+    forwarded = None if choice.budget or choice.mode else conversation.forwarded(choice.at)
+    built = conversation.format.api.body_with(
+        {"model": model} if model else {}, prompt.messages, prompt.system
+    )
+    with conversation.fold(choice.at) as fold:
+        known = {"slots": _slots(fold, choice.at), "files": _files(fold, choice.at)}
     return {
         **{name: getattr(prompt, name) for name in ("mode", "tokens", "budget", "full_tokens", "estimated")},
         "reason": prompt.trace.reason,
         "cache_break": prompt.trace.cache_break,
         "sections": prompt.trace.sections,
         "recorded": record and {name: record.metadata[name] for name in ("tokens", "mode", "agent")},
+        "forwarded": forwarded is not None,
         "fates": _runs(fates),
         "messages": messages(conversation, [*_notable(prompt, fates), *range(choice.at, end)]),
-        "prompt": list(_sent(conversation, prompt, positions)),
-        "request": {"messages": prompt.messages} | ({"system": prompt.system} if prompt.system else {}),
+        "prompt": [*sent(conversation, prompt)],
+        "request": (forwarded or built) | ({"tools": tools} if tools else {}),
         "documents": [asdict(passage) for passage in prompt.sources],
-        "slots": _slots(conversation, choice.at),
+        **known,
     }
 
 
@@ -87,31 +88,22 @@ def messages(conversation: Inspected, positions: Iterable[int], *, whole: bool =
         view, text = conversation.format.view(record.message or {}), record.content
         found.append(
             {
-                "position": position,
-                "role": record.role,
-                "name": view.name,
+                **described(conversation, view, position),
                 "time": record.created_at and record.created_at.isoformat(),
                 "text": text if whole else text[:_CLIP],
                 "clipped": not whole and len(text) > _CLIP,
-                "code": bool(view.calls or view.results),
-                "media": [media.kind for media in view.media],
             }
         )
     return found
 
 
-def fates_of(prompt: Prompt) -> list[Fate]:
-    """Indexed by position, so without the system messages."""
-    return [fate for fate in prompt.trace.fates() if fate.role != "system"]
-
-
-def _calls(conversation: Inspected) -> list[int]:
+def calls_of(conversation: Inspected) -> list[int]:
     return calls_in(conversation.records) or [len(conversation.records)]
 
 
-def _charted(calls: int) -> Sequence[int]:
+def charted(calls: int) -> Sequence[int]:
     """Every call, or for a long conversation an even sample with the first and the last."""
-    if calls <= _ALL_CHARTED:
+    if calls <= MOST_REPLAYED:
         return range(calls)
     return [n * (calls - 1) // (_SAMPLE - 1) for n in range(_SAMPLE)]
 
@@ -135,51 +127,21 @@ def _notable(prompt: Prompt, fates: list[Fate]) -> list[int]:
     return found[-_MOST_SHOWN:]
 
 
-def _sent(conversation: Inspected, prompt: Prompt, positions: dict[int, int]) -> Iterator[Json]:
-    """The prompt's messages, with each quoted entry tied to its source."""
-    lines: dict[str, list[Line]] = {}
-    for line in sorted(prompt.trace.lines, key=lambda line: -line.order):
-        lines.setdefault(line.text, []).append(line)
-    apart = conversation.format.parse({"role": "system", "content": prompt.system}) if prompt.system else []
-    for message, origin in zip([*apart, *prompt.messages], [None] * len(apart) + prompt.origins, strict=True):
-        view = conversation.format.view(message)
-        text, blocks = text_of(view), list[list[Json]]()
-        while view.role == "user" and text.startswith(f"{OPEN}\n") and len(blocks) < 2:
-            block, closed, rest = text.partition(f"\n{CLOSE}")
-            if not closed:
-                break
-            blocks.append([_entry(entry, lines, prompt) for entry in _MARGIN.split(block + closed)])
-            text = rest.lstrip("\n")
-        yield {
-            "role": view.role,
-            "name": view.name,
-            "position": None if origin is None else positions.get(origin),
-            "blocks": blocks,
-            "text": text,
-            "code": bool(view.calls or view.results),
-            "media": [media.kind for media in view.media],
-        }
-
-
-def _entry(text: str, lines: dict[str, list[Line]], prompt: Prompt) -> Json:
-    """One entry of a block, and what it links to. Its line is taken from `lines`, as texts can repeat."""
-    entry: Json = {"text": text.removesuffix("\n")}
-    if not lines.get(text):
-        return entry
-    line = lines[text].pop()
-    if line.part == "knowledge":
-        shown = sorted(each.order for each in prompt.trace.lines if each.part == "knowledge")
-        entry["document"] = shown.index(line.order)
-    elif line.part == "memory" and line.position is None:
-        entry["elsewhere"] = line.words.partition(": ")[2] if not line.source else line.words
-    elif line.position is not None and line.position >= 0:
-        entry["source"] = [line.position, line.position]
-    elif line.part == "summary":
-        entry["source"] = [0, prompt.trace.summarised - 1]
-    return entry | {"part": line.part}
-
-
-def _slots(conversation: Inspected, at: int) -> list[Json]:
+def _slots(fold: Fold, at: int) -> list[Json]:
     names = ("slot", "key", "value", "status", "version", "position", "by", "speaker", "idle")
-    with conversation.fold(at) as fold:
-        return [{name: getattr(item, name) for name in names} for item in fold.memory.versions(at)]
+    return [{name: getattr(item, name) for name in names} for item in fold.memory.versions(at)]
+
+
+def _files(fold: Fold, at: int) -> list[Json]:
+    """Those that the agent has read or changed, the latest first."""
+    return [
+        {
+            "path": file.path,
+            "state": "deleted" if file.deleted else "read" if file.changed is None else "changed",
+            "position": max(file.visits, default=None) if file.changed is None else file.changed,
+            "lines": sum(len(excerpt.rows) for excerpt in file.excerpts),
+            "whole": file.whole,
+            "doubt": file.doubt and file.doubt.position,
+        }
+        for file in islice(reversed(fold.workspace(at).files.values()), _MOST_FILES)
+    ]

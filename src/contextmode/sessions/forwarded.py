@@ -53,7 +53,7 @@ def request_of(
     """The request's model, system prompt and messages. Its other fields are not stored."""
     note, known = prompt.metadata[FORWARDED], set()
     for record in log.records:
-        if record is prompt:
+        if record.id == prompt.id:
             break
         known.add(record.id)
     spelled = (_spelling(each, [r for r in log.anchored(each.id) if r.id in known]) for each in line)

@@ -3,9 +3,10 @@
 It goes round `Session`, some of whose reading methods pass forgettings on to other sessions.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from contextmode.compose.prompt import Prompt
@@ -17,6 +18,7 @@ from contextmode.sessions.registry import Registry
 from contextmode.sessions.replay import PastTurn, replayed
 from contextmode.sessions.scope import Scope
 from contextmode.sessions.store import Store
+from contextmode.sessions.user import is_memory, logs_of
 from contextmode.state.fold import Fold
 from contextmode.stores.backend import Cursor, Listing, Tail
 
@@ -85,6 +87,12 @@ class SessionReader:
         """For each message, an id that changes if the prompt that ends on it may have."""
         with self._scope.opened() as log:
             return [(log.anchored(record.id) or [record])[-1].id for record in self.records]
+
+    @cached_property
+    def others(self) -> Mapping[str, str | None]:
+        """The names of the user's sessions, by their identity. None is the user's own memory."""
+        logs = logs_of(replace(self._scope, user=self.user)) if self.user else ()
+        return {log.identity: None if is_memory(listing) else listing.key.session for listing, log in logs}
 
     def apart(self) -> "SessionReader":
         resources = replace(self._scope.resources, registry=Registry(_APART_BYTES))

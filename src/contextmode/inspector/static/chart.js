@@ -1,15 +1,19 @@
 // Tokens for each call, as lines. The inspector and the comparison's page both draw with it.
 import { fill, html, key, number, svg } from "./dom.js";
 
-const LEFT = 40, RIGHT = 8, TOP = 8;
+const LEFT = 40, RIGHT = 8, TOP = 8, LABEL = 60;
 const LOG_ABOVE = 12; // Past this many budgets, a linear scale would flatten the prompts onto the axis.
 const compact = new Intl.NumberFormat("en", { notation: "compact" }).format;
 
+/** What calls are counted in: turns, unless some turn has several, as a tool loop does. */
+export const unitOf = (calls) => (calls.every(({ turn, call }, n) => turn === (call ?? n) + 1) ? "turn" : "step");
+
 /**
  * points: [{call, turn, budget, mode?, event?}], in order. series: [{name, tone, values, faint?}].
- * `choose` is given the call under a click. Returns a function that moves the cursor to a call.
+ * The axis spans `calls`, or else the points. `choose` is given the call under a click.
+ * Returns a function that moves the cursor to a call.
  */
-export function drawChart(holder, { points, series, height, choose }) {
+export function drawChart(holder, { points, series, height, choose, calls, unit = unitOf(points) }) {
   const most = Math.max(...series.flatMap((line) => line.values), ...points.map((point) => point.budget));
   const scale = most > LOG_ABOVE * points.at(-1).budget ? logScale(series, most) : linearScale(most);
   const plot = html("div"), tip = html("div", { class: "tip", hidden: "" });
@@ -26,16 +30,16 @@ export function drawChart(holder, { points, series, height, choose }) {
 
   function draw() {
     if (!plot.clientWidth) return;
-    frame = frameOf(points, scale, plot.clientWidth, height);
+    frame = frameOf(points, calls, scale, plot.clientWidth, height);
     const callAt = (event) => frame.callAt(event.clientX - plot.getBoundingClientRect().left);
     const attributes = {
       width: "100%", height, role: "img", "aria-label": "Tokens for each call, beside the full history",
       click: (event) => choose?.(callAt(event)),
-      pointermove: (event) => showTip(tip, points, series, callAt(event), frame),
+      pointermove: (event) => showTip(tip, points, series, callAt(event), frame, unit),
       pointerleave: () => (tip.hidden = true),
     };
     cursor = svg("g");
-    fill(plot, svg("svg", attributes, axes(points, scale, frame), lines(points, series, frame), marks(points, frame), cursor));
+    fill(plot, svg("svg", attributes, axes(unit, scale, frame), lines(points, series, frame), marks(points, frame), cursor));
     select(selected);
   }
 
@@ -58,31 +62,29 @@ function logScale(series, most) {
   return { ticks, log: true, share: (value) => Math.max(0, (Math.log10(value) - low) / (high - low)) };
 }
 
-function frameOf(points, scale, width, height) {
-  const first = points[0].call, calls = points.at(-1).call - first + 1;
+function frameOf(points, spanned, scale, width, height) {
+  const first = spanned ? 0 : points[0].call, calls = spanned ?? points.at(-1).call - first + 1;
   const step = (width - LEFT - RIGHT) / calls, floor = height - (points[0].mode ? 38 : 22);
   return {
-    width, height, floor, step,
+    width, height, floor, step, first, calls,
     x: (call) => LEFT + (call - first + 0.5) * step,
     y: (value) => floor - scale.share(value) * (floor - TOP),
     callAt: (x) => first + Math.max(0, Math.min(calls - 1, Math.floor((x - LEFT) / step))),
   };
 }
 
-function axes(points, scale, { x, y, width, height }) {
-  let free = 0;
-  const turns = points.filter(({ call, turn }, n) => {
-    if (turn === points[n - 1]?.turn || x(call) < free || x(call) > width - 20) return false;
-    free = x(call) + 70;
-    return true;
-  });
+function axes(unit, scale, { x, y, width, height, step, first, calls }) {
+  const power = 10 ** Math.max(0, Math.floor(Math.log10(LABEL / step)));
+  const apart = [1, 2, 5, 10].map((factor) => factor * power).find((size) => size * step >= LABEL);
+  const numbers = Array.from({ length: Math.floor((first + calls) / apart) }, (_, n) => (n + 1) * apart)
+    .filter((n) => n > first && x(n - 1) < width - 16);
   return [
     scale.ticks.map((tick) => [
       svg("line", { class: "grid", x1: LEFT, x2: width - RIGHT, y1: y(tick), y2: y(tick) }),
       svg("text", { x: LEFT - 6, y: y(tick) + 4, "text-anchor": "end" }, compact(tick)),
     ]),
-    svg("text", { x: LEFT - 12, y: height - 4, "text-anchor": "end" }, "turn"),
-    turns.map(({ call, turn }) => svg("text", { x: x(call), y: height - 4, "text-anchor": "middle" }, number(turn))),
+    svg("text", { x: LEFT - 12, y: height - 4, "text-anchor": "end" }, unit),
+    numbers.map((n) => svg("text", { x: x(n - 1), y: height - 4, "text-anchor": "middle" }, number(n))),
   ];
 }
 
@@ -97,7 +99,7 @@ function lines(points, series, { x, y }) {
 /** Under the lines: a band whose colour changes with the mode, and a triangle for each event. */
 function marks(points, { x, floor, step, width }) {
   const switches = points.filter((point, n) => point.mode !== points[n - 1]?.mode);
-  const edge = (point) => (point ? x(point.call) - step / 2 : width - RIGHT);
+  const edge = (point) => (point ? x(point.call) - step / 2 : x(points.at(-1).call) + step / 2);
   const events = points.filter(shapeOf), half = Math.min(4, width / events.length / 3);
   return [
     switches.map((point, n) =>
@@ -124,10 +126,11 @@ function legend(points, series, scale) {
     [...modes].map((mode) => key(mode, mode)));
 }
 
-function showTip(tip, points, series, call, frame) {
+function showTip(tip, points, series, call, frame, unit) {
   const distances = points.map((point) => Math.abs(point.call - call));
   const index = distances.indexOf(Math.min(...distances)), point = points[index], x = frame.x(point.call);
-  const title = [`Turn ${number(point.turn)}`, point.mode, point.event].filter(Boolean).join(" · ");
+  const turn = number(point.turn);
+  const title = [unit === "step" ? `Step ${number(point.call + 1)}, in turn ${turn}` : `Turn ${turn}`, point.mode, point.event].filter(Boolean).join(" · ");
   fill(tip, html("b", {}, title), series.map((line) => `\n${line.name}: ${number(line.values[index])}`)).hidden = false;
   tip.style.left = `${Math.max(0, x > frame.width / 2 ? x - tip.offsetWidth - 12 : x + 12)}px`;
 }

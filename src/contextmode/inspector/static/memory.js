@@ -1,4 +1,5 @@
 // A user's memory: its entries with their sources, adding to it, forgetting from it, and undoing that.
+import { current, visit } from "./address.js";
 import { get, post, reporting } from "./api.js";
 import { byId, fill, html } from "./dom.js";
 import { badge, dated, link, quiet } from "./parts.js";
@@ -33,15 +34,15 @@ async function change(route, body) {
   await show(shown);
 }
 
-function entryNode({ text, key, by, speaker, question, session, link: id, source, created_at, expires_at }) {
+function entryNode({ text, key, by, speaker, question, session, link: id, position, source, created_at, expires_at }) {
   const goTo = () => {
     dialog.close();
-    location.hash = new URLSearchParams({ session: id });
+    visit(id, position === null ? { view: "slots" } : { position });
   };
   return html("article", { class: "message", "data-tone": key ? "facts" : "memory" },
     html("header", {},
       quiet([MAKERS[by], speaker, created_at && dated(created_at), expires_at && `until ${dated(expires_at)}`].filter(Boolean).join(" · ")),
-      session && link(session, goTo, `Open session ${session}`),
+      id ? link(session, goTo, `Open session ${session}`) : quiet(session ? `in session ${session}` : "outside any conversation"),
       html("span", { class: "fate" }, link("Forget", acting(() => change("forget", { source }))))),
     question && html("div", { class: "text quiet", dir: "auto" }, `Asked: ${question}`),
     html("div", { class: "text", dir: "auto" }, key && html("b", {}, `${key}: `), text));
@@ -68,11 +69,13 @@ onSubmit("add", async () => {
 byId("forget-all").addEventListener("click", acting(() =>
   confirm(`Mask all that ${shown.user} has said, in every session?`) && change("forget", { key: "*" })));
 byId("close-memory").addEventListener("click", () => dialog.close());
-byId("open-memory").addEventListener("click", reporting(async () => {
-  const { user, tenant } = await get("owner", { session: new URLSearchParams(location.hash.slice(1)).get("session") ?? "" });
+
+export const openMemory = reporting(async () => {
+  const { user, tenant } = await get("owner", { session: current().session ?? "" });
   byId("user").value = user ?? "";
   byId("tenant").value = tenant ?? "";
   byId("in-tenant").hidden = tenant === null;
   dialog.showModal();
   await acting(showTyped)();
-}));
+});
+byId("open-memory").addEventListener("click", openMemory);

@@ -9,6 +9,8 @@ export const dated = (time) => new Date(time).toLocaleString("en-GB", { dateStyl
 
 export const badge = (tone, label = tone) => html("span", { class: "badge", "data-tone": tone }, label);
 
+export const status = (name) => badge(name, name === "stale" ? "replaced" : name);
+
 export const quiet = (...children) => html("span", { class: "quiet" }, children);
 
 export const link = (label, click, name) => html("button", { class: "link", click, "aria-label": name }, label);
@@ -23,13 +25,19 @@ export function bar(parts, whole, kind = "") {
   return html("div", { class: `bar ${kind}`, "aria-hidden": true }, parts.map(part), rest > 0 && part([null, rest]));
 }
 
-/** A message's text, folded if it is long. `whole` fetches what the server has clipped. */
+/** A message's text. `whole` fetches what the server has clipped. */
 export function body({ text, code, media }, whole) {
-  const long = text.length > FOLDED_LENGTH || text.split("\n", FOLDED_LINES + 1).length > FOLDED_LINES;
-  const node = html("div", { class: `text${code ? " code" : ""}${long ? " folded" : ""}`, dir: "auto" }, text);
+  const node = html("div", { class: code ? "text code" : "text", dir: "auto" }, text);
+  return [text && foldable(node, text, whole), media.map((kind) => badge("plain", kind))];
+}
+
+/** A node, folded and with a link that unfolds it if its text is long. */
+export function foldable(node, text, whole) {
+  if (text.length <= FOLDED_LENGTH && text.split("\n", FOLDED_LINES + 1).length <= FOLDED_LINES) return node;
+  node.classList.add("folded");
   const toggle = link("Show all", async () => {
     toggle.textContent = node.classList.toggle("folded") ? "Show all" : "Show less";
     await whole?.(node);
   });
-  return [text && node, long && toggle, media.map((kind) => badge("plain", kind))];
+  return [node, toggle];
 }
