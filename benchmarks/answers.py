@@ -1,13 +1,16 @@
 """Ask a model locomo's questions through each contender's prompt, and score its answers.
 
 F1 is the overlap of stemmed words with the labelled answer. With --grader, a model also says whether each
-answer is right. Every question is a request to your endpoint, which may charge for it: start with --every 20.
+answer is right. With --url, every question is a request to your endpoint, which may charge for it: start with
+--every 20. Without, --model names a sequence-to-sequence model on Hugging Face, which runs here with torch.
 """
 
 import argparse
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import mean
@@ -15,7 +18,7 @@ from statistics import mean
 import Stemmer
 from commands import positive, require, run
 from contenders import NAMES, contender
-from judge import Message, size, text_of
+from judge import Message, share_held, size, text_of
 from suites import SUITES, Case, user
 
 from contextmode import ContextModeError, Endpoint
@@ -33,6 +36,8 @@ Question: {question}
 Reference: {reference}
 Answer: {answer}"""
 SECONDS = 300
+
+Reader = Callable[[list[Message]], str]
 
 stems = Stemmer.Stemmer("english").stemWords
 
@@ -59,6 +64,23 @@ def reply(endpoint: Endpoint, messages: list[Message]) -> str:
         ) from None
 
 
+def local_reader(model: str) -> Reader:
+    """Such a model takes one text, so it gets a transcript that ends in the question."""
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    tokenizer, network = AutoTokenizer.from_pretrained(model), AutoModelForSeq2SeqLM.from_pretrained(model)
+
+    def read(messages: list[Message]) -> str:
+        *said, last = messages[1:]
+        before, _, question = text_of(last).rpartition("\n")
+        lines = [f"{m.get('name', m['role'])}: {text_of(m)}" for m in said]
+        text = "\n".join([*lines, before, "", f"Question: {question}", "Answer briefly:"])
+        [answer] = network.generate(**tokenizer(text, return_tensors="pt"), max_new_tokens=20)
+        return tokenizer.decode(answer, skip_special_tokens=True)
+
+    return read
+
+
 def is_right(grader: Endpoint, case: Case, answer: str) -> bool:
     asked = GRADING.format(question=text_of(case.messages[-1]), reference=case.answer, answer=answer)
     return bool(re.match(r"\W*yes\b", reply(grader, [user(asked)]), re.IGNORECASE))
@@ -71,26 +93,29 @@ def dated(message: Message) -> Message:
     return message | {"content": f"[{message['created_at'][:10]}] {message['content']}"}
 
 
-def score(using: str, args: argparse.Namespace) -> str:
+def score(using: str, read: Reader, grader: Endpoint | None, args: argparse.Namespace) -> str:
     build = contender(using, args.mode, args.embedder)
-    endpoint = Endpoint(url=args.url, model=args.model, key_variable=args.key_variable)
-    overlaps, verdicts, tokens = [], [], []
-    for case in islice(SUITES["locomo"].cases(args.data), 0, None, args.every):
-        said = case.messages[1:] if using == "product" else map(dated, case.messages[1:])
+    overlaps, verdicts, tokens, held = [], [], [], []
+    cases = (case for case in SUITES["locomo"].cases(args.data) if case.is_single_hop or not args.single_hop)
+    for case in islice(cases, 0, None, args.every):
+        # A single-hop question does not ask when, so dates would only cost the others tokens.
+        said = case.messages[1:] if using == "product" or args.single_hop else map(dated, case.messages[1:])
         prompt = build(replace(case, messages=[SYSTEM, *said]), args.budget)
-        answer = reply(endpoint, prompt)
+        answer = read(prompt)
+        held.append(share_held(prompt, case.needed))
         tokens.append(size(prompt))
         overlaps.append(f1(answer, case.answer))
-        if args.grader:
-            verdicts.append(is_right(replace(endpoint, model=args.grader), case, answer))
+        if grader:
+            verdicts.append(is_right(grader, case, answer))
     right = f"  right {mean(verdicts):.3f}" if verdicts else ""
-    return f"questions {len(tokens):4}  F1 {mean(overlaps):.3f}{right}  tokens {mean(tokens):6.0f}"
+    scores = f"F1 {mean(overlaps):.3f}{right}  held {mean(held):.3f}"
+    return f"questions {len(tokens):4}  {scores}  tokens {mean(tokens):6.0f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
-    parser.add_argument("--url", required=True, help="an OpenAI-compatible base URL, usually ending in /v1")
+    parser.add_argument("--url", help="an OpenAI-compatible base URL, usually ending in /v1")
     parser.add_argument("--model", required=True, help="the model that answers")
     parser.add_argument("--key-variable", metavar="NAME", help="the environment variable that holds the key")
     parser.add_argument("--grader", metavar="MODEL", help="a model at the same URL that marks each answer")
@@ -99,10 +124,16 @@ def main() -> None:
     parser.add_argument("--mode", help="the product's mode; default: auto")
     parser.add_argument("--embedder", metavar="NAME", help="a local model, for the product and LlamaIndex")
     parser.add_argument("--every", type=positive, default=1, help="take each Nth question")
+    parser.add_argument("--single-hop", action="store_true", help="only questions that one message answers")
     args = parser.parse_args()
+    if args.grader and not args.url:
+        parser.error("--grader needs --url")
     require(args.data, SUITES["locomo"].folders)
+    endpoint = args.url and Endpoint(url=args.url, model=args.model, key_variable=args.key_variable)
+    read = partial(reply, endpoint) if endpoint else local_reader(args.model)
+    grader = replace(endpoint, model=args.grader) if args.grader else None
     for using in args.using:
-        print(f"{using:11} {score(using, args)}", flush=True)
+        print(f"{using:11} {score(using, read, grader, args)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -92,9 +92,9 @@ def test_a_refusing_endpoint_gives_no_figure(data, model):
 
 
 def test_missing_data_is_named_before_anything_runs(data):
-    done = run("", "sessions", "slots", "--data", data)
+    done = run("", "sessions", "formats", "--data", data)
     assert (done.returncode, done.stdout) == (1, "")
-    assert f"Missing or empty in {data}: sgd, crosswoz." in done.stderr
+    assert f"Missing or empty in {data}: tau, coding." in done.stderr
 
 
 def test_one_command_runs_every_script_that_the_docs_name():
