@@ -4,12 +4,15 @@ A fold is only ever used for messages that equal its own, one by one, so nothing
 conversation to another, and a prompt is the same with or without the cache.
 """
 
+import json
 import threading
+from bisect import bisect_left
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import compress, count
+from math import inf
 from operator import ne
 from typing import Any
 
@@ -17,7 +20,8 @@ from contextmode.errors import InvalidMessage
 from contextmode.formats.fields import plain
 from contextmode.state.fold import Fold
 
-_MOST_ALIKE = 8
+_REPLACED = 2
+"""So many messages at the end are often replaced: a reply is regenerated, or a question asked anew."""
 
 
 @dataclass(eq=False)
@@ -31,6 +35,9 @@ class CachedFold:
     """How long the fold and `system` were after each given message."""
     system: list[tuple[int, Any]] = field(default_factory=list)
     """The system messages, each with its index among the given."""
+    ranks: dict[int, float] = field(default_factory=dict)
+    lost: int = 0
+    """How many messages it has given up in all, beyond the usual replacements."""
 
     def shared(self, messages: Sequence[Any]) -> int:
         # A message that holds an SDK's objects differs from its copy until it is made plain too.
@@ -38,7 +45,19 @@ class CachedFold:
         different = (index for index in unequal if not _same(self.given[index], messages[index]))
         return next(different, min(len(self.given), len(messages)))
 
+    def can_give(self, shared: int) -> bool:
+        """Whether to cut it back for messages that share so many with it, rather than fold them anew.
+
+        Conversations with a long opening in common would take it from each other on every turn. So it
+        gives up no more, in all, than a fold of their own would have cost them.
+        """
+        lost = len(self.given) - shared
+        return lost <= shared and (lost <= _REPLACED or self.lost + lost <= shared)
+
     def truncate(self, length: int) -> None:
+        if (lost := len(self.given) - length) > _REPLACED:
+            self.lost += lost
+        self.ranks.clear()
         del self.given[length:], self.ends[length:]
         messages, system = self.ends[-1] if self.ends else (0, 0)
         del self.system[system:]
@@ -52,40 +71,75 @@ def _same(copy: Any, message: Any) -> bool:
         return False
 
 
+class _Sought:
+    """Messages as they are compared with cached ones: each comparison is made once."""
+
+    def __init__(self, messages: Sequence[Any]) -> None:
+        self._messages = messages
+        self._shared: dict[CachedFold, int] = {}
+        self._ranks: dict[int, float] = {}
+
+    def shared(self, cached: CachedFold) -> int:
+        if cached not in self._shared:
+            self._shared[cached] = cached.shared(self._messages)
+        return self._shared[cached]
+
+    def place(self, ordered: list[CachedFold]) -> int:
+        """Where they belong among conversations that are sorted as words are, a message for a letter."""
+
+        def is_after(cached: CachedFold) -> bool:
+            index = self.shared(cached)
+            return _rank(cached.given, index, cached.ranks) > _rank(self._messages, index, self._ranks)
+
+        return bisect_left(ordered, True, key=is_after)
+
+
+def _rank(messages: Sequence[Any], index: int, known: dict[int, float]) -> float:
+    """A number that equal messages share. The end of a conversation comes first."""
+    if index >= len(messages):
+        return -inf
+    if index not in known:
+        try:
+            known[index] = hash(json.dumps(plain(messages[index]), sort_keys=True))
+        except InvalidMessage:
+            return inf
+    return known[index]
+
+
 class FoldCache:
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes = most_bytes
         self._bytes = 0
         self._sizes: OrderedDict[CachedFold, int] = OrderedDict()
         self._alike: dict[Hashable, list[CachedFold]] = {}
+        """By key, in order, so that however many open alike, a few comparisons find the nearest."""
         self._lock = threading.Lock()
 
     @contextmanager
     def borrow(self, key: Hashable, messages: Sequence[Any], new: Callable[[], Fold]) -> Iterator[CachedFold]:
         """The fold that shares most with the messages, cut back to what it shares. No one else has it."""
+        sought = _Sought(messages)
         with self._lock:
-            found = ((cached.shared(messages), cached) for cached in self._alike.get(key, ()))
-            # A fold that would lose most of itself is another conversation's.
-            usable = (pair for pair in found if 2 * pair[0] >= len(pair[1].given))
-            shared, cached = max(usable, key=lambda pair: pair[0], default=(0, None))
-            if cached:
+            alike = self._alike.get(key, [])
+            place = sought.place(alike) if len(alike) > 1 else 0
+            near = [
+                each for each in alike[max(0, place - 1) : place + 1] if each.can_give(sought.shared(each))
+            ]
+            if cached := max(near, key=lambda each: (sought.shared(each), -len(each.given)), default=None):
                 self._remove(cached)
-            else:
-                cached = CachedFold(new(), key)
-        cached.truncate(shared)
+        if cached:
+            cached.truncate(sought.shared(cached))
+        else:
+            cached = CachedFold(new(), key)
         yield cached  # After an error the fold may be half built, so it does not go back.
+        size = cached.fold.bytes
         with self._lock:
-            self._insert(cached)
-
-    def _insert(self, cached: CachedFold) -> None:
-        alike = self._alike.setdefault(cached.key, [])
-        alike.append(cached)
-        self._sizes[cached] = cached.fold.bytes
-        self._bytes += cached.fold.bytes
-        if len(alike) > _MOST_ALIKE:
-            self._remove(alike[0])
-        while self._bytes > self._most_bytes:
-            self._remove(next(iter(self._sizes)))
+            alike = self._alike.setdefault(key, [])
+            alike.insert(_Sought(cached.given).place(alike), cached)  # Others may have changed meanwhile.
+            self._sizes[cached] = size
+            self._bytes += size
+            while self._bytes > self._most_bytes:
+                self._remove(next(iter(self._sizes)))
 
     def _remove(self, cached: CachedFold) -> None:
         self._bytes -= self._sizes.pop(cached)
