@@ -9,6 +9,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from sys import intern
 from typing import Any, Literal
 
 Message = dict[str, Any]
@@ -52,3 +53,11 @@ class Record:
 def record_id(parent: str, value: Any) -> str:
     """Hash a parent's id with a JSON value. ASCII escapes keep lone surrogates encodable."""
     return hashlib.sha256(f"{parent}\n{_canonical(value)}".encode()).hexdigest()[:32]
+
+
+def with_shared_names(message: Message) -> Message:
+    """A copy whose keys and role are the same strings as every other's. Its own would outweigh its text."""
+    copy = dict(zip(map(intern, map(str, message)), message.values(), strict=True))
+    if type(role := copy.get("role")) is str:
+        copy["role"] = intern(role)
+    return copy

@@ -236,3 +236,20 @@ def test_text_that_a_message_holds_is_stored_once(tmp_path):
     assert backend.read(KEY, Cursor()).records == [record]
     backend.close()
     assert (tmp_path / "chats.db").read_bytes().count(b"part ") < 1.01 * json.dumps(message).count("part ")
+
+
+def test_a_long_log_is_read_whole_from_any_place(backend):
+    key = Key("", "long")
+    records = [said(f"{n} \n\0 \ud83d 字") for n in range(2100)]
+    cursor = write(backend, key, *records)
+    for length in (0, 1, 1080, 2079, 2080, 2100):
+        assert backend.read(key, Cursor(cursor.generation, length)).records == records[length:]
+
+
+def test_a_long_log_that_is_erased_while_it_is_read_is_gone(monkeypatch):
+    backend, key = open_backend(), Key("", "long")
+    write(backend, key, *(said(str(n)) for n in range(2100)))
+    monkeypatch.setattr(
+        "contextmode.stores.sqlite.decode", lambda *_, erased=[]: erased or erased.append(backend.erase(key))
+    )
+    assert backend.read(key, Cursor()).cursor == Cursor()

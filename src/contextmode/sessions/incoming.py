@@ -13,7 +13,7 @@ from contextmode.formats.format import Format
 from contextmode.formats.marks import marks_in, unmarked
 from contextmode.formats.streams import StreamedReply
 from contextmode.formats.usage import Tokens, reported
-from contextmode.records import Message, Priority, Record, record_id
+from contextmode.records import Message, Priority, Record, record_id, with_shared_names
 from contextmode.sessions.log import RETRY_KEY, Branch, Log
 from contextmode.sessions.scope import Scope, now
 from contextmode.sessions.system_messages import Places, system_of
@@ -185,7 +185,7 @@ def added_system(scope: Scope, log: Log, incoming: Incoming) -> tuple[list[Messa
 def _record(scope: Scope, incoming: Incoming, parsed: Parsed, parent: str, key: str | None) -> Record:
     return message_record(
         incoming.format,
-        parsed.message,
+        with_shared_names(parsed.message),
         parent,
         session=scope.key.session,
         created_at=parsed.created_at or incoming.arrived,

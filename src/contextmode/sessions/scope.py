@@ -1,6 +1,6 @@
 """Whose conversation a call is about, and with which settings. It is an argument, never shared state."""
 
-import uuid
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -69,7 +69,7 @@ class Scope:
         return format_named(log.format or self.format or "chat")
 
     def derived(self, kind: Kind, parent: str, *, id: str | None = None, **fields: Any) -> Record:
-        id = id or uuid.uuid4().hex
+        id = id or os.urandom(16).hex()
         return Record(id=id, parent=parent, kind=kind, session=self.key.session, created_at=now(), **fields)
 
     def _check(self, log: Log) -> None:

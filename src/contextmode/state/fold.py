@@ -6,6 +6,7 @@ truncates them. Parts that a short conversation never needs catch up when first 
 
 import re
 import threading
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import compress, groupby
@@ -59,10 +60,10 @@ class Fold:
         """Only what `fold_key` takes from it is the fold's own."""
         self.lock = threading.RLock()
         self.entries: list[Entry] = []
-        self.totals = [0]
+        self.totals = array("q", [0])
         """Tokens in the messages before each position."""
         self._revision = 0
-        self.revisions = [0]
+        self.revisions = array("q", [0])
         """For each length, a number that is new whenever what was known at that length changes."""
         self.memory = ConversationMemory(policy)
         self.history = History()
@@ -368,7 +369,7 @@ class Fold:
                 run, found = after_reply(run, before.text, view.text)
             else:
                 found = bool(re.match(declared, view.text)) if isinstance(declared, str) else declared
-        self._runs.append(run)
+        self._runs.append(self._runs[-1] if run == self._runs[-1] else run)
         return found and bool(self.turns)
 
     def _tied(self, position: int, view: View, tokens: int) -> tuple[View, int]:

@@ -7,10 +7,12 @@ import hashlib
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from sys import intern
 from typing import Any
 
 from contextmode.errors import StoreError
-from contextmode.records import Record
+from contextmode.records import Record, with_shared_names
 from contextmode.stores.backend import Key
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -29,6 +31,7 @@ def to_text(data: bytes) -> str:
     return data.decode("utf-8", "surrogatepass")
 
 
+@lru_cache(maxsize=64)
 def digest(*names: str) -> str:
     """Stand in for names in an index or a key, where their length and characters would matter."""
     joined = b"\xff".join(map(to_bytes, names))  # UTF-8 never holds this byte.
@@ -94,6 +97,10 @@ def decode(data: bytes, key: Key) -> Record:
         if isinstance(pieces := fields.get("content"), list):
             strings = list(_strings(fields["message"]))
             fields["content"] = "".join(p if isinstance(p, str) else strings[p] for p in pieces)
+        if message := fields.get("message"):
+            fields["message"] = with_shared_names(message)
+        for name in ("kind", "role"):
+            fields[name] = intern(fields.get(name, ""))
         return from_fields(fields, key.session)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise StoreError(

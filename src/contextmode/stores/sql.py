@@ -7,6 +7,7 @@ writer's, which orders writers without any lock held between calls.
 import time
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from contextmode.errors import StoreError
@@ -23,7 +24,7 @@ _READ = """
     FROM contextmode_sessions AS sessions LEFT JOIN contextmode_records AS records
     ON records.session = sessions.id
     AND records.number >= CASE WHEN generation = ? THEN ? ELSE 0 END AND records.number < length
-    WHERE digest = ? ORDER BY records.number
+    WHERE digest = ? ORDER BY records.number {limit}
 """
 _CREATE = """
     INSERT INTO contextmode_sessions (length, writes, head, user_name, user_digest, updated_at,
@@ -59,15 +60,20 @@ class SQLBackend:
     """The database's clock, in seconds, as SQL: workers' own clocks may disagree."""
     _body: str
     """A record's bytes, as SQL."""
+    _limit = ""
+    """Set by a backend that reads the rest of a long log in its own way."""
     _snapshots_exist: str
     """A query that has a row if the table of snapshots can be read. The first snapshot creates that table."""
     _snapshot: str
     """A query for the pieces of a session's snapshot, in order."""
     _has_snapshots = False
 
+    @cached_property
+    def _reading(self) -> str:
+        return _READ.format(body=self._body, limit=self._limit)
+
     def read(self, key: Key, after: Cursor) -> Tail:
-        sql = _READ.format(body=self._body)
-        rows = self._database.query(sql, (after.generation, after.length, digest(*key)))
+        rows = self._database.query(self._reading, (after.generation, after.length, digest(*key)))
         if not rows:
             return Tail()
         generation, length, writes, head, user, _ = rows[0]

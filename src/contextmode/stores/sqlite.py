@@ -6,12 +6,13 @@ never deleted or resized and so never moves. Erasing zeroes it in place, and a l
 """
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from contextmode.records import Record
-from contextmode.stores.backend import Cursor, Key, Listing
-from contextmode.stores.codec import digest, encode
+from contextmode.stores.backend import Cursor, Key, Listing, Tail
+from contextmode.stores.codec import decode, digest, encode
 from contextmode.stores.database import Schema
 from contextmode.stores.sql import SQLBackend, advance
 from contextmode.stores.sqlite_database import SQLiteDatabase
@@ -55,14 +56,24 @@ _SNAPSHOTS = (
         INSERT INTO contextmode_free_cells SELECT length(body), id FROM contextmode_cells WHERE id = old.cell;
     END""",
 )
-_PIECE = 2**15
-"""A snapshot lies in cells of this one size, which the next one overwrites."""
+_SMALLEST_PIECE, _LARGEST_PIECE = 2**15, 2**20
+
+# Python gives up its interpreter lock at each row, and beside a busy thread takes 5 ms to get it back. So a
+# long log is read many records to a row, and other threads get the connection in between.
+_FIRST_ROWS, _JOINED = 20, 1000
+_READ_JOINED = """
+    SELECT CAST(group_concat(number || ' ' || body, char(10)) AS BLOB)
+    FROM contextmode_sessions AS sessions JOIN contextmode_records ON session = sessions.id
+    JOIN contextmode_cells AS cells ON cells.id = cell
+    WHERE digest = ? AND generation = ? AND number >= ? AND number < ?
+"""
 
 
 class SQLiteBackend(SQLBackend):
     _database: SQLiteDatabase
     _now = "(julianday('now') - 2440587.5) * 86400"
     _body = "(SELECT body FROM contextmode_cells WHERE id = cell)"
+    _limit = f"LIMIT {_FIRST_ROWS}"
     _snapshots_exist = "SELECT 1 FROM sqlite_master WHERE name = 'contextmode_snapshots'"
     _snapshot = """
         SELECT (SELECT substr(body, 1, size) FROM contextmode_cells WHERE id = cell)
@@ -72,6 +83,22 @@ class SQLiteBackend(SQLBackend):
 
     def __init__(self, path: str, *, create: bool = True) -> None:
         self._database = SQLiteDatabase(path, SESSIONS, create=create)
+
+    def read(self, key: Key, after: Cursor) -> Tail:
+        """Within a generation records never change, so the several statements need not be of one moment."""
+        tail = super().read(key, after)
+        if len(tail.records) < _FIRST_ROWS:
+            return tail
+        cursor, records = tail.cursor, [*tail.records]
+        first = after.length if after.generation == cursor.generation else 0
+        for start in range(first + _FIRST_ROWS, cursor.length, _JOINED):
+            span = start, min(start + _JOINED, cursor.length)
+            [(joined,)] = self._database.query(_READ_JOINED, (digest(*key), cursor.generation, *span))
+            if joined is None and super().read(key, cursor).cursor.generation != cursor.generation:
+                return self.read(key, after)  # It was erased meanwhile.
+            bodies = dict(line.partition(b" ")[::2] for line in (joined or b"").split(b"\n"))
+            records += [decode(bodies.get(b"%d" % number, b""), key) for number in range(*span)]
+        return replace(tail, records=records)
 
     def append(
         self,
@@ -123,21 +150,28 @@ def _keep_snapshot(connection: sqlite3.Connection, session: int, data: bytes) ->
     cells = dict(
         connection.execute("SELECT number, cell FROM contextmode_snapshots WHERE session = ?", (session,))
     )
-    starts = range(0, len(data), _PIECE)
-    for number, start in enumerate(starts):
-        piece = data[start : start + _PIECE]
+    spans = [*_spans(len(data))]
+    for number, (start, stop) in enumerate(spans):
+        body = data[start:stop].ljust(stop - start)
         if cell := cells.get(number):
-            connection.execute(
-                "UPDATE contextmode_cells SET body = ? WHERE id = ?", (piece.ljust(_PIECE), cell)
-            )
+            connection.execute("UPDATE contextmode_cells SET body = ? WHERE id = ?", (body, cell))
         connection.execute(
             "INSERT INTO contextmode_snapshots VALUES (?, ?, ?, ?)"
             " ON CONFLICT (session, number) DO UPDATE SET size = excluded.size",
-            (session, number, cell or _fill_cell(connection, piece.ljust(_PIECE)), len(piece)),
+            (session, number, cell or _fill_cell(connection, body), min(stop, len(data)) - start),
         )
     connection.execute(
-        "DELETE FROM contextmode_snapshots WHERE session = ? AND number >= ?", (session, len(starts))
+        "DELETE FROM contextmode_snapshots WHERE session = ? AND number >= ?", (session, len(spans))
     )
+
+
+def _spans(length: int) -> Iterator[tuple[int, int]]:
+    """Of a snapshot's pieces. Each keeps its size, so that the next snapshot overwrites it in place."""
+    start, size = 0, _SMALLEST_PIECE
+    while start < length:
+        yield start, start + size
+        start += size
+        size = min(2 * size, _LARGEST_PIECE) if start >= 4 * size else size
 
 
 def _fill_cell(connection: sqlite3.Connection, body: bytes) -> int | None:

@@ -1,7 +1,7 @@
 """The verbs of erasing or not keeping that a text puts to its reader as a request."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from contextmode.text.languages import cue_table, languages
 from contextmode.text.normalise import lowered
@@ -21,6 +21,7 @@ def erasing_verbs(low: str) -> list[tuple[int, int]]:
     return sorted({match.span("verb") for pattern in worth_trying for match in pattern.finditer(low)})
 
 
+@lru_cache(maxsize=16)  # A session asks when a message is added, and its fold asks again.
 def asks_to_erase(text: str) -> bool:
     return bool(erasing_verbs(lowered(text)))
 
