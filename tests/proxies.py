@@ -41,19 +41,23 @@ def in_thread(upstream_url, *, budget=400, policy=None, db=None, max_body=10**6,
     service = Service(
         upstream=Upstream(upstream_url), policy=policy, store=store, max_body=max_body, **fields
     )
-    with serving(Server(service)) as url, Proxy(url, service) as proxy:
+    with serving(server := Server(service)) as url, Proxy(url, service) as proxy:
+        proxy.stop = lambda: setattr(server, "should_exit", True)
         yield proxy
 
 
 @contextmanager
-def as_command(log, *arguments):
-    command = [sys.executable, "-c", "from contextmode.cli import main; main()", "serve", "--port", "0"]
+def as_command(log, *arguments, first="pass"):
+    """`first` is code that the process runs before the command."""
+    script = f"{first}\nfrom contextmode.cli import main; main()"
+    command = [sys.executable, "-c", script, "serve", "--port", "0"]
     with log.open("w") as output:
         process = subprocess.Popen([*command, *map(str, arguments)], stderr=output)
     try:
         eventually(lambda: "\n" in log.read_text())
         assert log.read_text().startswith("Listening on "), log.read_text()
         with Proxy(log.read_text().split()[2]) as proxy:
+            proxy.process = process
             yield proxy
     finally:
         process.terminate()

@@ -28,6 +28,8 @@ async def exchange(call: Call) -> None:
     # A page of any site can post to loopback, and a model will repeat the stored history to it.
     if stored and not call.service.access.knows_origin(call.request.headers):
         raise Refusal(403, "A page of another site may not use sessions. See --allow-host.")
+    if stored:
+        await call.service.calls.after_hang_ups(call.session, call.life)
     began = time.perf_counter()
     prepared = await call.aside(lambda: _prepared(call), stored=stored)
     call.outcome.building = time.perf_counter() - began
@@ -136,7 +138,7 @@ class _Exchange:
 
     async def _relay_whole(self, response: httpx.Response) -> None:
         content = await response.aread()
-        self._call.is_complete = True
+        self._call.life.is_complete = True
         if response.is_success:
             reply = json_object(content)
             await self._settle(reply or None, reply)
@@ -154,7 +156,7 @@ class _Exchange:
                     reply.feed(event.value)
                 # Stored first: the client's next request may go to another worker.
                 if self._api.ends_stream(event.data, event.value):
-                    self._call.is_complete = True
+                    self._call.life.is_complete = True
                     await self._settle(reply, reply.response())
                     self._answered()
                 if not (self._hides_usage and self._api.is_only_usage(event.value)):
@@ -184,9 +186,7 @@ class _Exchange:
         self._building.release(response)
         if self._building.stored:
             with CancelScope(shield=True):
-                await self._service.lanes.store(
-                    (self._ask.tenant, self._ask.session), lambda: self._building.commit(reply)
-                )
+                await self._service.lanes.store(self._call.session, lambda: self._building.commit(reply))
 
     def _headers(self, response: httpx.Response) -> RawHeaders:
         """A caller that the upstream refused learns nothing of a session."""

@@ -14,6 +14,7 @@ from contextmode.errors import ContextModeError
 from contextmode.formats.format import Format
 from contextmode.server import bodies
 from contextmode.server.events import Framing
+from contextmode.server.open_calls import Life
 from contextmode.server.refusals import Refusal, error_body, refused
 from contextmode.server.service import Service
 from contextmode.server.telemetry import Outcome
@@ -36,10 +37,8 @@ class Call:
         self.format = route or format_spoken(request)
         self.body = b""
         self.arrived = now()
-        self.life: CancelScope | None = None
-        self.is_complete = False
-        """Whether the upstream's whole reply is here, so that only its delivery is left."""
-        self.was_cut_off = False
+        self.session = service.session_of(request)
+        self.life = Life()
         self._send = send
         self._begun = self._ended = False
         self._framing: Framing | None = None
@@ -56,11 +55,6 @@ class Call:
         self._ended = last
         if not last:  # A fast upstream never makes us wait, and a hang-up is noticed only while we do.
             await checkpoint()
-
-    def cut_off(self) -> None:
-        if self.life and not (self.is_complete or self.life.cancel_called):
-            self.was_cut_off = True
-            self.life.cancel()
 
     async def fail(self, error: ContextModeError) -> None:
         """Any other body that has begun is left unfinished, so that the client sees it break."""
@@ -85,9 +79,9 @@ class Forwarding:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         service = self._service
         call = Call(service, Request(scope, receive), send, self._route)
-        with service.open_call(call.cut_off):
+        with service.telemetry.open.track_inprogress(), service.calls.opened(call.session, call.life):
             async with create_task_group() as tasks:
-                call.life = tasks.cancel_scope
+                call.life.scope = tasks.cancel_scope
                 try:
                     call.body = await bodies.read(call.request, service.max_body)
                 except Refusal as refusal:
@@ -98,7 +92,7 @@ class Forwarding:
                     tasks.start_soon(cancel_on_hang_up, receive, tasks.cancel_scope)
                     await self._handle(call)
                 tasks.cancel_scope.cancel()
-            if call.was_cut_off:
+            if call.life.was_cut_off:
                 service.telemetry.event("cut_off")
                 with move_on_after(_FAREWELL_SECONDS):
                     await call.fail(Refusal(503, "The proxy is shutting down. Send the request again."))

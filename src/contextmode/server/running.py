@@ -1,7 +1,6 @@
 """The server that runs the app: its socket, its start and its end."""
 
 import asyncio
-import gc
 import logging
 import socket
 import sys
@@ -11,6 +10,7 @@ import uvicorn
 
 from contextmode.errors import ContextModeError
 from contextmode.server.app import proxy_app
+from contextmode.server.collecting import keep_pauses_short
 from contextmode.server.service import Service
 from contextmode.server.telemetry import logger
 from contextmode.server.warming import warm_up
@@ -40,7 +40,7 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """uvicorn alone would cancel what is left and close the store, with no word to the clients."""
-        asyncio.get_running_loop().call_later(self._service.grace, self._service.cut_off)
+        asyncio.get_running_loop().call_later(self._service.grace, self._service.calls.cut_off)
         await super().shutdown(sockets)
 
 
@@ -69,7 +69,7 @@ def prepared(service: Service) -> Server:
     _allow_more_files()
     server.config.load()
     warm_up(service)
-    gc.freeze()  # What is loaded stays, so collections need not pause the streams to look through it.
+    keep_pauses_short()
     # While a thread builds a long prompt, the event loop waits this long for each of its turns.
     sys.setswitchinterval(0.001)
     return server

@@ -1,7 +1,6 @@
 """What all the requests of one proxy share."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -17,6 +16,7 @@ from contextmode.server.budgets import Budgets
 from contextmode.server.conversations import Conversations
 from contextmode.server.faults import StoreWatch, shortage
 from contextmode.server.lanes import LARGE_BYTES, Job, Lanes
+from contextmode.server.open_calls import OpenCalls
 from contextmode.server.recent import Recent
 from contextmode.server.references import SeenReplies
 from contextmode.server.refusals import Refusal, internal
@@ -57,31 +57,21 @@ class Service:
         self.telemetry = Telemetry()
         self.lanes = Lanes(calls_models=bool(self.policy.classifier or self.policy.embedder))
         self.store_watch = StoreWatch(self.store)
-        self._calls: set[Callable[[], None]] = set()
+        self.calls = OpenCalls()
 
     def parsed(self, request: Request, body: bytes) -> Json:
         return bodies.parsed(body, request.headers.get("content-encoding"), self.max_body)
 
+    def session_of(self, request: Request) -> Hashable:
+        """What tells its session from others before the request is read, or None."""
+        name = request.headers.get("x-context-session")
+        return None if name is None else (tenant_of(request, self.tenant), name)
+
     async def aside(self, request: Request, body: bytes, work: Callable[[], T], *, stored: bool) -> T:
         """Off the event loop, once it is this caller's turn."""
-        caller, headers = tenant_of(request, None), request.headers
-        name = headers.get("x-context-session") if stored else None
-        size = len(body) * (_COMPRESSION if "content-encoding" in headers else 1)
-        job = Job(caller, stored, name and (self.tenant or caller, name), large=size > LARGE_BYTES)
+        size = len(body) * (_COMPRESSION if "content-encoding" in request.headers else 1)
+        job = Job(tenant_of(request, None), stored, self.session_of(request), large=size > LARGE_BYTES)
         return await self.lanes.run(job, work)
-
-    @contextmanager
-    def open_call(self, cut_off: Callable[[], None]) -> Iterator[None]:
-        self._calls.add(cut_off)
-        try:
-            with self.telemetry.open.track_inprogress():
-                yield
-        finally:
-            self._calls.remove(cut_off)
-
-    def cut_off(self) -> None:
-        for cut_off in [*self._calls]:
-            cut_off()
 
     def explained(self, error: Exception) -> ContextModeError:
         """What the caller is told of a failure. Any that is not the caller's own is logged."""
