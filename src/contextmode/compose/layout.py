@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from contextmode.compose.blocks import rendered
+from contextmode.compose.blocks import Line, rendered
 from contextmode.compose.context_places import carrying
 from contextmode.compose.lasting import lasting, with_needed
 from contextmode.compose.plan import Limits, Plan
@@ -24,7 +24,7 @@ def laid_out(plan: Plan, limits: Limits) -> list[Piece]:
         carrying(_escaped(each, fold, window), plan, window) for each in _bridged(pieces, plan, fold, window)
     ]
     pieces = _without_new_runs(pieces, fold, window)
-    front, turn = rendered(plan.front), rendered(plan.turn)
+    front, turn = _front_text(plan, limits), rendered(plan.turn)
     if opener is None:
         front, turn = rendered([*plan.front, *plan.turn]), ""
     if turn:
@@ -34,6 +34,16 @@ def laid_out(plan: Plan, limits: Limits) -> list[Piece]:
     if fold.citable:
         pieces = _cited(pieces, fold, window)
     return _with_system(pieces, limits.request.system, plan.compaction.start, fold)
+
+
+def _front_text(plan: Plan, limits: Limits) -> str:
+    """Between compactions the lines are the same, and an agent's are most of the prompt."""
+    cache, lines = limits.request.cache, [*plan.front]
+    known: tuple[list[Line], str] | None = cache.get("front text", limits.fold, 0)
+    if not known or known[0] != lines:
+        known = lines, rendered(lines)
+        cache.put("front text", limits.fold, 0, known, most=1)
+    return known[1]
 
 
 def _escaped(piece: Piece, fold: Fold, window: Window) -> Piece:

@@ -45,6 +45,7 @@ class LongMessages:
         self._indexed: dict[str, str] = {}
         self._knowledge: Knowledge | None = None
         self._read, self._head = 0, ""
+        self._last: tuple[object, list[Passage]] = None, []
 
     @property
     def positions(self) -> dict[str, int]:
@@ -61,7 +62,11 @@ class LongMessages:
         is_fresh = not latest.is_result and len(fold.turns) - fold.entries[latest.position].turn <= _FRESH
         searched = as_knowledge(self._index(fold), wanted.policy.embedder)
         assert searched is not None
-        found = searched.passages_for(turns, wanted._replace(in_hand=source, is_fresh=is_fresh))
+        wanted = wanted._replace(in_hand=source, is_fresh=is_fresh)
+        asked = [*turns], wanted, self._indexed
+        if asked != self._last[0] or wanted.policy.embedder:  # Each step of a tool loop asks the same.
+            self._last = asked, searched.passages_for(turns, wanted)
+        found = self._last[1]
         best = {passage.source: passage.score for passage in sorted(found, key=lambda p: p.score)}
         weak = {
             name for name, score in best.items() if self._documents[name].is_result and score < _RESULT_SCORE
