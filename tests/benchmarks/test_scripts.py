@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from agent_runs import busywork, source, step
 
 ROOT = Path(__file__).parents[2]
 judged = pytest.mark.skipif(not find_spec("rs_bpe"), reason="needs the benchmarks dependency group")
@@ -105,3 +106,22 @@ def test_one_command_runs_every_script_that_the_docs_name():
         "ratios.py",
     }  # They need models, or another tree.
     assert named <= set(re.findall(r"\w+\.py", (ROOT / "benchmarks/__main__.py").read_text()))
+
+
+@judged
+def test_the_agents_suites_report_what_is_held_and_misleading_and_the_bill(tmp_path):
+    def edit(old, new):
+        return step("edit", "Done.", path="fee.py", old_string=old, new_string=new)
+
+    task = {"role": "user", "content": "Give every fee a name of its own."}
+    first, second = "def the_long_named_fee_3():", "def the_long_named_fee_4():"
+    log = [task, *step("read", source("the_long_named_fee", 9), path="fee.py")]
+    log += [*edit(first, "def the_fee_for_late_parcels():"), *busywork(125), *edit(second, "def other():")]
+    talk = [{"role": "assistant", "content": "```bash\nls\n```"}]
+    talk += [{"role": "user", "content": f"<output>\n{source('listed', 200)}</output>"}]
+    for folder, messages in (("agents", log), ("observed", [task, *talk * 12])):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "run.json").write_text(json.dumps(messages))
+    lines = run("held.py", "edits", "standing", "observed", "--data", tmp_path).stdout.splitlines()
+    assert [bool(re.search(r"held 1\.000.*faults 0$", line)) for line in lines] == [True] * 3
+    assert re.search(r"misled 0\.000.*billed [1-9]", lines[0])
