@@ -142,7 +142,7 @@ CLAUDE_CODE = lines(
     entry("9", "8", "user", "This session is being continued.", isCompactSummary=True),
     entry("10", "9", "attachment", attachment={"type": "queued_command", "prompt": "Now test them."}),
     entry("11", "10", "assistant", [text("API Error: 529")], "msg_3", model="<synthetic>"),
-    entry("12", "unsaved", "assistant", [text("They pass.")], "msg_4"),
+    entry("12", "unsaved", "assistant", "They pass.", "msg_4"),
     {"type": "summary", "summary": "Reading two files", "leafUuid": "12"},
 )
 
@@ -211,8 +211,13 @@ def test_codexs_early_logs_have_bare_items(fitted):
 @pytest.mark.parametrize("log", [CLAUDE_CODE, CODEX], ids=["claude code", "codex"])
 def test_only_the_last_line_of_a_log_may_be_unfinished(fitted, log):
     assert fitted(log + '{"type": "us') == fitted(log + '{"type": "us\n') == fitted(log)
-    with pytest.raises(InvalidMessage, match="not valid JSON"):
-        fitted(log + '{"type": "us\n' + log)
+    for broken in (log + '{"type": "us\n' + log, log + '{"type": "user",}'):
+        with pytest.raises(InvalidMessage, match="not valid JSON"):
+            fitted(broken)
+
+
+def test_a_logs_lines_may_be_gathered_in_an_array(fitted):
+    assert fitted([*map(json.loads, CODEX.splitlines())]) == fitted(CODEX)
 
 
 def test_compare_reads_them_all_and_names_the_files_that_it_skips(tmp_path):
@@ -230,7 +235,8 @@ def test_compare_reads_them_all_and_names_the_files_that_it_skips(tmp_path):
     done = CliRunner().invoke(app, ["compare", str(tmp_path), "--budget", "900", "--json"])
     report = json.loads(done.stdout)
 
-    assert (report["conversations"], report["calls"], len(report["skipped"])) == (4, 10, 2)
+    assert (report["conversations"], report["calls"]) == (4, 10)
+    assert report["skipped"] == ["package.json", "tsconfig\x1b.json"]
     package, settings = done.stderr.splitlines()
     assert package.startswith("Skipped: package.json holds no conversation")
     assert settings.startswith("Skipped: tsconfig\\u001b.json, line 1")

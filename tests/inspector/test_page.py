@@ -222,6 +222,18 @@ def test_a_link_holds_the_whole_view_and_back_goes_to_the_turn_before(page, url)
     expect(page.get_by_label("Number of the turn")).to_have_value("43")
 
 
+def test_back_from_a_session_that_is_not_there_brings_the_whole_view_back(page, url):
+    page.goto(url)
+    expect(page.locator("#chart svg")).to_be_visible()
+    page.goto(f"{url}#session=gone.json")
+    expect(page.locator("#error")).to_contain_text("no such session")
+    page.go_back()
+
+    shows(page, 87)
+    expect(page.locator("#chart svg")).to_be_visible()
+    expect(page.locator("#error")).to_be_hidden()
+
+
 @pytest.fixture(scope="module")
 def run():
     return Files(

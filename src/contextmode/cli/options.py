@@ -53,22 +53,26 @@ def knowledge_at(place: str | None) -> Knowledge | None:
 class Found(NamedTuple):
     transcripts: list[Transcript]
     skipped: list[str]
-    """For each file of a folder that could not be read, a sentence that names it and says why."""
+    """The names of a folder's files that could not be read."""
 
 
 def transcripts_at(path: str, without: str | None = None) -> Found:
-    """The conversations in a file, or in the files under a folder, named by their paths within it."""
+    """The conversations in a file, or in the files under a folder, named by their paths within it.
+
+    Why a folder's file is skipped goes to standard error.
+    """
     if path == "-" or not (folder := Path(path)).is_dir():
         name = "standard input" if path == "-" else Path(path).name
         return Found(read_transcripts(read_bytes(path), name), [])
     found = Found([], [])
     for file in sorted(_files_under(folder)):
+        if without and without != "-" and file.samefile(without):
+            continue
+        name = file.relative_to(folder).as_posix()
         try:
-            if not (without and without != "-" and file.samefile(without)):
-                name = file.relative_to(folder).as_posix()
-                found.transcripts.extend(read_transcripts(read_bytes(str(file)), name))
+            found.transcripts.extend(read_transcripts(read_bytes(str(file)), name))
         except ContextModeError as error:
-            found.skipped.append(str(error))
+            found.skipped.append(name)
             print(f"Skipped: {escaped(str(error))}", file=sys.stderr)
     if not found.transcripts:
         raise ContextModeError(f"{path} holds no file of conversations that ends in {', '.join(_SUFFIXES)}.")

@@ -4,14 +4,16 @@ import json
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from contextmode.errors import InvalidMessage
 from contextmode.formats import FORMATS, format_named, format_of, sharegpt
-from contextmode.formats.exports import AgentLog, export_of, log_of
+from contextmode.formats.exports import export_of, log_of
 from contextmode.formats.fields import described, own_fields, plain
 from contextmode.formats.format import Format
+from contextmode.formats.streams import objects
 from contextmode.records import Message
 
 _HOLDERS = (*(format.api.messages_field for format in FORMATS.values()), "conversations", "conversation")
@@ -47,10 +49,11 @@ def read_conversation(data: bytes, name: str, format: str | None = None) -> Conv
 
 def read_conversations(data: bytes, name: str, format: str | None = None) -> list[Conversation]:
     """Every conversation in a file. Without `format`, each one's is told from its shape."""
-    values, log = _read(_decoded(data, name), name)
-    if log:
-        body = log.body([value for _, value in values if isinstance(value, dict)])
-        return [replace(_unpacked(name, body, log.format), from_agent=True)]
+    values = _read(_decoded(data, name), name)
+    lines = [value for _, value in values]
+    lines = objects(lines[0] if len(lines) == 1 and isinstance(lines[0], list) else lines)
+    if log := next(filter(None, map(log_of, lines)), None):
+        return [replace(_unpacked(name, log.body(lines), log.format), from_agent=True)]
     if len(values) == 1 and _is_conversation(only := values[0].value):
         is_many = isinstance(only, list) and only and _is_conversation(only[0])
         values = _numbered(name, "conversation", only) if is_many else [_Placed(name, only)]
@@ -75,19 +78,17 @@ def _decoded(data: bytes, name: str) -> str:
         raise InvalidMessage(f"{name}, line {line}: It is not UTF-8. Save the file as UTF-8.") from None
 
 
-def _read(text: str, name: str) -> tuple[list[_Placed], AgentLog | None]:
-    """The file's values, and whose log it is. An agent that is at work may be halfway through a line."""
-    values: list[_Placed] = []
-    log = None
+def _read(text: str, name: str) -> list[_Placed]:
+    """An agent that is at work may be halfway through its log's last line."""
     try:
-        for each in _values(text, name):
-            values.append(each)
-            log = log or log_of(each.value)
+        return [*_values(text, name)]
     except InvalidMessage:
-        last_but_one = text.rstrip().count("\n")
-        if not (log and values[-1].place == f"{name}, line {last_but_one}"):
-            raise
-    return values, log
+        finished, _, last = text.rstrip().rpartition("\n")
+        with suppress(InvalidMessage):
+            values = [] if last.endswith("}") else [*_values(finished, name)]
+            if any(log_of(value) for _, value in values):
+                return values
+        raise
 
 
 def _values(text: str, name: str) -> Iterator[_Placed]:

@@ -28,7 +28,8 @@ def body(lines: Sequence[Json]) -> Json:
     blocks: dict[str, list[Json]] = {}
     results: dict[str, tuple[Json, Any]] = {}
     for entry in own:
-        content = objects(_message(entry).get("content"))
+        said = _message(entry).get("content")
+        content = [{"type": "text", "text": said}] if isinstance(said, str) else objects(said)
         if entry.get("type") == "assistant":
             blocks.setdefault(_reply_id(entry), []).extend(content)
         answers = (block for block in content if block.get("type") == "tool_result")

@@ -67,15 +67,15 @@ export const reporting = (action, place = "error") => async (...given) => {
 };
 
 /**
- * A part of the page that is loaded again only for other inputs, or after a failure.
+ * A part of the page that is loaded again only for other inputs, for another `owner`, or after a failure.
  * Its elements are marked busy until the latest load ends, however it ends.
  */
 export function loaded(ids, load) {
-  let key, latest;
+  let key, owned, latest;
   const mark = (busy) => ids.forEach((id) => (byId(id).ariaBusy = busy));
-  return (inputs) => {
-    if (key === JSON.stringify(inputs)) return latest;
-    key = JSON.stringify(inputs);
+  return (inputs, owner) => {
+    if (key === JSON.stringify(inputs) && owner === owned) return latest;
+    [key, owned] = [JSON.stringify(inputs), owner];
     mark(true);
     const own = (latest = load(inputs));
     own.catch(() => own === latest && (key = undefined)).finally(() => own === latest && mark(false));

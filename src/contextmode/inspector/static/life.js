@@ -13,7 +13,7 @@ export function showLife(outline, settings, position, call) {
   [calls, chosen] = [outline.calls, call];
   panel.hidden = position === undefined;
   markChosen();
-  return load({ ...settings, position });
+  return load({ ...settings, position }, outline);
 }
 
 const load = loaded([], async (inputs) => {

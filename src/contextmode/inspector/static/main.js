@@ -1,13 +1,13 @@
 // Brings each part of the page in line with the address. Parts load on their own, so none waits for another.
 import { complete, current, go, visit, watch } from "./address.js";
-import { askForKey, get, loaded, reporting } from "./api.js";
+import { askForKey, cancel, get, loaded, reporting } from "./api.js";
 import { showBudget, showControls } from "./controls.js";
 import { byId, counted, fill, html } from "./dom.js";
 import { showLife } from "./life.js";
 import "./memory.js";
 import { showChart } from "./overview.js";
 import { handle } from "./parts.js";
-import { showPrompt, showRefusal, showView } from "./prompt.js";
+import { showNothing, showPrompt, showView } from "./prompt.js";
 import { openSessions } from "./sessions.js";
 import { showMessage, showTranscript } from "./transcript.js";
 import { showWhy } from "./why.js";
@@ -27,7 +27,7 @@ async function render() {
   showControls(outline, call);
   showView(view);
   await Promise.all([
-    loadTurn(choice).then(() => at === current().at && message === current().message && showMessage(position)),
+    loadTurn(choice, outline).then(() => at === current().at && message === current().message && showMessage(position)),
     showChart(outline, settings, call),
     showLife(outline, settings, position, call),
     showWhy(choice, q),
@@ -51,7 +51,10 @@ function callOf({ at, message }) {
 
 const loadOutline = loaded([], async (whose) => {
   byId("session").hidden = byId("branch").hidden = byId("abandoned").hidden = true;
+  cancel("turn", "chart", "life", "messages");
   outline = await get("outline", whose);
+  for (const id of ["tally", "transcript"]) fill(byId(id));
+  showNothing();
   const { name, stored, messages, calls, modes, branch, branches } = outline;
   byId("open-memory").hidden = !stored;
   document.title = `${name} · Context Mode`;
@@ -78,7 +81,7 @@ const loadTurn = loaded(["view", "transcript", "headline"], async (choice) => {
     if (error.status !== TOO_SMALL) throw error;
     const fates = [{ start: 0, stop: choice.at, fate: "left out", reason: "no prompt fits" }];
     showTranscript(choice, outline.messages, { fates, messages: [] });
-    showRefusal(error.message);
+    showNothing(html("p", {}, html("b", {}, "No prompt fits. "), error.message));
   }
 });
 

@@ -10,10 +10,11 @@ export function showChart(latest, settings, call) {
   if (latest !== outline) {
     fill(byId("chart"), html("p", { class: "quiet" }, "Replaying the conversation…"));
     fill(byId("chart-note"));
+    moveCursor = undefined;
   }
   [outline, chosen] = [latest, call];
   moveCursor?.(call);
-  return load(settings);
+  return load(settings, outline);
 }
 
 const load = loaded(["chart"], async (settings) => {

@@ -22,9 +22,9 @@ export function showPrompt(turn, choice) {
   draw();
 }
 
-export function showRefusal(message) {
+export function showNothing(reason) {
   shown = undefined;
-  fill(byId("headline"), html("p", {}, html("b", {}, "No prompt fits. "), message));
+  fill(byId("headline"), reason);
   draw();
 }
 

@@ -13,7 +13,7 @@ export function showWhy(choice, q = "") {
   return load(q.trim() ? { ...choice, q: q.trim() } : {});
 }
 
-const load = loaded([], async (asked) => {
+const load = loaded(["answer"], async (asked) => {
   const answer = byId("answer");
   cancel("why", "budget");
   if (!asked.q) return void (answer.hidden = true);
@@ -31,6 +31,7 @@ const load = loaded([], async (asked) => {
     html("p", {}, named ? namedVerdict(named, others) : verdict(found), " ", remedy),
     named && row(named), others.map(row), facts.map(factRow), elsewhere.map(branchRow),
   ).hidden = false;
+  answer.ariaBusy = false;
   if (remedy) fill(remedy, remedyOf(await get("budget", asked), named ? "all of it" : "these words"));
 });
 
