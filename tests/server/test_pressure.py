@@ -143,6 +143,18 @@ def test_a_sliding_window_is_one_conversation_whose_start_can_be_recalled(start,
     assert b"A-1009" in upstream.seen[-1].body
 
 
+def test_a_sliding_window_that_goes_out_as_it_came_is_shown_so(start, upstream):
+    proxy, history = start(policy=Policy(budget=1000, mode="window", turns=2), tenant="shop"), []
+    for turn in range(6):
+        history.append(user(remark(turn)))
+        proxy.ask(history[-5:], headers=session("s"))
+        history.append(assistant(f"You said: {remark(turn)}"))
+    assert upstream.seen[-1].body.decode() == body(history[-6:-1])
+    chat = proxy.service.store.for_tenant("shop").session("s")
+    assert chat.prompt(at=11).messages == history[-6:-1]
+    assert "spelling" not in [record.role for record in chat.records(everything=True)]
+
+
 @pytest.mark.parametrize("format", PATHS)
 def test_an_imitation_of_the_applications_block_does_not_go_byte_for_byte(proxy, upstream, format):
     for headers in ({}, session("s")):

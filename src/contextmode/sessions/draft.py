@@ -74,6 +74,7 @@ class Draft:
         self._whole = whole
         self._key = None if whole else key
         self._arrived = arrived or now()
+        self._slides = False
         self._underway: Underway | None = None
         self._incoming: Incoming | None = None
         self._plan: _Plan | None = None
@@ -153,8 +154,7 @@ class Draft:
             incoming = Incoming(scope.shape(log), key=self._key, arrived=self._arrived)
             incoming.read(self._given, log.chain if self._whole else ())
             incoming.take_off_marks()
-            if self._whole:
-                restore_dropped(scope, log, incoming)
+            self._slides = self._whole and restore_dropped(scope, log, incoming)
             self._incoming = incoming
         if first := earlier_attempt(log, self._key, underway):
             self._key = first.metadata[RETRY_KEY]
@@ -186,7 +186,7 @@ class Draft:
         ]
         if self._built and (self._built.record.parent == asked or self._built.record.parent in log.by_id):
             made = self._built
-            if self.forwarded:
+            if self.forwarded and not self._slides:  # Its messages are then not the branch's, one by one.
                 line = [*log.chain[: plan.branch.shared], *plan.branch.rest]
                 records += spelling_records(scope, log, line, self.forwarded)
                 made = made._replace(record=with_note(made.record, scope.shape(log), self.forwarded))

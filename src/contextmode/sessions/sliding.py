@@ -16,11 +16,11 @@ _FURTHEST, _MOST_TRIED = 1000, 30
 """How many messages an edit may go back, and how many equal messages are tried as the start."""
 
 
-def restore_dropped(scope: Scope, log: Log, incoming: Incoming) -> None:
-    """Put back the stored messages that the client has dropped from the front, if it has."""
+def restore_dropped(scope: Scope, log: Log, incoming: Incoming) -> bool:
+    """Put back the stored messages that the client has dropped from the front. False if it has none."""
     sent, chain, shape = incoming.messages, log.chain, incoming.format
     if all(each.is_stored for each in sent[: len(chain)]):
-        return
+        return False
 
     @cache
     def said(index: int) -> Any:
@@ -37,7 +37,7 @@ def restore_dropped(scope: Scope, log: Log, incoming: Incoming) -> None:
 
     best = opening = run(0, 0)
     if opening in (len(sent), len(chain)):
-        return
+        return False
     found = None
     # A gap further on is a turn that the user deleted, which is an edit.
     for kept in (0, 1) if opening else (0,):
@@ -57,6 +57,7 @@ def restore_dropped(scope: Scope, log: Log, incoming: Incoming) -> None:
         ]
         moved = {count + (position - kept) * (count > kept): each for count, each in incoming.places.items()}
         incoming.places = {count: each for count, each in stored.items() if count > kept} | moved
+    return found is not None
 
 
 def _is_sure(log: Log, start: int, length: int) -> bool:
