@@ -43,6 +43,8 @@ class Target:
     """All that may hint at what is meant, for when nothing that it names is found."""
     is_reason: bool = False
     """Whether it is the reason for a topic that is meant, and not the topic."""
+    is_regretted: bool = False
+    """Whether the user wishes that they had not told it."""
 
 
 def requested(said: Said, talk: Talk) -> Target | None:
@@ -177,7 +179,8 @@ def _target(text: str, extent: Extent) -> Target:
     elif not _is_known(named) and extent != "named":
         named = Target(extent, topics=named.topics if pointing is not clauses else ())
     words = " ".join(map(_hints, leading if pointing is clauses else pointing))
-    return replace(named, words=words, is_reason=_is_shown(" ".join(pointing), "reason"))
+    is_reason, is_regretted = _is_shown(" ".join(pointing), "reason"), _is_shown(text, "regret")
+    return replace(named, words=words, is_reason=is_reason, is_regretted=is_regretted)
 
 
 def _is_listed(clause: str) -> bool:

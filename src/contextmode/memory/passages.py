@@ -1,16 +1,18 @@
 """The clauses of a user's messages that a request to forget points at, when it names no known attribute."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from contextmode.memory.talk import LONGEST_READ, Kinds, Said, subjects_of
+from contextmode.memory.values import Value, fits, number_of
 from contextmode.text import cues
 from contextmode.text.intents import has_question
 from contextmode.text.normalise import lowered
 from contextmode.text.requests import asks_to_erase
 from contextmode.text.sentences import PHRASE_END, bounds, spans
-from contextmode.text.subjects import mentions
+from contextmode.text.subjects import attributes_in, mentions
 from contextmode.text.terms import is_character, terms
 
 LIKELY = 0.5
@@ -20,6 +22,8 @@ _ROOT = 5
 """Words that begin with the same letters count as one: "suspended" and "suspension"."""
 _CHARACTER, _ENOUGH = 0.5, 1.0
 _LATELY = 5  # Turns.
+_LARGE = 1000
+_PART_END = re.compile(rf"{PHRASE_END.pattern}|(?<= and) (?=(?:my|our) )", PHRASE_END.flags)
 
 
 class Passage(NamedTuple):
@@ -38,9 +42,12 @@ def about(said: Sequence[Said], topic: str) -> Iterator[Passage]:
                     yield clause
 
 
-def nearest(said: Sequence[Said], words: str) -> Passage | None:
-    """The one clause that the user told of their life which shares most rare words with a request."""
-    wanted = _roots(words)
+def nearest(said: Sequence[Said], words: str, *, named: bool = False) -> Passage | None:
+    """The one clause that the user told of their life which shares most rare words with a request.
+
+    Of a `named` attribute, only the words that say whose or which count: "school" in "the school's name".
+    """
+    wanted = _roots(_qualifiers(words) if named else words)
     shared = [wanted & _roots(each.text[:LONGEST_READ]) for each in said]
     uses = Counter(root for roots in shared for root in roots)
 
@@ -51,7 +58,8 @@ def nearest(said: Sequence[Said], words: str) -> Passage | None:
     for index, (each, roots) in enumerate(zip(said, shared, strict=True)):
         # Lateness or something private stands in for half a word.
         likelihood = _CHARACTER * (index >= len(said) - _LATELY or each.is_private) if weight(roots) else 0
-        if weight(roots) + likelihood >= _ENOUGH and (is_disclosure(each.own) or not has_question(each.own)):
+        is_enough = weight(roots) + likelihood * (not named) >= _ENOUGH
+        if is_enough and (is_disclosure(each.own) or not has_question(each.own)):
             scored.append((weight(roots) + likelihood + each.kinds.lasting, index))
     if not scored:
         return None
@@ -59,6 +67,36 @@ def nearest(said: Sequence[Said], words: str) -> Passage | None:
     return max(
         clauses, key=lambda each: (weight(wanted & _roots(_text(each))), _is_private(each)), default=None
     )
+
+
+def _qualifiers(words: str) -> str:
+    return " ".join(
+        words[:start].split()[-1] for _, start, _ in attributes_in(words) if words[:start].strip()
+    )
+
+
+def sum_of_money(said: Sequence[Said]) -> tuple[Said, Value] | None:
+    """The one large sum that the user gave as their own without saying what it is."""
+    found = [
+        (each, value)
+        for each in said
+        if each.is_plain and each.kinds.personal >= LIKELY and not attributes_in(lowered(each.own))
+        for value in each.values
+        if fits(value, "salary") and not value.text.isdigit() and (number_of(value.text) or 0) >= _LARGE
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def only_secret(said: Sequence[Said]) -> Passage | None:
+    """The one private matter that the user has told. What may be vital is never taken on a guess."""
+    found = [
+        Passage(each, start, end)
+        for each in said
+        if each.is_plain and each.kinds.personal >= LIKELY > each.kinds.vital
+        for name, start, end in mentions(lowered(each.text[:LONGEST_READ]), "subjects")
+        if "." in name and not name.startswith("health")
+    ]
+    return found[0] if len({each.said for each in found}) == 1 else None
 
 
 def reason_for(passage: Passage) -> Passage:
@@ -71,9 +109,9 @@ def reason_for(passage: Passage) -> Passage:
 def extended(passage: Passage) -> Passage:
     """The whole clause, with those of its sentence that go on from it."""
     said, text = passage.said, passage.said.text
-    first, last = bounds(text, passage.start, passage.end, PHRASE_END)
+    first, last = bounds(text, passage.start, passage.end, _PART_END)
     rest, subjects = text[last + 1 : bounds(text, last, last)[1]], _areas(text[first:last])
-    for start, end in spans(rest, PHRASE_END):
+    for start, end in spans(rest, _PART_END):
         if _turns_away(rest[start:end].strip(), subjects):
             rest = rest[:start]
             break
@@ -87,14 +125,12 @@ def is_disclosure(text: str) -> bool:
 
 
 def _clauses(said: Said) -> list[Passage]:
-    found = spans(said.text[:LONGEST_READ], PHRASE_END)
+    found = spans(said.text[:LONGEST_READ], _PART_END)
     return [Passage(said, start, max(start, end - 2)) for start, end in found if said.text[start:end].strip()]
 
 
 def _text(passage: Passage) -> str:
-    return passage.said.text[
-        slice(*bounds(passage.said.text, passage.start, passage.end, PHRASE_END))
-    ].strip()
+    return passage.said.text[slice(*bounds(passage.said.text, passage.start, passage.end, _PART_END))].strip()
 
 
 def _roots(text: str) -> set[str]:

@@ -6,7 +6,17 @@ from dataclasses import dataclass, field
 from contextmode.entries import text_of
 from contextmode.memory.forget_requests import Target, is_anothers
 from contextmode.memory.ledger import Ledger
-from contextmode.memory.passages import LIKELY, Passage, about, extended, is_disclosure, nearest, reason_for
+from contextmode.memory.passages import (
+    LIKELY,
+    Passage,
+    about,
+    extended,
+    is_disclosure,
+    nearest,
+    only_secret,
+    reason_for,
+    sum_of_money,
+)
 from contextmode.memory.talk import LONGEST_READ, Said, Talk
 from contextmode.memory.values import CONTACT, SECRETS, WORDED, Value, fits, values_in
 from contextmode.text import cues
@@ -75,7 +85,9 @@ class Search:
             self._subject(subject)
         for topic in target.topics:
             self._topic(topic, target)
-        if self._asker and not target.keys and not reach.is_found(self._asker.position):
+        if self._asker and target.keys and not reach.is_found(self._asker.position):
+            self.guess(target)
+        elif self._asker and not reach.is_found(self._asker.position):
             if target.extent == "named" or target.topics:
                 self.guess(target)
             if target.extent == "named" and not reach.is_found(self._asker.position):
@@ -90,7 +102,11 @@ class Search:
 
     def guess(self, target: Target) -> Reach:
         """For a request whose words are found nowhere as they stand."""
-        if passage := nearest(self._earlier, target.words):
+        if "salary" in target.keys and (found := sum_of_money(self._earlier)):
+            self._reach.values.append((found[1].text, "salary", found[0].position))
+        elif passage := nearest(self._earlier, target.words, named=bool(target.keys)) or (
+            only_secret(self._earlier) if target.is_regretted and not target.keys else None
+        ):
             self._passage(*(reason_for(passage) if target.is_reason else passage))
         return self._reach
 
