@@ -7,7 +7,7 @@ from pathlib import Path
 
 from commands import MINILM, require
 
-SUITE_FOLDERS = "locomo beam memdaily sgd crosswoz tau coding kdconv cast xquad"
+SUITE_FOLDERS = "locomo beam memdaily sgd crosswoz tau coding kdconv cast xquad obliqa stard mtrag prefeval"
 
 # Each name's data folders, then its commands. Those that read data are given --data.
 BENCHMARKS = {

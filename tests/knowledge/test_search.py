@@ -217,3 +217,44 @@ def test_a_question_fills_its_share_of_the_budget():
     assert prompt.tokens > 550
     three = contextmode.Policy(budget=600, passages=3)
     assert len(contextmode.fit(talk_of("Paint?"), policy=three, knowledge=knowledge).sources) == 3
+
+
+def test_words_that_stand_together_as_in_the_question_win():
+    knowledge = Knowledge.from_texts(
+        {
+            "apart": "A working group sets the capital spending of a firm.",
+            "together": "A firm sets its working capital in a group spending review.",
+        }
+    )
+    assert knowledge.search("Who sets working capital?")[0].source == "together"
+
+
+def test_a_passage_that_a_reply_has_drawn_on_does_not_outshine_one_that_matches_as_well():
+    told = "Otters hunt at dusk along river banks, and carry mussels to flat stones to crack them."
+    knowledge = Knowledge.from_texts(
+        {"told": told, "new": "Otters sleep in holts under river banks.", "other": "Herons nest in trees."}
+    )
+    reply = "They hunt along river banks at dusk, and carry mussels off to crack them on flat stones."
+    found = sources_for(knowledge, "Tell me about otters.", reply, "What else do otters do by river banks?")
+    scores = {passage.source: passage.score for passage in found}
+    assert scores["new"] > 0.7 * scores["told"]
+
+
+def test_short_passages_get_the_room_before_a_long_one_that_matches_no_better():
+    long = "Ferry fares change with the season. " * 4 + "The harbour has a cafe and a museum. " * 5
+    texts = {f"long{n}": long for n in range(4)} | {
+        f"short{n}": f"Pier {n} posts ferry fares." for n in range(4)
+    }
+    found = contextmode.fit(
+        talk_of("Ferry fares?"), budget=220, knowledge=Knowledge.from_texts(texts)
+    ).sources
+    assert sum(passage.source.startswith("short") for passage in found) == 4
+
+
+def test_a_new_question_outweighs_the_answer_that_comes_with_it():
+    texts = {
+        "hours": "Doors open weekdays, closing at dusk in winter.",
+        "phone": "Our phone line is 555-0100.",
+    }
+    said = ["Hello.", "Do you know the hours?", "Doors open weekdays until dusk. What is the phone line?"]
+    assert sources_for(Knowledge.from_texts(texts | SHOP), *said)[0].source == "phone"

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from contextmode import ContextModeError, Knowledge, Policy, fit
+from contextmode import ContextModeError, Knowledge, Policy, Store, fit
 
 TERMS = """\
 1. DEFINITIONS
@@ -159,11 +159,14 @@ def test_the_summary_of_the_whole_is_made_from_those_of_its_chapters():
 
 def test_a_policys_summariser_starts_when_a_summary_is_first_asked_for_and_holds_nothing_up():
     knowledge, go = Knowledge.from_texts({"manual.md": manual(rules=20)}), threading.Event()
-    settings = {"budget": 800, "policy": Policy(summariser=lambda prompt: go.wait(10) and "The gist.")}
-    assert "(Summary)" not in shown("Summarise chapter 1", knowledge, **settings)
-    go.set()
-    knowledge.wait()
-    assert "(Summary) The gist." in shown("Summarise chapter 1", knowledge, **settings)
+    policy = Policy(budget=800, summariser=lambda prompt: go.wait(10) and "The gist.")
+    with Store(policy=policy, knowledge=knowledge) as store:
+        chat = store.session("s")
+        chat.add([{"role": "user", "content": "Summarise chapter 1"}])
+        assert "(Summary)" not in chat.prompt().messages[-1]["content"]
+        go.set()
+        knowledge.wait()
+        assert "(Summary) The gist." in chat.prompt().messages[-1]["content"]
 
 
 def test_a_failed_summariser_is_reported_and_key_sentences_stand_in():

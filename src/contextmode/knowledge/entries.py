@@ -43,7 +43,7 @@ def entry_of(passage: Passage, indexed: str) -> Entry:
     body, *lines = indexed.partition("\t")[0].split("\n")
     words = body.split()
     named = frozenset(" ".join(lines).split())
-    return Entry(passage, Counter(words), tuple(map(_name, lines)), named, len(words))
+    return Entry(passage, Counter(words), tuple(map(_name, lines)), named, len(words), f" {body} ")
 
 
 def indexed_form(passage: Passage) -> str:

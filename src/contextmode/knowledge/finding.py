@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from math import inf, nextafter
 from typing import NamedTuple
 
 from contextmode.knowledge import sections
@@ -9,18 +10,20 @@ from contextmode.knowledge.condensing import condensed
 from contextmode.knowledge.shelf import Shelf
 from contextmode.knowledge.wanted import FEW, Wanted
 from contextmode.passages import Passage
-from contextmode.search.corpus import Scorer, best
+from contextmode.search.corpus import Scorer, Scores, best
 from contextmode.search.passage_ranking import rank
 from contextmode.search.relevance import relevance
 from contextmode.search.topic import Closeness, Topic
+from contextmode.stores.codec import to_bytes
 from contextmode.text.counting import Counter, counter_for
 
-_CANDIDATES, _MOST_CANDIDATES, _TOKENS_EACH = 40, 200, 80
+_CANDIDATES, _MOST_CANDIDATES, _TOKENS_EACH = 40, 200, 40
 _SPARE = 1.3
 """More is offered than is wanted, since a short passage may fit where a long one does not."""
 _CITED, BEST_MATCH = 0.95, 0.9
 """A section that is asked for scores 1. These are for what it cites, and the most for any other passage."""
 _LABEL_TOKENS = 6
+_THRIFT, _LABEL_BYTES = 0.2, 100
 
 
 class Found(NamedTuple):
@@ -64,6 +67,8 @@ def _matches(shelf: Shelf, topic: Topic, closeness: Closeness, wanted: Wanted) -
     candidates = 2 * limit if limit else min(_MOST_CANDIDATES, wanted.tokens // _TOKENS_EACH)
     scores = rank(scorer, topic, closeness, max(_CANDIDATES, candidates))
     passages = {number: scorer.entries[number].passage for number in best(scores, len(scores))}
+    if wanted.fills:
+        scores = _for_their_room(scores, passages)
     order = sorted(passages, key=lambda number: (-scores[number], passages[number].source, number))
     top = BEST_MATCH * relevance(scorer, topic, order[:FEW], closeness) if order else 0
     shares = {number: scores[number] / scores[order[0]] for number in order}
@@ -72,6 +77,12 @@ def _matches(shelf: Shelf, topic: Topic, closeness: Closeness, wanted: Wanted) -
         for number, share in shares.items()
         if top and share >= wanted.least
     ]
+
+
+def _for_their_room(scores: Scores, passages: dict[int, Passage]) -> Scores:
+    """A short passage gives more for its tokens. The best match stays first, however long."""
+    worth = {n: scores[n] / (len(to_bytes(p.text)) + _LABEL_BYTES) ** _THRIFT for n, p in passages.items()}
+    return worth | {n: nextafter(max(worth.values()), inf) for n in best(scores, 1)}
 
 
 def _within(passages: Iterable[Passage], tokens: float, counter: Counter) -> Iterator[Passage]:

@@ -50,7 +50,7 @@ def gathered(fold: Fold, policy: Policy, knowledge: Searchable | None, room: int
     latest = fold.entries[max(0, opener + 1 - _LATEST) : opener]
     room -= current + _FRAMING + sum(min(entry.tokens, room // 10) for entry in latest)
     tokens = min(room, max(_FOR_A_QUESTION, room // 8))
-    wanted = Wanted(policy, tokens, min(room, max(_FOR_A_SECTION, room // 2)))
+    wanted = Wanted(policy, tokens, min(room, max(_FOR_A_SECTION, room // 2)), fills=True)
     given = knowledge.passages_for(turns, wanted) if knowledge else []
     # A document's own ends would make its first and last sections the subject of the talk.
     talk = [*(turn for turn in turns[:-1] if len(turn[1]) < _LONGEST_TALK), *turns[-1:]]

@@ -23,6 +23,8 @@ class Wanted(NamedTuple):
     """The source that "this document" means, if the caller knows."""
     is_fresh: bool = False
     """Whether that was given so lately that a bare "summarise" means it too."""
+    fills: bool = False
+    """Whether they are to fill a part of a prompt, and not to be listed."""
 
 
 def needs_no_passages(turns: Turns, wanted: Wanted) -> bool:

@@ -55,6 +55,8 @@ class Entry(NamedTuple):
     named: frozenset[str]
     """The terms of all its names."""
     length: int
+    in_order: str
+    """The terms of its text, with a space on both sides of each."""
 
 
 class Totals(NamedTuple):

@@ -2,10 +2,12 @@
 
 | Sign | Helps where |
 |---|---|
+| words stand together as in the question | a term of art is made of common words |
 | the earlier talk, as far as the question is weak by itself | a follow-up leaves its subject out |
 | a name of the passage was mentioned | many passages differ only in whom they are about |
 | likeness to the best passages | the answer uses other words than the question |
 | other passages of its section match | a rule's exceptions stand beside it |
+| against: an earlier reply drew on it | the talk matches best what has been answered already |
 | the passage next to it matches | a page without headings was cut in two |
 """
 
@@ -23,6 +25,7 @@ _NAME, _NAME_AND_MATCH = 1.5, 4.0
 _NEW_SUBJECT, _RIVALS = 0.85, 8
 """How much of its weight a name loses to a question that is enough by itself."""
 _LIKENESS, _SECTION, _NEIGHBOUR = 0.2, 0.3, 0.7
+_PHRASE, _TOLD = 0.8, 0.5
 _BRIEF = 4
 """In words. Names count less and less for a question that is longer."""
 _LEADING = 15
@@ -40,6 +43,7 @@ def rank(scorer: Scorer, topic: Topic, closeness: Closeness, candidates: int) ->
     scorer.load(number + step for number in leading for step in (-1, 1))
 
     exact = scorer.scores(asked)
+    exact = {n: exact[n] + _PHRASE * weight for n, weight in signs.phrases(scorer, topic, asked).items()}
     strength = max(exact.values(), default=0) / scorer.rarest
     weight = min(_MOST_TALK, _TALK / max(strength, 0.1))
     match = fused(scorer.matches(exact), closeness.question)
@@ -56,6 +60,7 @@ def rank(scorer: Scorer, topic: Topic, closeness: Closeness, candidates: int) ->
         n: scores.get(n, 0) + _LIKENESS * top * like for n, like in signs.likeness(scorer, scores).items()
     }
     scores = {n: scores[n] + _SECTION * score for n, score in signs.sections(scorer, scores).items()}
+    scores = {n: scores[n] * (1 - _TOLD * told) for n, told in signs.already_told(scorer, topic).items()}
     beside = signs.neighbours(scorer, scores)
     return {n: score + _NEIGHBOUR * max(0, beside[n] - score) for n, score in scores.items()}
 

@@ -1,10 +1,12 @@
 """What speaks for a passage beside its own words. Each sign is given for the passages that are loaded."""
 
+from collections.abc import Mapping
+from itertools import pairwise
 from math import fsum
 
 from contextmode.search.corpus import MOST_TERMS, NAMED, WHOLE, Name, Scorer, Scores, best, name_key
 from contextmode.search.topic import Topic
-from contextmode.text.terms import is_character
+from contextmode.text.terms import is_character, is_han, terms
 
 _READS = 2000
 _CANDIDATES = 50
@@ -38,6 +40,30 @@ def names(scorer: Scorer, topic: Topic) -> Scores:
     }
 
 
+def phrases(scorer: Scorer, topic: Topic, asked: Mapping[str, float]) -> Scores:
+    """For each two words that stand together as in the question, the weight of the commoner.
+
+    Chinese has its pairs among the terms.
+    """
+    pairs = {
+        f" {a} {b} ": min(asked[a], asked[b])
+        for a, b in pairwise(terms(topic.query.text))
+        if a in asked and b in asked and not is_han(a)
+    }
+    return {
+        number: sum(weight for pair, weight in pairs.items() if pair in entry.in_order)
+        for number, entry in scorer.entries.items()
+    }
+
+
+def already_told(scorer: Scorer, topic: Topic) -> Scores:
+    """Near 1 for a passage that holds nearly all of an earlier reply, and so has been drawn on."""
+    return {
+        number: max((len(entry.counts.keys() & said) / len(said) for said in topic.answers), default=0) ** 4
+        for number, entry in scorer.entries.items()
+    }
+
+
 def likeness(scorer: Scorer, scores: Scores) -> Scores:
     """Likeness to the best few passages, which brings in those on their subject that use other words."""
     seeds = best(scores, _SEEDS)
@@ -45,9 +71,9 @@ def likeness(scorer: Scorer, scores: Scores) -> Scores:
     for number in seeds:
         for term, count in scorer.entries[number].counts.items():
             weights[term] = weights.get(term, 0) + scores[number] * count / (count + 2)
-    terms = scorer.strongest(weights, _SEED_TERMS)
-    scorer.load(best(scorer.estimates(terms, _READS), _CANDIDATES // 2))
-    alike = scorer.scores(terms)
+    telling = scorer.strongest(weights, _SEED_TERMS)
+    scorer.load(best(scorer.estimates(telling, _READS), _CANDIDATES // 2))
+    alike = scorer.scores(telling)
     # The seeds are bound to be most like themselves, so the least of them sets the scale.
     full = min((alike[number] for number in best(alike, len(seeds))), default=1)
     return {number: min(1, score / full) for number, score in alike.items()}

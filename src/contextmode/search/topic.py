@@ -19,6 +19,9 @@ _NAME_FADING = 0.92
 """As `_FADING`, but for each message, for the mention of a passage's name, which lasts longer."""
 _NAME_STATED = 0.7
 """The weight of a name that a message mentions on the way to its question."""
+_IN_REPLY = 0.5
+"""The weight of words that answer the assistant's question, beside those of a new question."""
+_ANSWER = 8  # Terms.
 
 
 class Closeness(NamedTuple):
@@ -39,6 +42,8 @@ class Topic:
     """The terms of earlier messages, weighted by how lately and how often they were used."""
     mentions: list[tuple[float, frozenset[str]]]
     """The terms of each message, in which a subject may be named, with a weight that fades with age."""
+    answers: list[frozenset[str]]
+    """The terms of each earlier reply that is long enough to have come from a passage."""
     everyday: frozenset[str]
     """Those of all these terms that come only from everyday words."""
 
@@ -47,6 +52,8 @@ class Topic:
         said = [(role, frozenset(terms(text))) for role, text in query.before]
         asked = dict.fromkeys(terms(query.text), 1.0)
         focus = frozenset(term for asks, found in query.clauses if asks for term in found) or frozenset(asked)
+        if _was_asked(query):
+            asked |= dict.fromkeys(asked.keys() - focus, _IN_REPLY)
         talk: dict[str, float] = {}
         for age, (role, found) in enumerate(said):
             weight = _FADING ** (age // 2) * (_ASSISTANT if role == "assistant" else 1)
@@ -60,6 +67,7 @@ class Topic:
             focus=focus,
             talk=_lightened(talk, everyday),
             mentions=[(1.0, focus), (_NAME_STATED, frozenset(asked)), *mentions],
+            answers=[found for role, found in said if role == "assistant" and len(found) >= _ANSWER],
             everyday=everyday,
         )
 
@@ -71,12 +79,16 @@ class Topic:
     @property
     def replies(self) -> bool:
         """Whether the assistant has just asked something."""
-        return any(role == "assistant" and has_question(text) for role, text in self.query.before[:1])
+        return _was_asked(self.query)
 
 
 def word_count(found: Iterable[str]) -> float:
     """About how many words some terms come from. Two Chinese characters make one."""
     return sum(0.5 * (len(term) == 1) if is_character(term[0]) else 1 for term in found)
+
+
+def _was_asked(query: Query) -> bool:
+    return any(role == "assistant" and has_question(text) for role, text in query.before[:1])
 
 
 def _lightened(weights: dict[str, float], everyday: frozenset[str]) -> dict[str, float]:
