@@ -5,7 +5,7 @@ import json
 import pytest
 from talks import contents, kinds, response, said, small_talk, text_of
 
-from contextmode import Store, fit
+from contextmode import Policy, Store, fit
 from contextmode.formats import format_named
 
 SYSTEM, HELLO, HI = said("system", "Be brief."), said("user", "Hello"), said("assistant", "Hi")
@@ -41,6 +41,15 @@ def test_resent_history_is_stored_once_however_it_is_spelled(chat):
     request(chat, [SYSTEM, HELLO, respelled, said("user", "More")], "Sure", whole=True)
     assert contents(chat) == ["Hello", "Hi", "More", "Sure"]
     assert (kinds(chat).count("original"), kinds(chat).count("system")) == (4, 1)
+
+
+def test_a_history_that_opens_a_session_is_read_once():
+    counted, history = [], [*small_talk(40), HELLO]
+    policy = Policy(budget=300, mode="window", tokenizer=lambda text: counted.append(text) or len(text) // 4)
+    chat = Store(policy=policy).session("a")
+    request(chat, history, "Hi", whole=True)
+    request(chat, [*history, HI, "More"], "Sure", whole=True)
+    assert counted.count(history[0]["content"]) == 1
 
 
 def test_a_retry_stores_no_message_twice(chat):

@@ -77,7 +77,8 @@ class Log(Contents):
 
     def take(self, tail: Tail) -> None:
         self._is_new = False
-        if tail.cursor.generation != self.cursor.generation:
+        # A session's first write keeps the fold of its draft, which may have read a long history.
+        if self.cursor.generation not in ("", tail.cursor.generation):
             self.clear()
         if tail.cursor != self.cursor:
             self._cached.clear()
