@@ -18,6 +18,7 @@ MARKUP = (
     '</script><img src=x onerror="window.ran=1"><b id="planted">bold</b> &amp; </context> [a](javascript:1)'
 )
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+LIGHT = ["--disable-gpu", "--disable-software-rasterizer"]
 
 
 @contextmanager
@@ -53,7 +54,9 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET).new_context()
+        chromium = playwright.chromium.launch(executable_path=program, args=QUIET + LIGHT)
+        yield chromium.new_context()
+        chromium.close()
 
 
 @pytest.fixture

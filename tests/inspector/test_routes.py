@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 from agent_runs import step
+from proxies import assistant, in_thread, session, user
 from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.testclient import TestClient
+from upstream import Upstream, eventually
 
 import contextmode
 from contextmode import Knowledge, Policy, Slot, Store
@@ -243,6 +245,20 @@ def test_a_stored_turn_is_shown_as_it_was_built():
     assert ("cupboard", "L-77") in [(slot["key"], slot["value"]) for slot in turn["slots"]]
 
 
+def test_a_client_that_resends_only_its_latest_turns_is_shown_what_went_out():
+    policy, messages = Policy(budget=2000, mode="window", turns=2), []
+    with Upstream().running() as upstream, in_thread(f"{upstream.url}/v1", policy=policy) as proxy:
+        for number in range(5):
+            sent = [*messages[-4:], user(f"Line {number}.")]
+            proxy.ask(sent, headers=session("s"))
+            messages += [sent[-1], assistant(f"You said: Line {number}.")]
+            eventually(lambda reply=messages[-1]: reply["content"] in proxy.stored("s"))
+        turn = proxy.get("/inspect/api/turn", params={"session": "s", "at": 9}).json()
+
+    assert turn["request"] == upstream.seen[-1].json
+    assert turn["request"]["messages"] == sent
+
+
 def test_a_models_summary_names_the_messages_that_it_covers():
     store = Store(
         policy=Policy(budget=300, mode="summary", summariser=lambda *_, **__: "They spoke of gardens.")
@@ -269,9 +285,9 @@ def test_looking_changes_nothing_in_the_database(tmp_path):
         store.session("one", user="u").add("My phone number is 415-555-0134.")
         store.session("two", user="u").add("Please forget my phone number.")
         before, get = dump(), client_of(Sessions(store))
-        for session in ("one", "two", "missing"):
+        for name in ("one", "two", "missing"):
             for route in ("sessions", "outline", "chart", "turn", "why", "budget", "life"):
-                get(route, session=session, at=1, budget=300, mode="layered", q="phone", position=0)
+                get(route, session=name, at=1, budget=300, mode="layered", q="phone", position=0)
 
         assert get("turn", session="one", at=1)["tokens"] > 0
         assert dump() == before

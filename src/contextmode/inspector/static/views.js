@@ -50,7 +50,7 @@ function block(entries, turn, labelled = true) {
   const node = (entry) =>
     html("div", { class: "entry", "data-tone": entry.part },
       html("div", {}, foldable(html("pre", {}, entry.text), entry.text)),
-      entry.part && html("span", { class: "origin" }, labelled && quiet(entry.part), origin(entry, turn)));
+      entry.part && html("span", { class: "origin" }, labelled && !entry.application && quiet(entry.part), origin(entry, turn)));
   return html("div", { class: "block" }, entries.map(node));
 }
 
