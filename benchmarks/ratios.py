@@ -125,6 +125,7 @@ def old_worker(texts: Texts, folder: Path, length: int) -> Figures:
     taken = milliseconds(lambda: (session_turn(chat, ASKED["English"], NOTED), store.wait()))
     for _ in range(LATE_TURNS):
         session_turn(chat, next(talk), next(talk))
+    store.wait()  # A real worker has seconds between turns for its background work.
     return {
         f"The first question of all at {length:,} messages, with background work, ms": taken,
         f"Peak memory of that worker at {length:,} messages, MB": megabytes(),

@@ -20,6 +20,7 @@ from contextmode.policy import Policy
 from contextmode.records import Message, Record
 from contextmode.state.cache import CachedFold, Digests, FoldCache
 from contextmode.state.fold import Fold, fold_key
+from contextmode.state.sizes import record_bytes
 from contextmode.text.counting import counter_for
 
 MOST_MESSAGES = 1_000_000
@@ -28,6 +29,8 @@ _folds = FoldCache(most_bytes=256 * 2**20)
 _sent = Digests(most=50_000)
 _turns = ContextTurns(most_digests=50_000, most_characters=32 * 2**20)
 _DEFAULT = Policy()
+_BYTES_GIVEN = 150
+"""For each of the caller's messages. One with fields of ours is copied whole, but for its texts."""
 
 
 class Fitted(NamedTuple):
@@ -150,13 +153,17 @@ def _extend(cached: CachedFold, raws: list[Any], first: int) -> None:
     read = [_parsed(fold.format, raw, index) for index, raw in enumerate(raws, first)]
     records: list[Record] = []
     for raw, parsed in zip(raws, read, strict=True):
+        size = 0
         for message, created_at, priority in parsed:
             record = message_record(fold.format, message, head, created_at=created_at, priority=priority)
+            size += record_bytes(record)
             if record.role == "system":
                 cached.system.append((len(fold.entries) + len(records) + len(cached.system), message))
             else:
                 records.append(record)
                 head = record.id
         cached.given.append(parsed[0][0] if parsed and parsed[0][0] == raw else plain(raw))
+        is_shared = parsed and cached.given[-1] is parsed[0][0]
+        cached.sizes.append(cached.sizes[-1] + size + (_BYTES_GIVEN if is_shared else 3 * _BYTES_GIVEN))
         cached.ends.append((len(fold.entries) + len(records), len(cached.system)))
     fold.extend(records)

@@ -52,7 +52,7 @@ def section_of(value, known=None, now_known=None):
 
 
 def again(value):
-    return restored(section_of(value), ())
+    return restored(section_of(value))[0]
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -100,7 +100,7 @@ def test_a_page_is_encoded_again_only_if_it_has_changed():
     assert rows[40].topic
     second = section_of(rows, known)
     assert [old is new for old, new in zip(first[2:], second[2:], strict=True)] == [True, False, False, True]
-    copy = restored(second, ())
+    copy = restored(second)[0]
     assert copy[20].text == "Another." and "topic" in vars(copy[40])
 
 

@@ -26,6 +26,7 @@ import contextmode
 from contextmode import ContextModeError, Policy, Slot, Store, StoreError
 from contextmode.sessions import saved
 from contextmode.snapshots import release, snapshot
+from contextmode.snapshots.decoder import expanded
 from contextmode.state.fold import Fold
 from contextmode.stores import open_backend
 from contextmode.stores.backend import Key
@@ -109,13 +110,17 @@ def stored(place):
 def replace(place, data):
     with closing(open_backend(place)) as backend:
         [listing] = backend.sessions()
-        backend.keep_snapshot(KEY, listing.cursor.generation, data)
+        backend.keep_snapshot(KEY, listing.cursor.generation, [data])
+
+
+def joined(code, sections):
+    return b"".join(snapshot.packed(code, sections))
 
 
 def texts_in(data):
     """All that a snapshot holds, uncompressed."""
     sections = snapshot.split(release.code_name(), data).values()
-    return b" ".join(zlib.decompress(part, -15) for section in sections for part in section[1:]).lower()
+    return b" ".join(expanded(part) for section in sections for part in section[1:]).lower()
 
 
 def begin(place, **settings):
@@ -278,7 +283,7 @@ def test_it_is_renewed_as_the_session_grows_and_not_on_every_turn(sqlite_url):
             chat.add(small_talk(1, first=turn)[::-1])
             chat.prompt()
             assert one.wait() and other.wait()
-            versions.add(stored(sqlite_url))
+            versions.add(bytes(stored(sqlite_url)))
     assert 4 <= len(versions) <= 8
 
 
@@ -316,7 +321,7 @@ DAMAGE = {
     "a changed byte": lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:],
     "nonsense": lambda _: b"\x80\x04cos\nsystem\n.",
     "one byte": lambda _: b"\0",
-    "other code": lambda data: snapshot.joined("other", snapshot.split(release.code_name(), data)),
+    "other code": lambda data: joined("other", snapshot.split(release.code_name(), data)),
 }
 
 
@@ -333,7 +338,7 @@ def test_a_bad_page_behind_a_right_checksum_fails_one_call_and_is_replaced(sqlit
     expected = begin(sqlite_url)
     sections = snapshot.split(release.code_name(), stored(sqlite_url))
     sections["records"] = [*sections["records"][:4], b"?", *sections["records"][5:]]
-    replace(sqlite_url, snapshot.joined(release.code_name(), sections))
+    replace(sqlite_url, joined(release.code_name(), sections))
     with Store(sqlite_url, budget=400) as store:
         chat = store.session("chat")
         with pytest.raises(StoreError, match="try again"):
@@ -359,9 +364,7 @@ def test_loading_makes_no_object_of_any_other_class(sqlite_url, monkeypatch, cap
     graph = zlib.compress(json.dumps([1, ["new", ["shells", name]], []]).encode(), wbits=-15)
     replace(
         sqlite_url,
-        snapshot.joined(
-            release.code_name(), sections | {"log": [sections["log"][0], graph, *sections["log"][2:]]}
-        ),
+        joined(release.code_name(), sections | {"log": [sections["log"][0], graph, *sections["log"][2:]]}),
     )
     assert resumed(sqlite_url, monkeypatch)[0].messages == expected.messages
     assert caplog.messages == ["A session's snapshot is not used: Unsupported"]
@@ -446,7 +449,7 @@ def test_it_goes_with_its_session_and_a_late_one_is_refused(location, erase):
         data, [listing] = backend.snapshot(KEY), backend.sessions()
         assert b"juniper" in texts_in(data) and erase(store) == 1
         for _ in range(2):
-            backend.keep_snapshot(KEY, listing.cursor.generation, data)
+            backend.keep_snapshot(KEY, listing.cursor.generation, [data])
             assert backend.snapshot(KEY) is None
             store.session("chat").add("A new session of the same name.")
 

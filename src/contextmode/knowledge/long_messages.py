@@ -23,6 +23,8 @@ _FRESH = 2
 """For so many turns, a bare "summarise" means the latest document."""
 _RESULT_SCORE = 0.4
 """Nobody chose a tool's result as the subject, so it has to match this well."""
+_BYTES_EMPTY, _BYTES_A_CHARACTER = 300_000, 5
+"""What the index takes, nearly all of it in SQLite's memory."""
 _SAMPLE, _MOST_SYMBOLS = 4000, 0.02
 _SYMBOLS = re.compile(r"[{}\[\]=<>_|\\/→]")
 _FILE_NAME = re.compile(r"(?<![\w-])[\w-]{1,80}\.[A-Za-z]\w{0,7}\b")
@@ -111,6 +113,7 @@ class LongMessages:
                 {n: fold.memory.masked(live[n].text, live[n].position) for n in changed}
             )
         self._indexed = versions
+        fold.attached = _BYTES_EMPTY + _BYTES_A_CHARACTER * sum(len(each.text) for each in live.values())
         return self._knowledge
 
 

@@ -1,6 +1,7 @@
 """The conversation as memory sees it: who said what when, and what can be read from each user message."""
 
 import re
+from array import array
 from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
@@ -30,6 +31,7 @@ _BORROWED = 0.6
 _MOST_SENTENCES = 12
 _CODE_WORD = re.compile(r"[A-Z][A-Z_]{3,40}")
 _OPENS_FICTION = attrgetter("opens_fiction")
+_NOTHING = frozenset[str]()  # Shared: each empty set would take 200 bytes.
 _DIGITS = re.compile(r"\d+")
 
 
@@ -83,10 +85,13 @@ class Said:
 
     @cached_property
     def sentences(self) -> list[tuple[str, Kinds]]:
+        return [(each, Kinds.of(each)) for each in self._sentences()]
+
+    def _sentences(self) -> list[str]:
         """The first and the last of its own."""
         found = sentences(self.own)
         del found[_MOST_SENTENCES // 2 : -_MOST_SENTENCES // 2]
-        return [(each, Kinds.of(each)) for each in found]
+        return found
 
     @cached_property
     def changing(self) -> list[str]:
@@ -99,6 +104,9 @@ class Said:
     def kinds(self) -> Kinds:
         """The strongest signs in the whole or in any sentence, since what lasts is often an aside."""
         parts = [kinds for _, kinds in self.sentences]
+        if any(each.change >= POSSIBLE_CHANGE for each in parts):
+            self.changing  # noqa: B018  # Cached while the sentences are at hand.
+        del self.sentences  # They are seldom asked for again, and take more memory than the message.
         whole = parts[0] if len(parts) == 1 else Kinds.of(self.own)
         found = [whole, *parts]
         if not self.is_plain and len(self.text) <= EDGE:
@@ -113,7 +121,7 @@ class Said:
 
     @cached_property
     def only_asks(self) -> bool:
-        return all(has_question(each) or cues.found("questions", "asks", each) for each, _ in self.sentences)
+        return all(has_question(each) or cues.found("questions", "asks", each) for each in self._sentences())
 
     @cached_property
     def form(self) -> int:
@@ -149,6 +157,9 @@ class Talk:
         self.messages: list[Spoken] = []
         self.said: list[Said] = []
         """The user's messages. That of turn n has the index n - 1."""
+        self._turns = array(
+            "i"
+        )  # Of each user's message, and 0 for any other, so that no more need be decoded.
 
     def append(self, record: Record, view: View) -> None:
         turn, time = self.messages[-1][2:] if self.messages else (0, None)
@@ -157,10 +168,11 @@ class Talk:
         if view.role == "user":
             turn += 1
             self.said.append(Said(len(self.messages), view.text))
+        self._turns.append(turn if view.role == "user" else 0)
         self.messages.append(Spoken(record, view, turn, time))
 
     def truncate(self, length: int) -> None:
-        del self.messages[length:]
+        del self.messages[length:], self._turns[length:]
         del self.said[self.turns(length) :]
 
     def turns(self, at: int) -> int:
@@ -174,8 +186,7 @@ class Talk:
         return Moment(at, message.turn, message.time, source or message.record.id)
 
     def said_at(self, position: int) -> Said | None:
-        message = self.messages[position]
-        return self.said[message.turn - 1] if message.view.role == "user" else None
+        return self.said[turn - 1] if (turn := self._turns[position]) else None
 
     def is_scripted(self, said: Said) -> bool:
         """Whether a program or a character speaks. A program often dictates its answer, as a code."""
@@ -204,7 +215,7 @@ class Talk:
 
 def subjects_of(text: str) -> frozenset[str]:
     low = lowered(text)
-    return frozenset((*subjects_in(low), *(each.name for each in attributes_in(low))))
+    return frozenset((*subjects_in(low), *(each.name for each in attributes_in(low)))) or _NOTHING
 
 
 def topic_of(text: str) -> frozenset[str]:

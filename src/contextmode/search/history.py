@@ -33,6 +33,11 @@ class History:
     def unread(self) -> int:
         return len(self.entries) - len(self._index)
 
+    @property
+    def counts(self) -> tuple[int, int, int, int]:
+        """What its size goes by: the index's terms, stems and uses, and the messages with traits."""
+        return *self._index.counts, len(self._traits)
+
     def append(self, entry: Entry) -> None:
         position, view = len(self.entries), entry.view
         if view.name and view.role != "tool":

@@ -31,6 +31,10 @@ class Index:
     def __len__(self) -> int:
         return len(self._lengths)
 
+    @property
+    def counts(self) -> tuple[int, int, int]:
+        return len(self._postings), len(self._stems), self._totals[-1]
+
     def extend(self, entries: Sequence[Entry]) -> None:
         """Index the entries that are not indexed yet."""
         postings_of = self._postings.get

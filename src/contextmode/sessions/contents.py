@@ -2,10 +2,10 @@
 
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from sys import getsizeof
 from typing import NamedTuple
 
 from contextmode.records import ROOT, Record
+from contextmode.state.sizes import record_bytes
 
 RETRY_KEY = "idempotency_key"
 """Where in a record's metadata the key of `add` is kept."""
@@ -15,7 +15,7 @@ SHARED = "forgetting shared"
 """The role of the record that says that all of the user's sessions have been told of a forgetting."""
 APPLIED_KINDS = ("fact", "summary")
 
-_BYTES_PER_RECORD = 900
+_BYTES_INDEXED = 100
 
 
 class Branch(NamedTuple):
@@ -49,6 +49,10 @@ class Contents:
         self.records: list[Record] = []
         self.numbers: dict[str, int] = {}
         """Each record's index in `records`, by its id."""
+        self.tables: tuple[list[Record], list[Record]] = [], []
+        """The messages, and the derived records. Kept apart, a snapshot's messages can be decoded alone."""
+        self.places = array("i")
+        """For each of `records`, twice its index in its table, plus one if it is derived."""
         self.format: str | None = None
         """That of its first message."""
         self.chain: list[Record] = []
@@ -70,7 +74,8 @@ class Contents:
         self.vectors: list[Record] = []
         self.characters = 0
         """In the records' texts."""
-        self._bytes = 0
+        self.held = 0
+        """About how many bytes the records take."""
         self._keys: dict[str, int] = {}
         # These go by a record's number. Their last item, at -1, stands for the root.
         self._depths = array("i", [0])
@@ -129,11 +134,14 @@ class Contents:
             raise KeyError(record.parent)
         number, noted = len(self.records), record.metadata
         self.records.append(record)
+        is_derived = not record.chained
+        self.places.append(2 * len(self.tables[is_derived]) + is_derived)
+        self.tables[is_derived].append(record)
         self.characters += len(record.content)
-        self._bytes += _BYTES_PER_RECORD + getsizeof(str((record.content, record.message, noted)))
+        self.held += _BYTES_INDEXED + record_bytes(record)
         if RETRY_KEY in noted:
             self._keys[noted[RETRY_KEY]] = number
-        if record.chained:
+        if not is_derived:
             self._depths.insert(number, self._depths[parent] + 1)
             self._anchored.insert(
                 number, self._anchored[self.numbers[record.id]] if record.id in self.numbers else -1

@@ -61,7 +61,7 @@ class Log(Contents):
 
     @property
     def bytes(self) -> int:
-        return self._bytes + sum(each.fold.bytes for each in self.folds.values())
+        return self.held + sum(each.fold.bytes for each in self.folds.values()) + self.saved.bytes
 
     def refresh(self, backend: Backend, *, is_short: bool = False) -> None:
         """`is_short` spares the look for a snapshot, which a session of few records seldom has."""
@@ -137,6 +137,8 @@ class Log(Contents):
         shared, rest = branch or Branch(len(self.chain))
         counter = counter_for(policy)
         key = fold_key(format, counter, policy)
+        if key not in self.folds:
+            self.saved.keep_only(self.folds.values())
         # Taken out meanwhile: after an error it may be half built.
         fold, seen, sound, stored = (
             self.folds.pop(key) if key in self.folds else self.saved.fold(Fold(format, counter, policy), self)
@@ -162,6 +164,7 @@ class Log(Contents):
             self.folds[key] = Folded(fold, len(self.applied), length - bool(unstored), shared)
         if len(self.folds) > _MOST_FOLDS:
             del self.folds[next(iter(self.folds))]
+            self.saved.keep_only(self.folds.values())
         return fold
 
     def past_fold(self, format: Format, policy: Policy, head: str, unknown: Iterable[Record]) -> Fold:

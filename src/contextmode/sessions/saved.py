@@ -5,16 +5,18 @@ settings. It is a cache, so whatever is wrong with it, the log is read instead.
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import log
 from typing import TYPE_CHECKING, NamedTuple
 
 from contextmode.records import Record
 from contextmode.sessions.contents import Contents
 from contextmode.state.fold import Fold
+from contextmode.state.sizes import row_bytes
 from contextmode.stores.backend import Backend, Cursor, Key, keeps_snapshots
 
 if TYPE_CHECKING:
+    from contextmode.snapshots.paged import Pages
     from contextmode.snapshots.snapshot import Known, Section
 
 RECORDS, LOG = "records", "log"
@@ -40,12 +42,25 @@ class Saved:
     def __init__(self) -> None:
         self.folds: dict[str, Section] = {}
         self.pages: dict[str, Known] = {}
+        self.size = 0
+        """Of the snapshot that it holds, if any."""
+        self._undecoded: dict[int, tuple[Pages, int]] = {}
+        """For the records (at 0) and each fold (by its id): their pages, and their bytes if all decoded."""
         self.has_failed = False
         """Whether this state cannot be encoded, so that it is no use to try again."""
         self._loaded_at: int | None = None
         self._is_outgrown = False
         self._unread: dict[int, int] = {}
         """For each fold that the snapshot has, by its id: how much it had left to read then."""
+
+    @property
+    def bytes(self) -> int:
+        """What it adds to the memory that the log would take without it. Undecoded pages take less."""
+        unread = sum(
+            size - size * len(pages.read) // max(1, len(pages.data))
+            for pages, size in self._undecoded.values()
+        )
+        return 3 * self.size // 2 - unread
 
     def load(self, backend: Backend, key: Key, contents: Contents) -> tuple[Cursor, str | None]:
         """Fill in empty contents, if there is a snapshot. Returns their cursor and user."""
@@ -57,13 +72,14 @@ class Saved:
             sections = snapshot.split(code, data) if (code := release.code_name()) else {}
             if not sections:
                 return Cursor(), None
-            records = snapshot.restored(sections.pop(RECORDS), ())
-            fields, place, user = snapshot.restored(sections.pop(LOG), records)
+            tables, pages = snapshot.restored(sections.pop(RECORDS))
+            (fields, place, user), _ = snapshot.restored(sections.pop(LOG), tables)
             cursor = Cursor(*place)
         except Exception as error:
             ignored(error)
             return Cursor(), None
-        vars(contents).update(fields, records=records)
+        vars(contents).update(fields, tables=tables)
+        self.size, self._undecoded[0] = len(data), (pages, 3 * contents.held // 4)
         self.folds, self._loaded_at = sections, _stage(_size(contents))
         return cursor, user
 
@@ -74,13 +90,20 @@ class Saved:
 
             if section := self.folds.get(release.fold_name(empty) or ""):
                 try:
-                    folded = Folded(*snapshot.restored(section, contents.records, empty.borrowed))
+                    fields, pages = snapshot.restored(section, contents.tables, empty.borrowed)
+                    folded = Folded(*fields)
                     self._unread[id(folded.fold)] = folded.fold.unread
+                    self._undecoded[id(folded.fold)] = pages, row_bytes(folded.fold)
                     return folded
                 except Exception as error:
                     ignored(error)
-        self._unread.pop(id(empty), None)
         return Folded(empty)
+
+    def keep_only(self, folds: Iterable[Folded]) -> None:
+        """Forget what is noted of the folds that are gone, whose ids may be used again."""
+        live = {0, *(id(each.fold) for each in folds)}
+        self._unread = {key: value for key, value in self._unread.items() if key in live}
+        self._undecoded = {key: value for key, value in self._undecoded.items() if key in live}
 
     def note_written(self, records: Sequence[Record], contents: Contents) -> None:
         """Every worker sees the same stages, and the one whose write begins a stage renews the snapshot."""
@@ -93,8 +116,8 @@ class Saved:
 
     def is_due(self, contents: Contents, fold: Fold) -> bool:
         """Whether a new worker would have much more to do for this fold than it need have."""
-        if self._loaded_at is not None:  # The worker that should have renewed it may have died first.
-            self._is_outgrown |= self._loaded_at != _stage(_size(contents))
+        if self._loaded_at is not None:  # One stage on, its renewal may be under way. Later, that has failed.
+            self._is_outgrown |= _stage(_size(contents)) > self._loaded_at + 1
             self._loaded_at = None
         unread = self._unread.get(id(fold))
         return self._is_outgrown or unread is None or unread - fold.unread > _STEP

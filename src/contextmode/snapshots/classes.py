@@ -26,7 +26,7 @@ A long list of anything else is still restored exactly, but all at once.
 """
 
 CACHES: dict[type, tuple[str, ...]] = {
-    Fold: ("_exchanges", "_positions"),
+    Fold: ("_exchanges", "_positions", "attached"),
     Said: ("sentences",),
     History: ("_traits",),
     References: ("_read",),

@@ -17,19 +17,26 @@ from zoneinfo import ZoneInfo
 
 from contextmode.records import Record
 from contextmode.snapshots.classes import class_named, slots_of
-from contextmode.snapshots.encoder import SHELLS, Node
+from contextmode.snapshots.encoder import COMMON, SHELLS, Node
 from contextmode.snapshots.paged import Data, Paged
+
+Tables = Sequence[Sequence[Record]]
+"""A log's records. They are numbered across: the first of each table, then the second of each."""
 
 _run: Callable[[Iterator[Any]], None] = deque(maxlen=0).extend
 _from_json = json.JSONDecoder().raw_decode
 
 
+def expanded(data: Data) -> bytes:
+    return zlib.decompressobj(wbits=-15, zdict=COMMON).decompress(data)
+
+
 def decoded(
-    data: Data, records: Sequence[Record], given: Sequence[object] = (), long: Sequence[Paged] = ()
+    data: Data, tables: Tables, given: Sequence[object] = (), long: Sequence[Paged] = ()
 ) -> list[Any]:
-    text, _, binary = zlib.decompress(data, wbits=-15).partition(b"\0")
+    text, _, binary = expanded(data).partition(b"\0")
     count, first, *contents = _from_json(text.decode("utf-8", "surrogatepass"))[0]
-    decoder = _Decoder(binary, records, given, long)
+    decoder = _Decoder(binary, tables, given, long)
     values = decoder.column(first, count)
     for node in contents:
         decoder.fill(node)
@@ -37,10 +44,8 @@ def decoded(
 
 
 class _Decoder:
-    def __init__(
-        self, binary: bytes, records: Sequence[Record], given: Sequence[object], long: Sequence[Paged]
-    ) -> None:
-        self._binary, self._log, self._long = binary, records, long
+    def __init__(self, binary: bytes, tables: Tables, given: Sequence[object], long: Sequence[Paged]) -> None:
+        self._binary, self._tables, self._long = binary, tables, long
         self._objects: list[Any] = [*given]
         self._unfilled: deque[list[Any]] = deque()
 
@@ -99,7 +104,8 @@ class _Decoder:
         return [*map(array(code, self._binary[start:stop]).__getitem__, self._parts(lengths, count))]
 
     def _records(self, _: int, numbers: list[int]) -> list[Any]:
-        records = [*map(self._log.__getitem__, numbers)]
+        tables = self._tables
+        records = [tables[number % len(tables)][number // len(tables)] for number in numbers]
         self._objects += [each.message for each in records]
         self._objects += [each.content for each in records]
         return records

@@ -37,6 +37,17 @@ SHELLS: dict[str, Callable[[], Any]] = {
     "OrderedDict": OrderedDict,
     **{f"defaultdict {each.__name__}": partial(defaultdict, each) for each in (list, set, dict, int, float)},
 }
+COMMON = (
+    b'["sorted",["spelled","datetime",["2026-01-01T00:00:00.000000+00:00"]]]],["expires_at",null,null],'
+    b'["format",null,"chat"],["kind",null,"original"],["metadata",null,["frozen","records:Record",[["content",'
+    b'["created_at",["message",["parent",["priority",null,null],["refs",null,[]],["role",["session",["id",'
+    b'["shells","dict"]]],["shells","list"]]],["frozenset",["tuple",["packed","d",0,128],["user","assistant"]],'
+    b'["named","entries:Entry","memory.talk:Said","memory.talk:Spoken","formats.view:View",null,[],[],[],[],0,0,'
+    b'false,false,false,false,false,"",[],false,[],[],false,false,[],false,false,false]]],[16,["new",["records",'
+    b'["plain",[16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31]]],[48,49,48,49,48,49,48,49,48,49,48,49]]],'
+    b'["numbered",null,0,["plain",[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15]]],["numbered",["plain",["'
+)
+"""What pages tend to hold. The compressor starts from it, or a small page would be mostly this."""
 _CONTAINERS = (list, set, dict, Counter, OrderedDict)
 _SCALARS = frozenset({type(None), bool, int, float})
 _LONG = 2000
@@ -46,7 +57,7 @@ _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators
 
 
 class Encoder:
-    """`given` are objects that the decoder will be handed too. `number_of` finds a record in the log.
+    """`given` are objects that the decoder will be handed too. `number_of` finds a record in its table.
 
     With `paging`, long lists of rows are only copied, to `long`. Without, what is encoded is itself a page.
     """
@@ -54,7 +65,7 @@ class Encoder:
     def __init__(
         self, given: Sequence[object], number_of: Callable[[Record], int | None], *, paging: bool
     ) -> None:
-        self.long: list[Paged] = []
+        self.long: list[list[Any] | Paged] = []
         self._number_of, self._paging = number_of, paging
         self._objects: list[Any] = []  # Also keeps them alive, so that no id is used twice.
         self._numbers: dict[int | str, int] = {}  # Strings by value, all else by id.
@@ -71,10 +82,14 @@ class Encoder:
         self._objects, self._numbers = [], {}
 
     def data(self) -> bytes:
-        plain = b"\0".join((_to_json(self._nodes).encode("utf-8", "surrogatepass"), self._binary))
+        """Call it once: it lets go of the copy as it goes."""
         # Setting up the usual tables takes longer than compressing a page.
-        packer = zlib.compressobj(1 if self._paging else 4, wbits=-15, memLevel=8 if self._paging else 4)
-        return packer.compress(plain) + packer.flush()
+        level, memory = (1, 8) if self._paging else (4, 4)
+        packer = zlib.compressobj(level, wbits=-15, memLevel=memory, zdict=COMMON)
+        text, self._nodes = _to_json(self._nodes).encode("utf-8", "surrogatepass"), []
+        parts = [packer.compress(text + b"\0"), packer.compress(self._binary), packer.flush()]
+        self._binary.clear()
+        return b"".join(parts)
 
     def _note(self, objects: Iterable[Any], keys: Iterable[int | str]) -> None:
         self._numbers.update(zip(keys, count(len(self._objects))))
@@ -112,10 +127,11 @@ class Encoder:
                 return ["packed", *self._attached(array("i" if int in kinds else "d", values))]
         return ["plain", list(values)]
 
-    def _attached(self, numbers: "array[Any]") -> tuple[str, int, int]:
+    def _attached(self, *arrays: "array[Any]") -> tuple[str, int, int]:
         start = len(self._binary)
-        self._binary += numbers
-        return numbers.typecode, start, len(self._binary)
+        for numbers in arrays:
+            self._binary += numbers
+        return arrays[0].typecode, start, len(self._binary)
 
     def _sorted(
         self, values: Sequence[Any], sorts: Iterable[Any], encode: Callable[[list[Any]], Node]
@@ -163,7 +179,7 @@ class Encoder:
             type(each) is list and not all(map(is_not, each, repeat(None))) for each in lists
         ):
             raise Unsupported("A list cannot be kept in pages.")
-        self.long += [each.copy() if type(each) is Paged else Paged((), each.copy()) for each in lists]
+        self.long += [each.copy() for each in lists]
         return ["paged", len(self.long) - len(lists)]
 
     def _defaultdicts(self, objects: list[Any]) -> Node:
@@ -174,8 +190,7 @@ class Encoder:
         return self._shell(objects, name)
 
     def _arrays(self, arrays: list[Any]) -> Node:
-        joined = array(arrays[0].typecode, b"".join(arrays))
-        return ["arrays", self._scalars([*map(len, arrays)], {int}), *self._attached(joined)]
+        return ["arrays", self._scalars([*map(len, arrays)], {int}), *self._attached(*arrays)]
 
     def _records(self, records: list[Record]) -> Node:
         numbers = [*map(self._number_of, records)]

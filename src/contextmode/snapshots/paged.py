@@ -10,30 +10,25 @@ PAGE = 16
 Data = bytes | memoryview
 
 
-class Page:
-    __slots__ = ("_read", "data", "decode")
+class Pages:
+    """Those of one section, by number. Several lists may share one."""
 
-    def __init__(self, data: Data, decode: Callable[[Data], Sequence[Any]]) -> None:
-        self.data, self.decode = data, decode
-        self._read: list[Sequence[Any]] = []
+    def __init__(self, data: Sequence[Data], decode: Callable[[Data], Sequence[Any]]) -> None:
+        self.data, self._decode = data, decode
+        self.read: dict[int, Sequence[Any]] = {}
 
-    @property
-    def is_read(self) -> bool:
-        return bool(self._read)
-
-    def items(self) -> Sequence[Any]:
-        if not self._read:  # Of two threads that both get here, the first one's objects stand.
-            self._read.append(self.decode(self.data))
-        return self._read[0]
+    def items(self, number: int) -> Sequence[Any]:
+        # Of two threads that both decode a page, the first one's objects stand.
+        return self.read.get(number) or self.read.setdefault(number, self._decode(self.data[number]))
 
 
 class Paged(MutableSequence[Any]):
     """It stands in for a list. No item may be None, which marks those that are still in their page."""
 
-    __slots__ = ("pages", "slots")
+    __slots__ = ("numbers", "pages", "slots")
 
-    def __init__(self, pages: Sequence[Page], slots: list[Any]) -> None:
-        self.pages, self.slots = pages, slots
+    def __init__(self, pages: Pages, numbers: Sequence[int], slots: list[Any]) -> None:
+        self.pages, self.numbers, self.slots = pages, numbers, slots
 
     def __len__(self) -> int:
         return len(self.slots)
@@ -41,14 +36,20 @@ class Paged(MutableSequence[Any]):
     def __getitem__(self, index: Any) -> Any:
         item = self.slots[index]
         if item is None:
-            number, offset = divmod(index % len(self.slots), PAGE)
-            item = self.slots[index] = self.pages[number].items()[offset]
+            page, offset = divmod(index % len(self.slots), PAGE)
+            item = self.slots[index] = self.pages.items(self.numbers[page])[offset]
         elif type(index) is slice:
             chosen = range(len(self.slots))[index]
             if chosen.start == 0 and chosen.step == 1 and len(chosen) > PAGE:
-                return Paged(self.pages, item)
+                return Paged(self.pages, self.numbers, item)
             return [*map(self.__getitem__, chosen)]
         return item
+
+    def undecoded(self, page: int) -> Data | None:
+        """The bytes of its n-th page, if nothing there has been read or replaced."""
+        if any(each is not None for each in self.slots[page * PAGE : (page + 1) * PAGE]):
+            return None
+        return None if self.numbers[page] in self.pages.read else self.pages.data[self.numbers[page]]
 
     def __iter__(self) -> Iterator[Any]:
         for index, item in enumerate(self.slots):
@@ -71,12 +72,12 @@ class Paged(MutableSequence[Any]):
         self.slots.append(value)
 
     def copy(self) -> "Paged":
-        return Paged(self.pages, self.slots.copy())
+        return Paged(self.pages, self.numbers, self.slots.copy())
 
     __copy__ = copy
 
     def __add__(self, other: Iterable[Any]) -> "Paged":
-        return Paged(self.pages, [*self.slots, *other])
+        return Paged(self.pages, self.numbers, [*self.slots, *other])
 
     def __radd__(self, other: Iterable[Any]) -> list[Any]:
         return [*chain(other, self)]

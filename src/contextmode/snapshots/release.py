@@ -5,6 +5,7 @@ import os
 import sys
 import time
 import unicodedata
+import zlib
 from collections.abc import Iterator
 from functools import cache
 from importlib.machinery import PathFinder
@@ -20,6 +21,8 @@ _LIBRARIES = {
     "tokenizers": "tokenizers",
 }
 """Those that sizes and terms depend on: each one's module, and how its distribution's name begins."""
+_UNREAD = frozenset({"__pycache__", "cli", "comparison", "inspector", "integrations", "knowledge", "server"})
+"""Folders whose code derives no state."""
 
 
 @cache
@@ -34,7 +37,7 @@ def code_name() -> str | None:
             with open(path, "rb", buffering=0) as file:
                 if imported < os.fstat(file.fileno()).st_ctime <= time.time():
                     return None
-                digest.update(path.removeprefix(root).encode(errors="replace") + b"\0" + file.read())
+                digest.update(ascii((path.removeprefix(root), zlib.crc32(file.read()))).encode())
         digest.update(repr(_versions()).encode())
     except OSError:
         return None
@@ -55,7 +58,7 @@ def fold_name(fold: Fold) -> str | None:
 def _files(folder: str) -> Iterator[str]:
     with os.scandir(folder) as entries:
         for entry in entries:
-            if entry.name != "__pycache__":
+            if entry.name not in _UNREAD:
                 yield from _files(entry.path) if entry.is_dir() else [entry.path]
 
 

@@ -15,26 +15,27 @@ from typing import Any, NamedTuple
 
 from contextmode.records import Record
 from contextmode.snapshots import Damaged
-from contextmode.snapshots.decoder import decoded
+from contextmode.snapshots.decoder import Tables, decoded
 from contextmode.snapshots.encoder import Encoder
-from contextmode.snapshots.paged import PAGE, Data, Page, Paged
+from contextmode.snapshots.paged import PAGE, Data, Paged, Pages
 
 Section = Sequence[Data]
 
 _NUMBER = 4  # Bytes in a checksum or a length.
 
 
-def joined(code: str, sections: Mapping[str, Section]) -> bytes:
+def packed(code: str, sections: Mapping[str, Section]) -> list[Data]:
+    """The snapshot's bytes, in parts: to join them would take as much memory again."""
     header = json.dumps([code, {name: len(parts) for name, parts in sections.items()}]).encode()
-    parts = [header, *chain.from_iterable(sections.values())]
+    parts: list[Data] = [header, *chain.from_iterable(sections.values())]
     parts.insert(0, array("I", [len(parts), *map(len, parts)]).tobytes())
     checksum = 0
     for part in parts:
         checksum = zlib.crc32(part, checksum)
-    return b"".join([checksum.to_bytes(_NUMBER), *parts])
+    return [checksum.to_bytes(_NUMBER), *parts]
 
 
-def split(code: str, data: bytes) -> dict[str, Section]:
+def split(code: str, data: bytes | bytearray) -> dict[str, Section]:
     """The sections, or none if the data is damaged or from other code."""
     view = memoryview(data)[_NUMBER:]
     if not view or zlib.crc32(view) != int.from_bytes(data[:_NUMBER]):
@@ -47,21 +48,17 @@ def split(code: str, data: bytes) -> dict[str, Section]:
     return {name: parts[slice(*span)] for name, span in zip(counts, spans, strict=True) if writer == code}
 
 
-def restored(section: Section, records: Sequence[Record], given: Sequence[object] = ()) -> Any:
-    """A section's object. `records` are the log's, and `given` take the place of those given to `Capture`."""
+def restored(section: Section, tables: Tables = (), given: Sequence[object] = ()) -> tuple[Any, Pages]:
+    """A section's object, and its pages. `given` take the place of those that were given to `Capture`."""
     lists, graph, *data = section
-    decode = partial(_page, records=records)
-    pages = [Page(each, decode) for each in data]
-    long = [
-        Paged([*map(pages.__getitem__, numbers)], [None] * length)
-        for length, numbers in json.loads(zlib.decompress(lists))
-    ]
-    return decoded(graph, records, given, long)[0]
+    pages = Pages(data, partial(_page, tables=tables))
+    long = [Paged(pages, numbers, [None] * length) for length, numbers in json.loads(zlib.decompress(lists))]
+    return decoded(graph, tables, given, long)[0], pages
 
 
-def _page(data: Data, records: Sequence[Record]) -> Sequence[Any]:
+def _page(data: Data, tables: Tables) -> Sequence[Any]:
     try:
-        return decoded(data, records)
+        return decoded(data, tables)
     except Exception as error:
         raise Damaged("The session's snapshot is damaged. It is set aside, so try again.") from error
 
@@ -71,6 +68,9 @@ class _Encoded(NamedTuple):
     cached: int
     """How many attributes the rows had. A page is encoded again once they have cached more."""
     data: Data
+
+    def holds(self, rows: Sequence[Any], cached: int) -> bool:
+        return (len(rows), cached) == (len(self.rows), self.cached) and all(map(is_, rows, self.rows))
 
 
 Known = dict[int, _Encoded]
@@ -89,31 +89,26 @@ class Capture:
 
     def section(self, known: Known, now_known: Known) -> Section:
         """Only the pages that are new or have changed are encoded."""
+        graph = self._graph.data()
         pages: dict[int, tuple[int, Data]] = {}  # Two lists of the same rows share their pages.
         lists = []
         for long in self._graph.long:
             encoded = self._pages(long, known, now_known)
             lists.append([len(long), [pages.setdefault(id(each), (len(pages), each))[0] for each in encoded]])
         listed = zlib.compress(json.dumps(lists).encode(), 1)
-        return [listed, self._graph.data(), *(data for _, data in pages.values())]
+        return [listed, graph, *(data for _, data in pages.values())]
 
-    def _pages(self, long: Paged, known: Known, now_known: Known) -> Iterator[Data]:
+    def _pages(self, long: Sequence[Any], known: Known, now_known: Known) -> Iterator[Data]:
         for number, start in enumerate(range(0, len(long), PAGE)):
-            slots = long.slots[start : start + PAGE]
-            if all(each is None for each in slots) and not long.pages[number].is_read:
-                yield long.pages[number].data
+            if isinstance(long, Paged) and (data := long.undecoded(number)):
+                yield data
                 continue
-            rows = [*map(long.__getitem__, range(start, start + len(slots)))] if long.pages else slots
+            rows = tuple(long[start : start + PAGE])
             cached = (
-                sum(len(getattr(row, "__dict__", ())) for row in rows) if type(rows[0]).__dictoffset__ else 0
+                sum(len(getattr(row, "__dict__", ())) for row in rows) if hasattr(rows[0], "__dict__") else 0
             )
             page = now_known.get(id(rows[0])) or known.get(id(rows[0]))
-            if not (
-                page
-                and page.cached == cached
-                and len(page.rows) == len(rows)
-                and all(map(is_, page.rows, rows))
-            ):
+            if not (page and page.holds(rows, cached)):
                 encoder = Encoder((), self._number_of, paging=False)
                 encoder.read(rows)
                 page = _Encoded(rows, cached, encoder.data())

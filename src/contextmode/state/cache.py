@@ -38,6 +38,12 @@ class CachedFold:
     ranks: dict[int, float] = field(default_factory=dict)
     lost: int = 0
     """How many messages it has given up in all, beyond the usual replacements."""
+    sizes: list[int] = field(default_factory=lambda: [0])
+    """The bytes of the records and copies up to each given message."""
+
+    @property
+    def bytes(self) -> int:
+        return self.fold.bytes + self.sizes[-1]
 
     def shared(self, messages: Sequence[Any]) -> int:
         # A message that holds an SDK's objects differs from its copy until it is made plain too.
@@ -58,7 +64,7 @@ class CachedFold:
         if (lost := len(self.given) - length) > _REPLACED:
             self.lost += lost
         self.ranks.clear()
-        del self.given[length:], self.ends[length:]
+        del self.given[length:], self.ends[length:], self.sizes[length + 1 :]
         messages, system = self.ends[-1] if self.ends else (0, 0)
         del self.system[system:]
         self.fold.truncate(messages)
@@ -132,7 +138,7 @@ class FoldCache:
         else:
             cached = CachedFold(new(), key)
         yield cached  # After an error the fold may be half built, so it does not go back.
-        size = cached.fold.bytes
+        size = cached.bytes
         with self._lock:
             alike = self._alike.setdefault(key, [])
             alike.insert(_Sought(cached.given).place(alike), cached)  # Others may have changed meanwhile.

@@ -23,6 +23,7 @@ from contextmode.policy import Policy
 from contextmode.records import ROOT, Record
 from contextmode.search.history import History
 from contextmode.state.mentions import Mentions
+from contextmode.state.sizes import fold_bytes, said_tokens
 from contextmode.state.summary import KeySentences, Summary
 from contextmode.text.counting import Counter
 from contextmode.text.quoting import without_blocks
@@ -30,9 +31,9 @@ from contextmode.workspace.calls import Exchange, exchange
 from contextmode.workspace.fold import Workspace
 from contextmode.workspace.text_calls import Run, after_reply, call_and_output
 
-_BYTES_EMPTY, _BYTES_PER_MESSAGE, _BYTES_PER_TOKEN = 8000, 1500, 24
+_AT_A_TIME = 48
 _TURNS_A_CALL, _MOST_WORKSPACES = 3, 4
-_size, _chained = attrgetter("size"), attrgetter("chained")
+_chained = attrgetter("chained")
 
 
 def fold_key(format: Format, counter: Counter, policy: Policy) -> tuple[Hashable, ...]:
@@ -83,6 +84,9 @@ class Fold:
         """What the system messages take that directly follow a position. `totals` includes it."""
         self.needs: dict[int, list[int]] = {}
         """The earlier positions without which a message is refused."""
+        self.said_tokens = 0
+        self.attached = 0
+        """The bytes that others keep for as long as it lives."""
         self._givers: dict[str, list[int]] = {}
         self._unanswered = [0]  # At each length, how many calls of the last unit have no result.
         self._model = policy.model
@@ -90,7 +94,6 @@ class Fold:
         self._broken: set[int] = set()  # Where a unit began whose predecessor needs repair.
         self._positions: dict[str, int] = {}  # By id, for a range that grows as far as anything is sought.
         self._sought = range(0)
-        self._media = [0]
         self._mentions = Mentions()
         self._exchanges: dict[int, list[Exchange]] = {}
         self._runs = [Run()]  # At each length.
@@ -102,9 +105,13 @@ class Fold:
 
     @property
     def bytes(self) -> int:
-        """Roughly the memory that it holds."""
-        text = _BYTES_PER_MESSAGE * len(self.entries) + _BYTES_PER_TOKEN * self.totals[-1]
-        return _BYTES_EMPTY + text + self._media[-1]
+        """Roughly the memory that it holds, without its records."""
+        return fold_bytes(self)
+
+    @property
+    def latest_workspace(self) -> Workspace:
+        """Of those that have been asked for."""
+        return self._workspaces[max(self._workspaces)]
 
     @property
     def borrowed(self) -> tuple[object, ...]:
@@ -113,8 +120,13 @@ class Fold:
 
     @property
     def unread(self) -> int:
-        """How many messages the parts that catch up when first asked have still to read, in all."""
-        return len(self.entries) - len(self._mentions) + self.history.unread
+        """How many messages the index has still to read."""
+        return self.history.unread
+
+    def read_ahead(self) -> bool:
+        """Do a little of what a first prompt with entities or a summary would do. False once it is done."""
+        self._mentions.extend(self.entries, _AT_A_TIME)
+        return self.key_sentences.read_on(self.entries) or len(self._mentions) < len(self.entries)
 
     @property
     def mentions(self) -> Mentions:
@@ -228,6 +240,7 @@ class Fold:
             del positions[bisect_left(positions, length) :]
         for position, entry in enumerate(self.entries[length:], length):
             self._positions.pop(entry.record.id, None)
+            self.said_tokens -= said_tokens(entry)
             self._broken.discard(position)
             self.system_tokens.pop(position, None)
             self.needs.pop(position, None)
@@ -237,7 +250,7 @@ class Fold:
                     del self._givers[id]
         self._sought = range(self._sought.start, min(length, self._sought.stop))
         self.summaries = [summary for summary in self.summaries if summary.at <= length]
-        del self.totals[length + 1 :], self._media[length + 1 :], self.revisions[length + 1 :]
+        del self.totals[length + 1 :], self.revisions[length + 1 :]
         del self._unanswered[length + 1 :], self._runs[length + 1 :]
         self._workspaces = {at: each for at, each in self._workspaces.items() if at < length or not at}
         self.entries = self.entries[:length]  # A new list: earlier prompts explain themselves from the old.
@@ -358,7 +371,7 @@ class Fold:
         self.entries.append(entry)
         self.totals.append(self.totals[-1] + entry.tokens)
         self.revisions.append(self._revised())
-        self._media.append(self._media[-1] + sum(map(_size, view.media)))
+        self.said_tokens += said_tokens(entry)
 
     def _is_output(self, view: View) -> bool:
         """Whether the next message is a tool's output in the user's role."""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import lru_cache
+from sys import maxsize
 from typing import NamedTuple
 
 from contextmode.entries import Entry
@@ -47,8 +48,9 @@ class Mentions:
     def __len__(self) -> int:
         return self._length
 
-    def extend(self, entries: Sequence[Entry]) -> None:
-        for position in range(self._length, len(entries)):
+    def extend(self, entries: Sequence[Entry], most: int = maxsize) -> None:
+        stop = min(len(entries), self._length + most)
+        for position in range(self._length, stop):
             view = entries[position].view
             if view.role in _READ:
                 for entity in _opening_entities(view):
@@ -56,7 +58,7 @@ class Mentions:
                         continue
                     self._lists[view.role, entity.kind].append(Mention(position, entity))
                     self._uses[folded(entity.value)].append(position)
-        self._length = len(entries)
+        self._length = stop
 
     def truncate(self, length: int) -> None:
         for mentions in self._lists.values():

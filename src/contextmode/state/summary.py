@@ -54,6 +54,10 @@ class KeySentences:
         self._read: dict[int, list[_Read]] = {}  # Of the open stretch, which each compaction weighs anew.
         self._last: tuple[int, list[KeySentence]] = 0, []  # Turns ask the same until the next compaction.
 
+    @property
+    def stretches_read(self) -> int:
+        return len(self._stretches) - 1 + bool(self._read)
+
     def truncate(self, length: int) -> None:
         del self._stretches[length // _STRETCH + 1 :]
         self._read = {position: read for position, read in self._read.items() if position < length}
@@ -66,11 +70,18 @@ class KeySentences:
             self._last = position, self._before(position, entries)
         return self._last[1]
 
+    def read_on(self, entries: Sequence[Entry]) -> bool:
+        """Fold in the next stretch, if there is a whole one."""
+        stop = len(self._stretches) * _STRETCH
+        if stop <= len(entries):
+            new = self._candidates(entries, range(stop - _STRETCH, stop))
+            self._stretches.append(Stretch(_chosen(self._stretches[-1].kept + new, stop)))
+        return stop <= len(entries)
+
     def _before(self, position: int, entries: Sequence[Entry]) -> list[KeySentence]:
         whole = position // _STRETCH
-        while (done := len(self._stretches)) <= whole:
-            new = self._candidates(entries, range((done - 1) * _STRETCH, done * _STRETCH))
-            self._stretches.append(Stretch(_chosen(self._stretches[-1].kept + new, done * _STRETCH)))
+        while len(self._stretches) <= whole:
+            self.read_on(entries)
         new = self._candidates(entries, range(whole * _STRETCH, position))
         return _chosen(self._stretches[whole].kept + new, position)
 

@@ -109,11 +109,11 @@ class Backend(Protocol):
 class KeepsSnapshots(Protocol):
     """What a backend may do besides. Without it, a new worker reads each session from its first record."""
 
-    def snapshot(self, key: Key) -> bytes | None:
+    def snapshot(self, key: Key) -> bytes | bytearray | None:
         """The bytes last kept for a session."""
 
-    def keep_snapshot(self, key: Key, generation: str, data: bytes) -> None:
-        """Replace them, all or nothing, unless the session is of another generation or gone.
+    def keep_snapshot(self, key: Key, generation: str, parts: Sequence[bytes | memoryview]) -> None:
+        """Replace them with the parts joined, all or nothing, if the session is still of that generation.
 
         This is no write to the session: its cursor and age stay. Erasing the session erases them.
         """

@@ -89,12 +89,12 @@ class PostgresBackend(SQLBackend):
         advanced = self._database.query_once(_APPEND.format(advance=sql), (*values, after.length, bodies))
         return cursor if advanced else None
 
-    def keep_snapshot(self, key: Key, generation: str, data: bytes) -> None:
+    def keep_snapshot(self, key: Key, generation: str, parts: Sequence[bytes | memoryview]) -> None:
         if not self._database.query(self._snapshots_exist):
             with self._database.transaction() as connection:
                 for statement in _SNAPSHOTS:
                     connection.execute(statement)
-        self._database.query(_KEEP_SNAPSHOT, (data, digest(*key), generation))
+        self._database.query(_KEEP_SNAPSHOT, (b"".join(parts), digest(*key), generation))
 
     def erase(self, key: Key) -> bool:
         sql = "DELETE FROM contextmode_sessions WHERE digest = ? RETURNING 1"

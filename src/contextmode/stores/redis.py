@@ -144,8 +144,8 @@ class RedisBackend:
         data: bytes | None = self._server.run(("HGET", _keys(digest(*key))[0], "snapshot"))
         return data
 
-    def keep_snapshot(self, key: Key, generation: str, data: bytes) -> None:
-        self._server.run(_script(_KEEP_SNAPSHOT, _keys(digest(*key)), generation, data))
+    def keep_snapshot(self, key: Key, generation: str, parts: Sequence[bytes | memoryview]) -> None:
+        self._server.run(_script(_KEEP_SNAPSHOT, _keys(digest(*key)), generation, b"".join(parts)))
 
     def close(self) -> None:
         self._server.close()

@@ -110,14 +110,17 @@ class SQLBackend:
             return True
         return bool(self._database.query(_LEASE.format(now=self._now), (*names, seconds)))
 
-    def snapshot(self, key: Key) -> bytes | None:
+    def snapshot(self, key: Key) -> bytearray | None:
         self._has_snapshots = self._has_snapshots or bool(self._database.query(self._snapshots_exist))
         try:
             pieces = self._database.query(self._snapshot, (digest(*key),)) if self._has_snapshots else []
         except StoreError:
             self._has_snapshots = False  # The table may have been dropped, which does no harm.
             raise
-        return b"".join(piece for (piece,) in pieces) or None
+        data = bytearray()
+        while pieces:  # Each is let go of at once, or memory would hold it all twice.
+            data += pieces.pop(0)[0]
+        return data or None
 
     def close(self) -> None:
         self._database.close()

@@ -6,7 +6,7 @@ never deleted or resized and so never moves. Erasing zeroes it in place, and a l
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -121,11 +121,11 @@ class SQLiteBackend(SQLBackend):
             connection.executemany("INSERT INTO contextmode_records VALUES (?, ?, ?)", rows)
         return cursor
 
-    def keep_snapshot(self, key: Key, generation: str, data: bytes) -> None:
+    def keep_snapshot(self, key: Key, generation: str, parts: Sequence[bytes | memoryview]) -> None:
         with self._database.transaction() as connection:
             sql = "SELECT id FROM contextmode_sessions WHERE digest = ? AND generation = ?"
             for (session,) in connection.execute(sql, (digest(*key), generation)).fetchall():
-                _keep_snapshot(connection, session, data)
+                _keep_snapshot(connection, session, parts)
 
     def erase(self, key: Key) -> bool:
         return bool(self._erase("digest = ?", [(digest(*key),)]))
@@ -144,34 +144,38 @@ class SQLiteBackend(SQLBackend):
         return erased
 
 
-def _keep_snapshot(connection: sqlite3.Connection, session: int, data: bytes) -> None:
+def _keep_snapshot(connection: sqlite3.Connection, session: int, parts: Sequence[bytes | memoryview]) -> None:
     for statement in _SNAPSHOTS:
         connection.execute(statement)
     cells = dict(
         connection.execute("SELECT number, cell FROM contextmode_snapshots WHERE session = ?", (session,))
     )
-    spans = [*_spans(len(data))]
-    for number, (start, stop) in enumerate(spans):
-        body = data[start:stop].ljust(stop - start)
-        if cell := cells.get(number):
-            connection.execute("UPDATE contextmode_cells SET body = ? WHERE id = ?", (body, cell))
+    for number, (piece, size) in enumerate(_pieces(parts)):
+        if cell := cells.pop(number, None):
+            connection.execute(
+                "UPDATE contextmode_cells SET body = ? WHERE id = ?", (piece.ljust(size), cell)
+            )
         connection.execute(
             "INSERT INTO contextmode_snapshots VALUES (?, ?, ?, ?)"
             " ON CONFLICT (session, number) DO UPDATE SET size = excluded.size",
-            (session, number, cell or _fill_cell(connection, body), min(stop, len(data)) - start),
+            (session, number, cell or _fill_cell(connection, piece.ljust(size)), len(piece)),
         )
-    connection.execute(
-        "DELETE FROM contextmode_snapshots WHERE session = ? AND number >= ?", (session, len(spans))
-    )
+    unused = [(session, number) for number in cells]
+    connection.executemany("DELETE FROM contextmode_snapshots WHERE session = ? AND number = ?", unused)
 
 
-def _spans(length: int) -> Iterator[tuple[int, int]]:
-    """Of a snapshot's pieces. Each keeps its size, so that the next snapshot overwrites it in place."""
-    start, size = 0, _SMALLEST_PIECE
-    while start < length:
-        yield start, start + size
-        start += size
-        size = min(2 * size, _LARGEST_PIECE) if start >= 4 * size else size
+def _pieces(parts: Iterable[bytes | memoryview]) -> Iterator[tuple[bytes, int]]:
+    """Each with its cell's size. That goes by its number, so the next snapshot overwrites it in place."""
+    waiting, done, size = bytearray(), 0, _SMALLEST_PIECE
+    for part in parts:
+        waiting += part
+        while len(waiting) >= size:
+            yield bytes(waiting[:size]), size
+            del waiting[:size]
+            done += size
+            size = min(2 * size, _LARGEST_PIECE) if done >= 4 * size else size
+    if waiting:
+        yield bytes(waiting), size
 
 
 def _fill_cell(connection: sqlite3.Connection, body: bytes) -> int | None:
