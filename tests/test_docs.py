@@ -19,17 +19,29 @@ def read(page):
     return page.read_text(encoding="utf-8")
 
 
+RELEASED = read(Path(__file__).with_name("examples-4df2399.txt")).split("#### ")[1:]
+
+
 def examples(page):
     blocks = re.findall(r"^```python\n(.*?)^```", read(page), re.DOTALL | re.MULTILINE)
     return [block for block in blocks if not block.startswith("# needs:")]
 
 
+def run(blocks, name):
+    exec(compile("\n".join(blocks), name, "exec"), {"__name__": "__main__"})
+
+
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
-def test_a_page_s_examples_run_in_order(page, tmp_path):
-    (tmp_path / "page.py").write_text("\n".join(examples(page)), encoding="utf-8")
-    environment = os.environ | {"PYTHONUTF8": "1"}
-    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=environment, capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
+def test_a_page_s_examples_run_in_order(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run(examples(page), page.name)
+
+
+@pytest.mark.parametrize("page", RELEASED, ids=lambda page: page.partition("\n")[0])
+def test_the_examples_of_the_first_release_s_manual_run_unchanged(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    name, _, code = page.partition("\n")
+    run([code], name)
 
 
 def test_every_link_leads_to_a_file():

@@ -25,6 +25,8 @@ CALLS = {
     "Session.add": "message key priority expires_at metadata",
     "Session.prompt": "budget model mode turns tools context knowledge format policy at",
     "Session.remember": "key value task version expires_at",
+    "Session.restore": "source",
+    "Knowledge.for_owner": "tenant user session",
     "Prompt.explain": "data",
     "Passage": "text source headings score page place",
     "Slot": "name pattern values task",
@@ -60,10 +62,11 @@ FLAGS = {
     "memory restore": "db tenant policy",
     "inspect": "budget model mode policy knowledge tenant host port allow-host open",
     "usage": "db by tenant policy json",
-    "knowledge add": "db embedder policy",
-    "knowledge list": "db json",
-    "knowledge remove": "db",
-    "knowledge search": "db limit embedder policy json",
+    "knowledge add": "db embedder policy tenant user session",
+    "knowledge list": "db json tenant user session",
+    "knowledge remove": "db tenant user session",
+    "knowledge erase": "db tenant user session",
+    "knowledge search": "db limit embedder policy json tenant user session",
     "sessions list": "db tenant user limit",
     "sessions show": "db tenant all",
     "sessions export": "db tenant user",
@@ -90,6 +93,11 @@ def test_the_arguments():
         assert [name for name in inspect.signature(called).parameters if name != "self"] == names.split()
 
 
+def test_the_keywords_of_knowledge():
+    assert "summariser" in inspect.signature(contextmode.Knowledge).parameters
+    assert "on_skip" in inspect.signature(contextmode.Knowledge.add_files).parameters
+
+
 def test_the_methods():
     for kind, names in METHODS.items():
         offered = {name for name in vars(getattr(contextmode, kind)) if name[0] != "_"}
@@ -106,6 +114,12 @@ def test_the_values_that_settings_take():
     for mode in ("auto", "full", "window", "summary", "retrieval", "structured", "hybrid", "layered"):
         assert contextmode.Policy(mode=mode).mode == mode
     presets = [contextmode.Policy.preset(name) for name in ("support", "agent", "rag", "strict", "slots")]
+    for choice in ("refuse", "excerpt"):
+        assert contextmode.Policy(long_message=choice).long_message == choice
+    rules = {"ask": "always", "read": "latest", "shot": "never"}
+    assert contextmode.Policy(keep_results=rules).keep_results == rules
+    for format in ("chat", "responses", "anthropic", "gemini", "ollama"):
+        assert "recall" in str(contextmode.recall_tool(format))
     assert {preset.allocation for preset in presets} == {"flexible", "strict", "slots"}
 
 

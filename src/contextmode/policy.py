@@ -213,11 +213,6 @@ class Policy:
             given = {"budget": None, "history_budget": None} | given
         return replace(self, **given) if given else self
 
-    def rule_for(self, tool: str) -> str | None:
-        """What `keep_results` says of a tool: by its own name, or else by the first pattern that matches."""
-        matching = (rule for pattern, rule in self.keep_results.items() if fnmatchcase(tool, pattern))
-        return self.keep_results.get(tool) or next(matching, None)
-
     def _check_agents(self) -> None:
         for tool, rule in self.keep_results.items():
             if not _is_text(tool):
@@ -297,6 +292,12 @@ def _check_keys(what: str, keys: Iterable[Any], known: Collection[str]) -> None:
         if key in _DEFAULTS:
             raise ContextModeError(f"{key} is the policy's own setting. In TOML, put it above every [table].")
         _check_choice(what, key, known)
+
+
+def rule_for(policy: Policy, tool: str) -> str | None:
+    """What `keep_results` says of a tool: by its own name, or else by the first pattern that matches."""
+    matching = (rule for pattern, rule in policy.keep_results.items() if fnmatchcase(tool, pattern))
+    return policy.keep_results.get(tool) or next(matching, None)
 
 
 def _check_choice(what: str, name: Any, choices: Collection[str]) -> None:

@@ -19,7 +19,7 @@ from contextmode.formats.repair import is_sound
 from contextmode.formats.size import message_tokens
 from contextmode.formats.view import Result, View
 from contextmode.memory import ConversationMemory
-from contextmode.policy import Policy
+from contextmode.policy import Policy, rule_for
 from contextmode.records import ROOT, Record
 from contextmode.search.history import History
 from contextmode.state.mentions import Mentions
@@ -154,7 +154,7 @@ class Fold:
                 if entry.view.role == "assistant":
                     workspace.hear(position, entry.view.text)
                 for each in self.exchanges(position) if entry.view.calls or entry.is_output else ():
-                    workspace.add(each, keeps_result=self.policy.rule_for(each.call.name) != "never")
+                    workspace.add(each, keeps_result=rule_for(self.policy, each.call.name) != "never")
             self._workspaces[length] = workspace
             if len(self._workspaces) > _MOST_WORKSPACES:
                 del self._workspaces[next(each for each in self._workspaces if each)]

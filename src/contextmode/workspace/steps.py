@@ -5,7 +5,7 @@ import shlex
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
-from contextmode.policy import Policy
+from contextmode.policy import Policy, rule_for
 from contextmode.text import cues
 from contextmode.workspace import file_tools, shell
 from contextmode.workspace.actions import Action, Overwrite, Read, Run, Touch
@@ -133,7 +133,7 @@ def kept_steps(steps: list[Step], policy: Policy) -> list[Step]:
     if not policy.keep_results:
         return steps
     latest = {step.exchange.call.name: step for step in steps}
-    rules = {tool: policy.rule_for(tool) for tool in latest}
+    rules = {tool: rule_for(policy, tool) for tool in latest}
     return [
         step
         for step in steps

@@ -8,6 +8,7 @@ from contextmode.compose.front_block import FrontBlock
 from contextmode.compose.replaced_code import with_new_code
 from contextmode.compose.stubs import call_of
 from contextmode.compose.window import BRIEF, level
+from contextmode.policy import rule_for
 from contextmode.workspace.steps import Step
 
 _RULES = re.compile(
@@ -46,7 +47,7 @@ def _results(front: FrontBlock) -> Iterator[Line]:
         if step.said and front.gone(step.position):
             label = front.fold.label(step.position)
             yield Line("standing", label, _BESIDE_A_RESULT, step.position, step.position, code=step.said)
-        rule = front.request.policy.rule_for(step.exchange.call.name)
+        rule = rule_for(front.request.policy, step.exchange.call.name)
         if not rule and step.kind not in ("answer", "skill"):
             continue
         key = step.key if step.kind == "skill" else (step.key, step.output)
