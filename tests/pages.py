@@ -18,7 +18,12 @@ MARKUP = (
     '</script><img src=x onerror="window.ran=1"><b id="planted">bold</b> &amp; </context> [a](javascript:1)'
 )
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-LIGHT = ["--disable-gpu", "--disable-software-rasterizer"]
+LIGHT = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-site-isolation-trials",
+    "--renderer-process-limit=1",
+]
 
 
 @contextmanager
@@ -55,20 +60,28 @@ def browser():
 
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=program, args=QUIET + LIGHT)
-        yield chromium.new_context()
+        page, faults = chromium.new_page(), []
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
+        page.on("request", lambda r: r.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(r.url))
+        yield page, faults
         chromium.close()
 
 
 @pytest.fixture
 def page(browser):
-    """A script's error, a breach of the security policy or an outside request fails the test."""
-    page, faults = browser.new_page(), []
+    """A script's error, a breach of the security policy or an outside request fails the test.
+
+    Tests share one tab, since a new one costs as much as a test.
+    """
+    page, faults = browser
+    faults.clear()
     page.set_viewport_size({"width": 1300, "height": 850})
-    page.on("pageerror", faults.append)
-    page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
-    page.on("request", lambda r: r.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(r.url))
+    page.emulate_media(color_scheme="light")
     yield page
-    page.close()
+    page.unroute_all(behavior="ignoreErrors")
+    page.evaluate("location.protocol === 'http:' && sessionStorage.clear()")
+    page.goto("about:blank")
     assert not faults
 
 

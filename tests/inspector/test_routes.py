@@ -259,6 +259,31 @@ def test_a_client_that_resends_only_its_latest_turns_is_shown_what_went_out():
     assert turn["request"]["messages"] == sent
 
 
+def test_why_knows_a_fact_that_the_application_set_and_then_replaced():
+    store = Store(budget=300)
+    chat = store.session("s")
+    chat.add("Hello")
+    for locker in ("L-77", "L-78"):
+        chat.remember("locker", locker)
+    old, new = (client_of(Sessions(store))("why", session="s", at=1, q=q) for q in ("L-77", "L-78"))
+
+    assert (old["places"], old["facts"]) == ([], [{"text": "locker: L-77", "status": "stale"}])
+    assert new["places"] == ["the facts section"]
+
+
+def test_an_exported_chat_is_found_by_its_title_and_an_agents_log_gets_a_larger_budget():
+    chat = {"uuid": "c", "name": "Rent", "chat_messages": [{"sender": "human", "text": "When?"}]}
+    log = {"type": "user", "uuid": "1", "parentUuid": None, "message": {"role": "user", "content": "Go."}}
+    files = {"chat": chat, "log": log}
+    read = [each for name in files for each in read_transcripts(json.dumps(files[name]).encode(), name)]
+    get = client_of(Files(read, Policy()))
+
+    assert [(each["id"], each["title"]) for each in get("sessions", q="rent")["sessions"]] == [
+        ("chat", "Rent")
+    ]
+    assert [get("turn", session=name, at=1)["budget"] for name in files] == [2000, 32_000]
+
+
 def test_a_models_summary_names_the_messages_that_it_covers():
     store = Store(
         policy=Policy(budget=300, mode="summary", summariser=lambda *_, **__: "They spoke of gardens.")

@@ -186,7 +186,8 @@ def test_the_json_of_a_forwarded_request_is_what_was_sent(page, proxy, format):
     for body, said in ((first, "You said: Hi"), (second, "You said: Well?")):
         proxy.post(PATHS[format], json=body, headers=session(format)).raise_for_status()
         eventually(lambda said=said: said in proxy.stored(format))
-    page.add_init_script(f"sessionStorage.setItem('key', '{KEY}')")
+    page.goto(f"{proxy.url}/health")
+    page.evaluate("key => sessionStorage.setItem('key', key)", KEY)
 
     for at, body in ((1, first), (3, second)):
         page.goto(f"{proxy.url}/inspect/#session={format}&view=json&at={at}")
