@@ -1,7 +1,7 @@
 """Gathers what a prompt depends on, from models and documents too, and hands it to the pure builder."""
 
 from collections.abc import Collection, Sequence
-from statistics import fmean
+from math import fsum
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -136,6 +136,8 @@ def _close(fold: Fold, policy: Policy) -> dict[int, float]:
     cosines = similarities(policy.embedder, texts, question) or {}
     if len(cosines) < _LEAST_VECTORS:
         return {}
-    mean = fmean(cosines.values())
-    scale = _DEVIATIONS * fmean((cosine - mean) ** 2 for cosine in cosines.values()) ** 0.5 or 1
+    mean = fsum(cosines.values()) / len(cosines)
+    scale = (
+        _DEVIATIONS * (fsum((cosine - mean) ** 2 for cosine in cosines.values()) / len(cosines)) ** 0.5 or 1
+    )
     return {fold.position(id) or 0: (cosine - mean) / scale for id, cosine in cosines.items()}

@@ -4,7 +4,6 @@ import re
 import tomllib
 from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field, fields, replace
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import wraps
 from os import PathLike
@@ -302,6 +301,8 @@ def rule_for(policy: Policy, tool: str) -> str | None:
 
 def _check_choice(what: str, name: Any, choices: Collection[str]) -> None:
     if not (isinstance(name, str) and name in choices):
+        from difflib import get_close_matches
+
         close = get_close_matches(str(name).lower(), choices, n=1, cutoff=0.75)
         remedy = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(sorted(choices))}."
         raise ContextModeError(f"Unknown {what} {name!r}. {remedy}")

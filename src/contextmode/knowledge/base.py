@@ -210,13 +210,12 @@ class _Documents:
         return self.knowledge._search(turns, wanted, self.embedder)
 
 
-def as_knowledge(value: Any, embedder: Setting | None = None) -> Searchable | None:
-    """What a caller passed as `knowledge=`, ready to be searched with the policy's embedder."""
+def searchable(value: Any, embedder: Setting | None) -> Searchable:
     if isinstance(value, Knowledge):
         if value._embedder is None and embedder is not None:
             return _Documents(value, value._vectors_of(embedder_for(embedder)).embedder)
         return _Documents(value, value._embedder)
-    if value is None or isinstance(value, Searchable):
+    if isinstance(value, Searchable):
         return value
     if callable(value):
         return Retriever(value)

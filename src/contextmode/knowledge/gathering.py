@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from heapq import merge
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from contextmode.knowledge.abridging import abridged
-from contextmode.knowledge.base import Searchable
 from contextmode.knowledge.long_messages import LongMessages, texts_in
 from contextmode.knowledge.wanted import Wanted
 from contextmode.passages import Passage
 from contextmode.policy import Policy
 from contextmode.state.fold import Fold
+
+if TYPE_CHECKING:
+    from contextmode.knowledge.base import Searchable
 
 _QUERY_MESSAGES = 20
 _FOR_A_QUESTION, _FOR_A_SECTION = 4000, 8000
@@ -29,7 +31,7 @@ class Gathered(NamedTuple):
     abridged: Mapping[str, str] = {}
 
 
-def gathered(fold: Fold, policy: Policy, knowledge: Searchable | None, room: int) -> Gathered:
+def gathered(fold: Fold, policy: Policy, knowledge: "Searchable | None", room: int) -> Gathered:
     """`room` is what the budget leaves for messages and blocks."""
     opener, outgrown = fold.opener(len(fold.entries)), fold.totals[-1] > room and policy.mode != "full"
     if opener is None or not (knowledge or outgrown):

@@ -7,8 +7,8 @@ import re
 import weakref
 from typing import NamedTuple
 
+from contextmode import knowledge
 from contextmode.formats.view import Part
-from contextmode.knowledge.base import Knowledge, as_knowledge
 from contextmode.knowledge.wanted import Wanted, needs_no_passages
 from contextmode.passages import Passage
 from contextmode.search.query import Turns
@@ -45,7 +45,7 @@ class LongMessages:
     def __init__(self) -> None:
         self._documents: dict[str, _Document] = {}
         self._indexed: dict[str, str] = {}
-        self._knowledge: Knowledge | None = None
+        self._knowledge: knowledge.Knowledge | None = None
         self._read, self._head = 0, ""
         self._last: tuple[object, list[Passage]] = None, []
 
@@ -62,7 +62,7 @@ class LongMessages:
             self._documents.items(), key=lambda item: (not item[1].is_result, item[1].position)
         )
         is_fresh = not latest.is_result and len(fold.turns) - fold.entries[latest.position].turn <= _FRESH
-        searched = as_knowledge(self._index(fold), wanted.policy.embedder)
+        searched = knowledge.as_knowledge(self._index(fold), wanted.policy.embedder)
         assert searched is not None
         wanted = wanted._replace(in_hand=source, is_fresh=is_fresh)
         asked = [*turns], wanted, self._indexed
@@ -98,10 +98,10 @@ class LongMessages:
             if any(name in arguments for name in document.files):
                 del self._documents[source]
 
-    def _index(self, fold: Fold) -> Knowledge:
+    def _index(self, fold: Fold) -> "knowledge.Knowledge":
         """Texts are masked first, so that no heading or summary tells what was forgotten."""
         if self._knowledge is None:
-            self._knowledge = Knowledge()
+            self._knowledge = knowledge.Knowledge()
             weakref.finalize(self, self._knowledge.close)
         at, forgotten_at = len(fold.entries), fold.memory.forgotten_at
         live = {name: each for name, each in self._documents.items() if not fold.expired(each.position, at)}

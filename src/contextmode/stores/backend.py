@@ -1,7 +1,6 @@
 """What a database must do to keep logs. Everything else about a session is derived from its log."""
 
-import secrets
-import uuid
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -31,8 +30,8 @@ class Cursor:
     def advanced(self, records: int) -> "Cursor":
         """Where a session stands after one more append."""
         # A random step, so that a store that has lost writes does not come to the same cursor by others.
-        writes = self.writes + 1 + secrets.randbits(20)
-        return Cursor(self.generation or uuid.uuid4().hex, self.length + records, writes)
+        writes = self.writes + 1 + (int.from_bytes(os.urandom(3)) >> 4)
+        return Cursor(self.generation or os.urandom(16).hex(), self.length + records, writes)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,12 +4,11 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
-from importlib.resources import files
 from itertools import pairwise
 from math import tanh
 
 from contextmode.text import cues
-from contextmode.text.languages import languages
+from contextmode.text.languages import FOLDER, languages
 from contextmode.text.requests import erasing_verbs
 from contextmode.text.sentences import PHRASE_END, bounds
 from contextmode.text.subjects import attributes_in, subjects_in
@@ -75,5 +74,5 @@ def probabilities(model: str, low: str) -> Sequence[float]:
 @cache
 def _weights(language: str, model: str) -> dict[str, list[int]]:
     """By feature. The empty one has the biases."""
-    path = files("contextmode.text.languages") / language / f"{model}.json"
+    path = FOLDER / language / f"{model}.json"
     return json.loads(path.read_bytes()) if path.is_file() else {}

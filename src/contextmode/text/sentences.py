@@ -6,7 +6,7 @@ from collections.abc import Iterator
 # The mark is matched first and then examined, which lets the search skip all other characters.
 _AFTER_SENTENCE = (
     r"(?<=[。！？；])(?![。！？；”’」』）])"
-    r"|(?<=[!?])(?![!-~])|(?<=;)(?=[\u4e00-\u9fff])"
+    r"|(?<=[!?])(?![!-~])|(?<=;)(?=(?-i:[\u4e00-\u9fff]))"  # With case, that range takes 3 ms to compile.
     r"|(?<=\.)(?!\S)(?<!(?<![\w'’])[a-z]\.)(?<!\b(?:mr|ms|dr|st|rd|vs)\.)(?<!\b(?:mrs|etc)\.)"
     r"(?<!^\d\.)(?!(?<=no\.) \d)"
     r"(?!(?<=\d\.) (?:januar|februar|märz|april|mai|juni|juli|august|september|oktober|november|dezember)\b)"

@@ -4,7 +4,7 @@ import re
 import tomllib
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 
@@ -23,6 +23,7 @@ LANGUAGES = {
     "zh": Language(re.compile("[\u4e00-\u9fff]")),
 }
 DEFAULT = "en"
+FOLDER = Path(__file__).parent
 
 _LATIN, _CYRILLIC = re.compile("[a-z]"), re.compile("[\u0400-\u04ff]")
 _ARABIC, _DEVANAGARI = re.compile("[\u0620-\u06d3]"), re.compile("[\u0900-\u097f]")
@@ -72,5 +73,5 @@ def languages(low: str) -> tuple[str, ...]:
 
 @cache
 def cue_table(language: str, job: str) -> dict[str, Any]:
-    path = files(__name__) / language / f"{job}.toml"
+    path = FOLDER / language / f"{job}.toml"
     return tomllib.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
