@@ -25,8 +25,8 @@ BENCHMARKS = {
     "speed": ("locomo beam kdconv", ["speed.py"]),
     "sessions": ("locomo", ["sessions.py user", "sessions.py recall"]),
     "knowledge": (
-        "xquad locomo kdconv",
-        ["knowledge.py quality", "knowledge.py untitled", "knowledge.py speed"],
+        "xquad locomo kdconv obliqa stard",
+        [f"knowledge.py {measure}" for measure in ("quality", "untitled", "summaries", "speed", "pasted")],
     ),
     "entities": ("entities locomo kdconv", ["entities.py"]),
     "formats": ("tau coding", ["formats.py"]),

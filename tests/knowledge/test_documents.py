@@ -72,6 +72,17 @@ def test_an_faq_reads_the_same_however_it_was_saved(source, text):
     assert parts(source, text) == [(("Refund?",), "Yes, in full.")]
 
 
+def test_of_a_header_in_two_rows_the_lower_names_the_columns():
+    table = "Item,,Cost\nsku,colour,price\nA-1,red,30\n"
+    assert parts("stock.csv", table) == [((), "sku: A-1\ncolour: red\nprice: 30")]
+    assert parts("stock.csv", ",colour,size\na,red,big\nb,blue,4\n")[0] == ((), "a\ncolour: red\nsize: big")
+
+
+def test_a_chapter_keeps_its_title_over_paragraphs_that_bear_its_number():
+    text = "7. FEES\n\n7(a) Fees are due.\n\n7(b) They are final.\n\n7.1 We bill monthly.\n\n7.2 Pay by card."
+    assert {headings[0] for headings, _ in parts("terms.txt", text)} == {"7. FEES"}
+
+
 def test_the_rows_of_another_table_name_their_columns():
     assert parts("stock.csv", "sku,colour\nA-1,red\n") == [((), "sku: A-1\ncolour: red")]
 

@@ -29,3 +29,10 @@ def test_a_question_too_short_to_tell_its_language_finds_the_form_that_it_has():
 def test_every_language_can_be_read():
     texts = {code: f"{language.common} слова λέξεις words" for code, language in STEMS_ONLY.items()}
     assert len(Knowledge.from_texts(texts).search("words", limit=100)) == len(STEMS_ONLY)
+
+
+def test_a_summary_does_not_cut_a_german_sentence_at_a_date():
+    sentence = "Die Lieferung der bestellten Waren an das Lager erfolgt am 14. November durch uns."
+    text = "".join(f"# Teil {n}\n\n{sentence} {'Danach folgt nichts. ' * 40}\n\n" for n in range(60))
+    found = Knowledge.from_texts({"plan.md": text}).search("Summarise the document")
+    assert sentence in [passage.text for passage in found]

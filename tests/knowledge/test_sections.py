@@ -84,6 +84,7 @@ def test_an_article_is_found_in_any_spelling(laws, question):
         "Summarise the seventh chapter",
         "Outline Chapter VII",
         "Summarise payment and interest",
+        "Summarise the section on interest",
     ],
 )
 def test_a_short_chapter_comes_whole(laws, question):
@@ -92,6 +93,62 @@ def test_a_short_chapter_comes_whole(laws, question):
 
 def test_the_question_says_which_of_two_first_chapters_it_means(laws):
     assert {passage.headings[0] for passage in laws.search("总结商铺编第一章")} == {"商铺编"}
+
+
+def test_all_first_chapters_come_where_the_question_does_not_say_which():
+    knowledge = Knowledge.from_texts({"租赁.md": LEASE.replace("住宅编", "总则")})
+    assert {passage.headings[0] for passage in knowledge.search("总结第一章")} == {"总则", "商铺编"}
+
+
+@pytest.mark.parametrize(
+    ("asked", "number"),
+    [
+        (["Explain clause 7.1", "And the next clause?"], "7.2"),
+        (["Explain clause 7.1", "The next one?", "And the following one?"], "7.3"),
+        (["第584条是什么", "上一条呢？"], "第五百八十三条"),
+    ],
+)
+def test_the_next_clause_is_counted_from_the_last_one_asked_for(laws, asked, number):
+    said = [
+        {"role": role, "content": text}
+        for each in asked
+        for role, text in (("user", each), ("assistant", "So."))
+    ]
+    best = fit(said[:-1], budget=1000, knowledge=laws).sources[0]
+    assert (best.headings[-1], best.score) == (number, 1)
+
+
+@pytest.mark.parametrize(
+    ("question", "definition", "use"),
+    [
+        (
+            "What is a shell bank?",
+            '"Shell Bank" means one with no office.',
+            "A Shell Bank is refused, as is a Shell Bank's client.",
+        ),
+        (
+            "什么是空壳银行？",
+            "本法所称空壳银行，是指没有营业场所的机构。",
+            "空壳银行不得开户，空壳银行不得转账。",
+        ),
+    ],
+)
+def test_a_question_on_a_defined_term_gets_its_definition_first(question, definition, use):
+    others = "\n".join(f'"Grade{n}" means the rank that the board gives in year {n}.' for n in range(9))
+    text = f"# Glossary\n\n{others}\n{definition}\n\n" + "".join(
+        f"# Case {n}\n\n{use}\n\n" for n in range(12)
+    )
+    assert Knowledge.from_texts({"rules.md": text}).search(question)[0].text == definition
+
+
+def test_a_request_for_all_duties_gets_them_from_every_chapter():
+    duties = [
+        f"承租人应当{duty}。" for duty in ("支付租金", "妥善保管房屋", "按期返还", "及时通知", "承担维修费用")
+    ]
+    others = "".join(f"## 第{n}章 运输{n}\n第{n}条 承运人应当将货物运到{n}号仓库。\n" for n in range(6, 60))
+    text = "".join(f"## 第{n}章 事项{n}\n第{n}条 {duty}\n" for n, duty in enumerate(duties, 1)) + others
+    found = shown("列出承租人的所有义务", Knowledge.from_texts({"法.md": text}), budget=600)
+    assert [duty for duty in duties if duty not in found] == []
 
 
 def test_a_range_names_every_clause_in_it(laws):
@@ -115,7 +172,15 @@ def test_a_long_chapter_is_condensed_evenly():
     assert "V1x" not in text and "V3x" not in text
 
 
-@pytest.mark.parametrize("question", ["Summarise the document", "Give me an overview of manual.md"])
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Summarise the document",
+        "Give me an overview of manual.md",
+        "tl;dr of the whole thing",
+        "Table of contents?",
+    ],
+)
 def test_a_whole_document_is_touched_in_every_chapter_however_small_the_budget(question):
     text = shown(question, Knowledge.from_texts({"manual.md": manual(chapters=8)}), budget=500)
     assert all(f"Chapter {chapter} Site" in text for chapter in range(1, 9))

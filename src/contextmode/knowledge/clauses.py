@@ -91,6 +91,9 @@ def _in_sequence(found: list[_Opening], lines: Sequence[list[str]]) -> Iterator[
     single = [each for each in plain if len(each.number.parts) == 1]
     sure = {each for a, b in pairwise(dotted) if _follows(a.number, b.number) for each in (a, b)}
     sure |= {each for a, b in pairwise(found) if b.number.is_within(a.number) for each in (a, b)}
+    for a, b in reversed([*pairwise(single)]):  # A title, and then paragraphs under its number alone.
+        if b in sure and a.number == b.number:
+            sure.add(a)
     if len(single) > 1 and all(_follows(a.number, b.number) for a, b in pairwise(single)):
         stand_apart = all(len("".join(lines[each.block]).strip().splitlines()) == 1 for each in single)
         are_titles = all(each.is_title for each in single) and not any(

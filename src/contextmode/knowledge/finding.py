@@ -38,6 +38,7 @@ def find(shelf: Shelf, topic: Topic, closeness: Closeness, wanted: Wanted) -> Fo
     matches = _matches(shelf, topic, closeness, wanted)
     named = sections.named(shelf, request, matches, wanted)
     if not named:
+        matches = _definitions_first(shelf, request, matches)
         return Found([*_within(matches, _SPARE * wanted.tokens, counter)][: wanted.policy.passages], [])
     whole = [passage for section in named for passage in section.passages]
     rest = matches if request.goes_beyond(named) else []
@@ -77,6 +78,14 @@ def _matches(shelf: Shelf, topic: Topic, closeness: Closeness, wanted: Wanted) -
         for number, share in shares.items()
         if top and share >= wanted.least
     ]
+
+
+def _definitions_first(shelf: Shelf, request: sections.Request, matches: list[Passage]) -> list[Passage]:
+    """A glossary's line is outranked by the passages that keep using its term."""
+    found = sections.defined(shelf, request, matches[0].source) if matches else []
+    holders = {int(line.place): line for line in found}
+    first = (replace(line, score=matches[0].score) for line in holders.values())
+    return [*first, *(passage for passage in matches if passage.place not in holders)]
 
 
 def _for_their_room(scores: Scores, passages: dict[int, Passage]) -> Scores:

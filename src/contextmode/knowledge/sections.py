@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import islice
 from typing import NamedTuple, Self
 
 from contextmode.knowledge.entries import definitions, definitions_key, number_key, source_name
@@ -12,11 +13,12 @@ from contextmode.knowledge.outline import Section, outline
 from contextmode.knowledge.shelf import Shelf
 from contextmode.knowledge.wanted import Wanted
 from contextmode.passages import Passage
+from contextmode.search.query import Query
 from contextmode.search.topic import Topic, word_count
 from contextmode.text import cues
 from contextmode.text.everyday import topical_terms
 from contextmode.text.normalise import folded
-from contextmode.text.terms import is_character, terms
+from contextmode.text.terms import is_character, is_han, terms
 
 _MOST_NUMBERS, _MOST_ALIKE, _MOST_DEFINITIONS = 24, 12, 12
 _MOST_READ = 3000
@@ -32,6 +34,7 @@ _LOOSELY = {
 }
 """People say "section" for a clause, and "chapter 4" for a heading that only says "4."."""
 _BYTES_PER_TOKEN = 4
+_LONGEST_TERM = 4  # Words.
 _SUFFIX = re.compile(r"(?<=\w)\.[a-z]{2,8}\b")
 
 
@@ -56,7 +59,7 @@ class Request(NamedTuple):
         for word in _unspaced_words():
             rest = rest.replace(word, " ")
         return cls(
-            numbers=cited(topic.query.text)[:_MOST_NUMBERS],
+            numbers=cited(topic.query.text)[:_MOST_NUMBERS] or _stepped(topic.query),
             terms=found,
             subject=topical_terms(rest) - _terms_of("document") - _terms_of("division") - _terms_of("manner"),
             talk=topic.talk,
@@ -91,19 +94,41 @@ def cited_by(shelf: Shelf, sections: Sequence[Section], tokens: int) -> Iterator
     """One step out: the sections that these cite, the shortest first, and the terms that they use."""
     seen = {passage.place for section in sections for passage in section.passages}
     found: list[Section] = []
-    defined: list[Passage] = []
+    terms_used: list[Passage] = []
     for section in sections:
         source, text = section.passages[0].source, "\n".join(p.text for p in section.passages)
         numbers = [n for n in cited(text) if not _has_number(section, n)]
         for number in numbers[:_MOST_NUMBERS]:
             if alike := _numbered(shelf, number, source):
                 found.append(max(alike, key=partial(_shared_headings, section)))
-        defined += _definitions(shelf, source, text)
+        terms_used += _definitions(shelf, source, text)
     short = [each for each in sorted(found, key=_size) if _size(each) <= _BYTES_PER_TOKEN * tokens]
-    for passage in (*(passage for each in short for passage in each.passages), *defined):
+    for passage in (*(passage for each in short for passage in each.passages), *terms_used):
         if passage.place not in seen and int(passage.place) not in seen:
             seen.add(passage.place)
             yield passage
+
+
+def defined(shelf: Shelf, request: Request, source: str) -> list[Passage]:
+    """The source's definition of a term that is all that the question is about."""
+    if not 0 < word_count(request.subject) <= _LONGEST_TERM:
+        return []
+    # A pair of Chinese characters may straddle the term's edge.
+    asked = {term for term in request.subject if is_character(term) or not is_han(term)}
+    found = (p for term, p in _all_definitions(shelf, source) if asked <= set(terms(term)) <= request.terms)
+    return [*islice(found, _MOST_DEFINITIONS)] if asked else []
+
+
+def _stepped(query: Query) -> list[Number]:
+    """What "the next clause" means: a step from the number that the user last gave, for each such request."""
+    steps = 0
+    for text in (query.text, *(text for role, text in query.before if role == "user")):
+        if steps and (numbers := cited(text)) and (last := numbers[-1].parts[-1]).isdigit():
+            return [numbers[-1]._replace(parts=(*numbers[-1].parts[:-1], str(int(last) + steps)))]
+        if not (step := cues.found("documents", "next", text) - cues.found("documents", "previous", text)):
+            break
+        steps += step
+    return []
 
 
 def _numbered(shelf: Shelf, number: Number, source: str | None = None) -> list[Section]:
@@ -132,7 +157,8 @@ def _likeliest(alike: list[Section], request: Request, wanted: Wanted) -> list[S
     def fit(section: Section) -> tuple[int, bool, float]:
         own = _path_terms(section)
         in_hand = section.passages[0].source == wanted.in_hand
-        return len(own & request.terms), in_hand, sum(request.talk.get(term, 0) for term in sorted(own))
+        said = sum(not is_character(term) for term in own & request.terms)
+        return said, in_hand, sum(request.talk.get(term, 0) for term in sorted(own))
 
     fits = [*map(fit, alike)]
     top = max(fits, default=None)
@@ -158,7 +184,12 @@ def _innermost(found: list[list[Section]]) -> list[Section]:
 
 
 def _titled(request: Request, matches: Sequence[Passage]) -> tuple[str, tuple[str, ...]] | None:
-    """The source and headings of the longest title that the question spells. A file's name is one too."""
+    """The source and headings of the longest title that the question spells. A file's name is one too.
+
+    Or else the widest that holds all of its subject, as in "summarise the chapter on fees".
+    """
+    holding: list[tuple[str, tuple[str, ...]]] = []
+    subject = {term for term in request.subject if not is_character(term)}
     sizes: dict[tuple[str, tuple[str, ...]], tuple[int, int]] = {}
     for passage in matches[:_LOOKED_AT]:
         titles = [source_name(passage.source).rpartition("/")[2], *map(title_of, passage.headings)]
@@ -168,18 +199,22 @@ def _titled(request: Request, matches: Sequence[Passage]) -> tuple[str, tuple[st
             if is_meant and words <= request.terms:
                 path = set(terms(" ".join(titles[: depth + 1])))
                 sizes[passage.source, passage.headings[:depth]] = len(path & request.subject), len(words)
-    return max(sizes, key=sizes.__getitem__, default=None)
+            elif depth and request.condenses and request.says_section and subject and subject <= words:
+                holding.append((passage.source, passage.headings[:depth]))
+    widest = min(holding, key=lambda each: len(each[1]), default=None)
+    return max(sizes, key=sizes.__getitem__, default=widest)
 
 
 def _definitions(shelf: Shelf, source: str, text: str) -> list[Passage]:
     """The definitions of the terms that a text uses. A longer term is rarer, so it comes first."""
-    found = [
-        (term, replace(passage, text=line, place=passage.place + order / 1000))
-        for passage in shelf.passages_with(definitions_key(source), _MOST_READ)
-        for order, (term, line) in enumerate(definitions(passage.text), 1)
-        if term in text
-    ]
+    found = [(term, passage) for term, passage in _all_definitions(shelf, source) if term in text]
     return [passage for _, passage in sorted(found, key=lambda pair: -len(pair[0]))[:_MOST_DEFINITIONS]]
+
+
+def _all_definitions(shelf: Shelf, source: str) -> Iterator[tuple[str, Passage]]:
+    for passage in shelf.passages_with(definitions_key(source), _MOST_READ):
+        for order, (term, line) in enumerate(definitions(passage.text), 1):
+            yield term, replace(passage, text=line, place=passage.place + order / 1000)
 
 
 def _has_number(section: Section, number: Number) -> bool:

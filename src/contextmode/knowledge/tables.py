@@ -58,6 +58,7 @@ def sheet_passages(source: str, cells: list[list[str]]) -> list[Passage]:
     top = filled[:_TITLE_ROWS]
     widths = [sum(map(bool, row)) for _, row in top]
     at = max(range(len(top)), key=lambda n: (_is_faq(top[n][1]), min(widths[n], max(widths) // 2 + 1), -n))
+    at += _groups_columns(top[at][1], [row for _, row in top[at + 1 :]])
     header = top[at][1]
     is_data = any(_NUMBER.fullmatch(cell) for cell in header) and widths[at] < 3
     if widths[at] < 2 or is_data or not filled[at + 1 :] or not _can_be_header(header):
@@ -100,7 +101,19 @@ def _header(text: str) -> tuple[str, int, list[str]]:
                 -line,
             )
             choices.append((fit, (delimiter, line, cells)))
-    return max(choices, key=lambda choice: choice[0])[1]
+    delimiter, line, cells = max(choices, key=lambda choice: choice[0])[1]
+    below = [row for row in islice(_cells(text, delimiter, strict=False), _TITLE_ROWS + 2) if row[0] > line]
+    if _groups_columns(cells, [row for _, row in below]):
+        line, cells = below[0]
+    return delimiter, line, cells
+
+
+def _groups_columns(row: list[str], below: list[list[str]]) -> bool:
+    """Whether it is the upper row of a header: it has gaps, over a full row of words, over figures."""
+    if len(below) < 2 or all(row[1:]) or _is_faq(row) or not all(below[0]):
+        return False
+    names, values = (any(map(_NUMBER.fullmatch, cells)) for cells in below[:2])
+    return values and not names
 
 
 def _object(number: int, line: str) -> _Row:
