@@ -1,4 +1,4 @@
-"""Documents: search quality, how evenly a chapter is summarised, and speed on a large base or a long paste."""
+"""Documents: search quality, how evenly chapters are summarised, and speed on a large base or paste."""
 
 import argparse
 import random
@@ -137,9 +137,8 @@ def pasted(data):
             start = time.process_time()
             fit(suites.alternate(said), budget=4000)
             times.append(time.process_time() - start)
-        print(
-            f"{size:,} characters: {times[0]:.2f} s at first, then a median of {1000 * median(times[1:]):.1f} ms"
-        )
+        later = 1000 * median(times[1:])
+        print(f"{size:,} characters: {times[0]:.2f} s at first, then a median of {later:.1f} ms")
 
 
 def main():

@@ -1,5 +1,6 @@
 """The stateless front door: the caller keeps the history."""
 
+import reprlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,6 +30,8 @@ _folds = FoldCache(most_bytes=256 * 2**20)
 _sent = Digests(most=50_000)
 _turns = ContextTurns(most_digests=50_000, most_characters=32 * 2**20)
 _DEFAULT = Policy()
+_clipped = reprlib.Repr()  # A conversation may open with a book, and its ends tell it from others.
+_clipped.maxstring, _clipped.maxlevel = 4000, 10
 _BYTES_GIVEN = 150
 """For each of the caller's messages. One with fields of ours is copied whole, but for its texts."""
 
@@ -122,7 +125,7 @@ def fold_of(
     rest, counter = given[len(leading) :], counter_for(policy)
     opening = [_parsed(format, raw, len(leading) + index) for index, raw in enumerate(rest[:1])]
     summariser = policy.summariser if isinstance(policy.summariser, Hashable) else id(policy.summariser)
-    key = fold_key(format, counter, policy), summariser, hash(repr(opening))
+    key = fold_key(format, counter, policy), summariser, hash(_clipped.repr(opening))
     with _folds.borrow(key, rest, lambda: Fold(format, counter, policy)) as cached:
         unstored_summaries.receive(cached.fold)
         _extend(cached, rest[len(cached.given) :], len(leading) + len(cached.given))

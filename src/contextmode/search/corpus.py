@@ -14,7 +14,7 @@ from math import fsum
 from typing import NamedTuple, Protocol
 
 from contextmode.passages import Passage
-from contextmode.search.bm25 import Saturation, rarity
+from contextmode.search.bm25 import rarity
 from contextmode.text.terms import is_character
 
 Name = tuple[str, ...]
@@ -25,7 +25,7 @@ REPEATED, NAMED, WHOLE = "+", "^", "="
 """Marks for a term that the text repeats, a term of a name, and a whole name."""
 
 _LONGEST_KEY = 200
-_SATURATION = Saturation(k1=1.5, b=0.7)
+_SATURATION, _LENGTH_WEIGHT = 1.5, 0.7  # BM25's k1 and b.
 _IN_NAME = 3
 """A term in a passage's name counts as this many in its text."""
 _CHARACTER = 0.4
@@ -148,14 +148,12 @@ class Scorer:
 
     def _score(self, entry: Entry, terms: Mapping[str, float]) -> float:
         counts, named = entry.counts, entry.named
-        length, parts = entry.length / self._mean_length, []
-        in_name = _IN_NAME * _SATURATION.norm(
-            length
-        )  # A name is as telling over a long text as over a short.
+        norm = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * entry.length / self._mean_length
+        # A name is as telling over a long text as over a short.
+        in_name, half, parts = _IN_NAME * norm, _SATURATION * norm, []
         for term in (terms.keys() & counts.keys()) | named.intersection(terms):
-            parts.append(
-                terms[term] * _SATURATION.of(counts.get(term, 0) + in_name * (term in named), length)
-            )
+            count = counts.get(term, 0) + in_name if term in named else counts[term]
+            parts.append(terms[term] * count / (count + half))
         return fsum(parts)  # Exact, so the order of a set does not show.
 
     def rarity_of(self, frequency: int) -> float:

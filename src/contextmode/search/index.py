@@ -3,9 +3,9 @@
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from math import log
 
 from contextmode.entries import Entry
+from contextmode.search.bm25 import rarity
 from contextmode.text.terms import terms
 
 _COUNT_BITS = 3
@@ -79,8 +79,7 @@ class Index:
 
     def rarity(self, term: str, at: int) -> float:
         """BM25's idf."""
-        frequency = self.frequency(term, at)
-        return log(1 + (at - frequency + 0.5) / (frequency + 0.5))
+        return rarity(self.frequency(term, at), at)
 
     def kindred(self, term: str, at: int) -> list[str]:
         """Other words that continue the term, or that it continues."""
