@@ -1,11 +1,13 @@
 """What lasts is quoted in the user's words, with whatever qualifies or changes it."""
 
+import json
 import re
+from pathlib import Path
 
 import pytest
 from memory_talks import BLOCK, ask, language_of, lines_of, much_later, padding, session, values
 
-from contextmode import Store
+from contextmode import Store, fit
 
 
 def in_order(text, *parts):
@@ -185,3 +187,9 @@ def test_a_new_session_s_first_prompt_has_one_block_that_repeats_nothing():
     session("I'm training as a nurse", opening, "what do train tickets cost?", store=store, user="ann")
     text = ask(session(store=store, id="new", user="ann"), "Which train tickets are cheapest for me?")
     assert len(BLOCK.findall(text)) == 1 == text.count(opening)
+
+
+def test_a_plainly_stated_name_and_phone_outlast_the_chatter_of_a_small_budget():
+    example = json.loads((Path(__file__).parents[2] / "examples/support_en.json").read_text())
+    shown = str(fit(example, budget=600).messages)
+    assert "Dana Whitfield" in shown and "503-555-0142" in shown

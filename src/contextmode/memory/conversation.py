@@ -18,6 +18,8 @@ from contextmode.policy import Policy
 from contextmode.records import Priority, Record
 from contextmode.text.intents import is_pleasantry
 
+_STATED = 0.9
+
 
 class ConversationMemory:
     def __init__(self, policy: Policy) -> None:
@@ -82,7 +84,13 @@ class ConversationMemory:
     def lasting(self, before: int, at: int, room: int) -> Scores:
         """How well each of the user's messages before a position deserves a place in so much room."""
         finished = max((each for each in self._finished if each <= at), default=0)
-        return self._lasting.scores(before, at, room, finished=finished)
+        scores = self._lasting.scores(before, at, room, finished=finished)
+        # A plain statement of a name or an order number lasts, however much else the user tells.
+        for item in (event.version.item for event in self._ledger.open_at(at)):
+            if item.by == "rules" and item.slot == "facts" and item.position < before:
+                part = scores["task"] if item.position in scores["task"] else scores["facts"]
+                part[item.position] = max(part.get(item.position, 0), _STATED)
+        return scores
 
     def items(self, at: int) -> list[Item]:
         return self._slots.items(at)
