@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+NAMED_OR_CITED = 0.95
+"""A section that is asked for scores 1, and what it cites this. A mere match scores less."""
+
 
 @dataclass(frozen=True, slots=True)
 class Passage:

@@ -131,3 +131,27 @@ def test_or_it_keeps_its_question_and_is_excerpted(text, budget):
     prompt = fit([*chat(2), user(text)], budget=budget, policy=Policy(long_message="excerpt"))
     assert prompt.tokens <= budget
     assert QUESTION in prompt.messages[-1]["content"] and ANSWER in prompt.messages[-1]["content"]
+
+
+@pytest.mark.parametrize("budget", [600, 2000, 9000])
+@pytest.mark.parametrize(
+    "question", [QUESTION, "What does clause 8.11 say?", "Under 8.11, what do I buy for the next job?"]
+)
+@pytest.mark.parametrize(
+    ("turns", "change"),
+    [
+        (6, "Update: we switched from citric acid to vinegar last week"),
+        (0, "oops, that was the old version, it no longer applies"),
+    ],
+)
+def test_a_passage_brings_along_what_the_user_later_changed(budget, question, turns, change):
+    talk = [*chat(turns), user(change), reply("Noted."), *chat(100)]
+    text = sent([*PASTED, *talk, user(question)], budget=budget)
+    assert ANSWER in text and change in text
+
+
+def test_a_clause_by_its_number_leaves_room_for_the_message_that_the_question_needs():
+    told = [user("Our plumber Wendeline comes on Fridays."), reply("Noted."), *chat(30)]
+    question = user("Does clause 8.11 need a record for the auditor, and when does Wendeline come?")
+    text = sent([*PASTED, *told, question], budget=800)
+    assert ANSWER in text and "on Fridays" in text

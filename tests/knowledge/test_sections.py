@@ -240,3 +240,17 @@ def test_a_failed_summariser_is_reported_and_key_sentences_stand_in():
     with pytest.raises(ContextModeError, match="summariser failed"):
         knowledge.wait()
     assert "V1x20 " in shown("Summarise chapter 1", knowledge, budget=1000)
+
+
+def test_a_small_budget_gets_fewer_lines_that_say_something_and_not_the_first_words_of_each():
+    rule = "The tenant of a flat on this floor may keep one small animal, but not without written consent."
+    text = "# Chapter 1 Pets\n\n" + "".join(f"1.{n} {rule}\n\n" for n in range(1, 41))
+    found = prompt_for("Summarise chapter 1", Knowledge.from_texts({"lease.md": text}), budget=500).sources
+    assert len(found) > 8 and all(passage.text.endswith("written consent.") for passage in found)
+
+
+def test_a_key_sentence_shows_that_its_clause_goes_on():
+    rule = "The tenant of a flat on this floor may keep one small animal. That ends if a neighbour objects."
+    text = "# Chapter 1 Pets\n\n" + "".join(f"1.{n} {rule}\n\n" for n in range(1, 41))
+    found = prompt_for("Summarise chapter 1", Knowledge.from_texts({"lease.md": text}), budget=500).sources
+    assert found and all(passage.text.endswith("one small animal. …") for passage in found)

@@ -28,10 +28,10 @@ class Documents:
     def __bool__(self) -> bool:
         return bool(self._lines)
 
-    def fill(self, room: int) -> None:
-        """Add those that fit, until the whole block is as good as full."""
+    def fill(self, room: int, *, least: float = 0) -> None:
+        """Add those of at least a score that fit, until the whole block is as good as full."""
         misses, taken = 0, {line.passage for line in self._lines}
-        for index in self._offered:
+        for index in (index for index, each in self._offered.items() if each.score >= least):
             if misses == _MOST_MISSES or room - self._block.tokens < _LEAST_LINE:
                 break
             misses += index not in taken and not self.add(index, self._offered[index].text, room)

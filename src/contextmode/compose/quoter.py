@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from contextmode.compose.blocks import Line, Source
 from contextmode.memory.across_sessions import Memory, Remembered
 from contextmode.memory.quotations import USUAL, Quotation, Quotations, says_nothing
+from contextmode.memory.talk import Said
 from contextmode.state.fold import Fold
 from contextmode.text.quoting import label
 
@@ -79,6 +80,10 @@ class Quoter:
             return line
         elsewhere = (self._remembered(each) for each in self._changes.get(line.position, ()))
         return line._replace(beside=(*self._lines(line.part, found), *elsewhere))
+
+    def changes(self, part: str, messages: Iterable[Said]) -> list[Line]:
+        """What some of the user's messages change, each with what changed it in turn."""
+        return [*map(self.qualified, self._lines(part, map(self._quotations.change, messages)))]
 
     def remembered(self, said: Remembered) -> Line:
         """A quotation from another session."""

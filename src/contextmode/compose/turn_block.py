@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import islice
 
+from contextmode.compose.amendments import amendments
 from contextmode.compose.blocks import Block, Line
 from contextmode.compose.documents import Documents
 from contextmode.compose.modes import MODES
@@ -13,7 +14,7 @@ from contextmode.compose.recall import Recall
 from contextmode.compose.request import Request
 from contextmode.compose.router import is_small_talk
 from contextmode.memory.lasting import POSSIBLE, Scores
-from contextmode.passages import Passage
+from contextmode.passages import NAMED_OR_CITED, Passage
 from contextmode.search.excerpts import excerpt
 from contextmode.search.query import read_query, vagueness
 from contextmode.search.ranking import Depth, Ranking, rank
@@ -167,6 +168,11 @@ class TurnBlock:
             p: s for p, s in self.scores.items() if p < before and p not in kept and p not in searched
         }
         strong = sum(self._fold.entries[p].tokens for p, score in candidates.items() if score >= _STRONG)
+        if self._request.documents:
+            changes = amendments(self._quoter, [*offered.values()], self._request.documents)
+            unsent = (line for line in changes if line.source and line.source.position < before)
+            new = (line for line in unsent if line.position not in kept and not (shown and shown.has(line)))
+            block.fill(new, (block.tokens + room) // 2)
         documents, free = Documents(offered, block, self._fold.counter), room - block.tokens
         for index, best in islice(offered.items(), 1):
             if not documents.add(index, best.text, room) and free > 2 * _LEAST_EXCERPT:
@@ -176,7 +182,9 @@ class TurnBlock:
             spared = free // 2 if best.score < _WEAK_PASSAGE else min(strong, free // 4)
             rivals = sum(self._fold.entries[p].tokens for p in candidates)
             spared = max(spared, min(rivals, int(free * (1 - self._claim(searched)))))
-            documents.fill(room - spared * (not self._names_section))
+            if self._names_section:
+                documents.fill(room, least=NAMED_OR_CITED)
+            documents.fill(room - spared)
         limit = room if most is None else min(room, block.tokens + most)
         if self._subject:
             block.add(Line("reference", "-", self._subject, 0), limit)

@@ -11,6 +11,7 @@ from itertools import count
 from math import log, sqrt
 from typing import TypeVar
 
+from contextmode.knowledge.numbering import title_of
 from contextmode.knowledge.outline import Section
 from contextmode.passages import Passage
 from contextmode.text.counting import Counter
@@ -21,7 +22,9 @@ T = TypeVar("T")
 
 _FIRST_LINES = 0.7
 """The share of the tokens in which every subsection should have had its first line."""
-_SHORTEST, _LONGEST, _LABEL_TOKENS = 16, 90, 10
+_LONGEST, _LABEL_TOKENS = 90, 10
+_TELLING, _UNDER_A_TITLE = 40, 16
+"""The tokens that a line needs to say something, and where its section's title says it."""
 _LEAST_SENTENCE = 40
 """In bytes. Less is a number or a lead-in, and is joined to what follows."""
 _OPENING = 2.0
@@ -34,7 +37,7 @@ def condensed(
 ) -> Iterator[Passage]:
     """A model's summaries where there are any, and key sentences. It ends soon after the tokens are spent."""
     written, firsts = _by_depth(sections, summaries)
-    longest = max(_SHORTEST, min(_LONGEST, int(_FIRST_LINES * tokens / max(1, len(firsts))) - _LABEL_TOKENS))
+    longest = _line_tokens(sections, tokens)
     passages = [passage for section in sections for passage in section.passages]
     order = _evenly(passages)
     uses = Tally(term for p in order[:_SAMPLE] for term in set(terms(p.text, characters=False)))
@@ -55,6 +58,19 @@ def condensed(
         yield line
         if (tokens := tokens - counter.count(line.text)) <= 0:
             return
+
+
+def _line_tokens(sections: Sequence[Section], tokens: int) -> int:
+    """A line's share, down to the narrowest level of subsections whose lines would still say something."""
+    level, longest = [*sections], _LONGEST
+    while any(section.children for section in level):
+        is_widest, level = len(level) == 1, [each for s in level for each in s.children or [s]]
+        share = int(_FIRST_LINES * tokens / len(level)) - _LABEL_TOKENS
+        if share < _TELLING:
+            are_titled = all(title_of(section.headings[-1]).strip() for section in level)
+            return max(share, _UNDER_A_TITLE) if are_titled and is_widest else _TELLING
+        longest = min(longest, share)
+    return longest
 
 
 def _by_depth(
@@ -94,6 +110,8 @@ def _key_sentences(passage: Passage, uses: Tally[str], longest: int, counter: Co
 
     for index in sorted(range(len(found)), key=worth, reverse=True):
         text = _clipped(found[index], longest, counter)
+        if index + 1 < len(found) and not text.endswith("…"):  # An exception may follow.
+            text += " …"
         yield replace(passage, text=text, place=passage.place + index / 1000)
 
 

@@ -9,7 +9,7 @@ from contextmode.knowledge import sections
 from contextmode.knowledge.condensing import condensed
 from contextmode.knowledge.shelf import Shelf
 from contextmode.knowledge.wanted import FEW, Wanted
-from contextmode.passages import Passage
+from contextmode.passages import NAMED_OR_CITED, Passage
 from contextmode.search.corpus import Scorer, Scores, best
 from contextmode.search.passage_ranking import rank
 from contextmode.search.relevance import relevance
@@ -20,8 +20,8 @@ from contextmode.text.counting import Counter, counter_for
 _CANDIDATES, _MOST_CANDIDATES, _TOKENS_EACH = 40, 200, 40
 _SPARE = 1.3
 """More is offered than is wanted, since a short passage may fit where a long one does not."""
-_CITED, BEST_MATCH = 0.95, 0.9
-"""A section that is asked for scores 1. These are for what it cites, and the most for any other passage."""
+BEST_MATCH = 0.9
+"""The most that a passage scores which was not asked for or cited."""
 _LABEL_TOKENS = 6
 _THRIFT, _LABEL_BYTES = 0.2, 100
 
@@ -48,7 +48,7 @@ def find(shelf: Shelf, topic: Topic, closeness: Closeness, wanted: Wanted) -> Fo
     if _fit(whole, tokens, counter):
         is_overview = request.condenses and any(section.children for section in named)
         cited = () if is_overview else sections.cited_by(shelf, named, tokens)
-        found = [*whole, *(replace(passage, score=_CITED) for passage in cited)]
+        found = [*whole, *(replace(passage, score=NAMED_OR_CITED) for passage in cited)]
         found = [*_within(found, tokens, counter)] if rest else found
     else:
         inside = {passage.place for passage in whole}
