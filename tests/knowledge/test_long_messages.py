@@ -155,3 +155,99 @@ def test_a_clause_by_its_number_leaves_room_for_the_message_that_the_question_ne
     question = user("Does clause 8.11 need a record for the auditor, and when does Wendeline come?")
     text = sent([*PASTED, *told, question], budget=800)
     assert ANSWER in text and "on Fridays" in text
+
+
+LEASE = "".join(f"{n}.1 The tenant keeps room {n} clean, and reports any damage.\n\n" for n in range(1, 90))
+LEASE = f"Here is my lease:\n\n{LEASE}90.1 The rent is 1,200 euros."
+CONTRACT = "".join(f"第{n}条 乙方应当保持{n}号房间整洁，发现损坏应当通知甲方。\n\n" for n in range(1, 80))
+CONTRACT = f"帮我看看这份合同\n{CONTRACT}第80条 月租金为1,200元。"
+
+
+@pytest.mark.parametrize("budget", [600, 100_000])
+@pytest.mark.parametrize(
+    ("document", "asked"),
+    [
+        (LEASE, "Please forget the lease I pasted."),
+        (LEASE, "forget that document, I shouldn't have shared it"),
+        (LEASE, "Delete the contract I sent from your memory"),
+        (LEASE, "pls forget what I pasted earlier"),
+        (LEASE, "forget the email I forwarded"),
+        (CONTRACT, "把刚才那份合同忘了吧，别记着"),
+        (CONTRACT, "忘掉我发的那个文档"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_request_to_forget_a_document_masks_all_of_it_and_nothing_else(document, asked, budget):
+    told = [user(document), reply(), *chat(3), user("I am allergic to peanuts."), reply("Noted.")]
+    text = sent(
+        [*told, user(asked), reply("Done."), *chat(3), user("租金? What is the rent?")], budget=budget
+    )
+    assert "1,200" not in text and "room 40" not in text and "40号" not in text and "peanuts" in text
+
+
+@pytest.mark.parametrize(
+    ("told", "asked"),
+    [
+        ("I signed a contract with Initech.", "Forget what I told you about the contract"),
+        ("My email is ann@example.com.", "Forget my email"),
+        ("My password is hunter2-x9.", "Forget the password I pasted"),
+        ("I crashed my car on Monday.", "Forget what I just said"),
+    ],
+)
+def test_a_request_to_forget_something_else_leaves_the_document(told, asked):
+    talk = [user(LEASE), reply(), user(told), reply("Noted."), user(asked), reply("Done.")]
+    text = sent([*talk, user("What is the rent?")], budget=600)
+    assert "1,200" in text and told not in text
+
+
+@pytest.mark.parametrize(
+    "asked", ["Please forget the lease I pasted.", "Please forget the document I sent you."]
+)
+def test_a_document_is_forgotten_from_another_session(asked):
+    store = Store(budget=600)
+    store.session("first", user="ann").add([user(LEASE), reply()])
+    store.session("second", user="ann").add([user(asked), reply("Done.")])
+    for name in ("first", "second"):
+        store.session(name).add("What is the rent in my lease?")
+        assert "1,200" not in str(store.session(name).prompt().messages)
+
+
+def brief(opening, rules):
+    listed = "".join(
+        f"{n}. For aisle {n}, give the shelf life and the supplier's town.\n" for n in range(1, rules)
+    )
+    return f"{opening}\n\n{listed}{rules}. End with the SKU in brackets."
+
+
+@pytest.mark.parametrize("budget", [2000, 4000, 9000])
+@pytest.mark.parametrize("asked", ["Next: oat biscuits, SKU 4471", "Which colour did you name first?"])
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "I need you to write product descriptions for our shop.",
+        "You are my copywriter. Stick to these house rules.",
+        "Here is the plan for today:",
+        "你是我的文案助手，按下面的要求写。",
+    ],
+)
+def test_a_long_task_stays_word_for_word_whatever_comes_next(opening, asked, budget):
+    task = brief(opening, 25)
+    messages = fit([user(task), reply("Understood."), *chat(120), user(asked)], budget=budget).messages
+    shown = "\n".join(message["content"] for message in messages)
+    assert task in shown and shown.count("End with the SKU") == 1
+
+
+def test_a_task_that_is_too_long_loses_its_middle_and_says_so():
+    task = brief("Follow these rules for every product.", 90)
+    text = sent([user(task), reply("Understood."), *chat(120), user("Next: oat biscuits")], budget=2500)
+    assert "For aisle 2," in text and "For aisle 89," in text and "lines cut" in text
+
+
+def test_a_later_task_stays_where_there_is_room():
+    task = brief("From here on, I need you to write product descriptions.", 45)
+    talk = [*chat(10), user(task), reply("Understood."), *chat(150), user("Next: oat biscuits")]
+    assert json.dumps(task)[1:-1] in sent(talk, budget=9000)
+
+
+def test_a_document_of_the_same_size_is_not_sent_on_every_turn():
+    assert "room 40" not in sent([user(LEASE), reply(), *chat(120), user("Next: oat biscuits")], budget=4000)

@@ -88,7 +88,7 @@ class Block:
         if not line.source:
             return line in self.lines
         same = self._same_message(line)
-        return bool(same) and any(each.whole or line.all_words.strip("… ") in each.all_words for each in same)
+        return bool(same) and any(_covers(each, line) for each in same)
 
     def quotations_of(self, position: int) -> Sequence[Line]:
         """Of one of this conversation's messages."""
@@ -105,10 +105,7 @@ class Block:
         for each in (line, *line.beside):
             if each is line or not self.has(each):
                 # A longer quotation of a message takes the place of a shorter.
-                same = self._same_message(each)
-                for part in [
-                    part for part in same if each.whole or part.all_words.strip("… ") in each.all_words
-                ]:
+                for part in [part for part in self._same_message(each) if _covers(each, part)]:
                     parts.append((part, self.lines[part]))
                     self.remove(part)
                 self._put(each, self._counter.count(each.text))
@@ -166,6 +163,14 @@ def rendered(lines: Iterable[Line]) -> str:
                 texts.append(dateline := line.dateline)
             texts.append(line.text)
     return f"{OPEN}\n{''.join(texts)}{CLOSE}" if texts else ""
+
+
+def _covers(line: Line, other: Line) -> bool:
+    """Of two quotations of one message, whether the first has every piece of the second."""
+    if line.whole:
+        return True
+    words = "".join(line.all_words.split())
+    return all(piece in words for piece in "".join(other.all_words.split()).split("…"))
 
 
 def _place(line: Line) -> tuple[int, tuple[float, str, int], float]:

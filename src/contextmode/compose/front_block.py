@@ -109,6 +109,8 @@ class FrontBlock:
     def _is_used(self, name: str) -> bool:
         if not SECTIONS[name].most:
             return bool(self.shares.get(name))
+        if name == "brief":  # An account of work has all of the user's words.
+            return bool(self.shares.get("task")) and not self.is_work
         uses_tools = self.shares.get("calls") and self.fold.calls_before(self.cut.start)
         return self.is_work if name == "dialogue" else bool(uses_tools)
 
@@ -116,6 +118,10 @@ class FrontBlock:
         left, section = room - self.block.tokens, SECTIONS[name]
         if name != "calls" and not section.most:
             return self.shares[name]
+        if name == "brief":
+            is_flexible = self.request.policy.allocation == "flexible"
+            spent = sum(tokens for line, tokens in self.block.lines.items() if line.part == "task")
+            return int(section.most * left) if is_flexible else self.shares["task"] - spent
         if section.most and section.most < 1 and self.request.policy.allocation == "flexible":
             most = section.most * (1 if self._files_need > left // 4 or self.is_small else _WITHOUT_FILES)
             return min(left - FRAME_TOKENS, int(most * room))

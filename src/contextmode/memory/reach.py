@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from contextmode.entries import text_of
+from contextmode.memory import pastes
 from contextmode.memory.forget_requests import Target, is_anothers
 from contextmode.memory.ledger import Ledger
 from contextmode.memory.passages import (
@@ -74,6 +75,14 @@ class Search:
         self._reach = Reach()
 
     def reach(self, target: Target) -> Reach:
+        documents = pastes.titled(self._earlier, target)
+        if self._asker and not documents and (last := pastes.latest(self._earlier, target, self._asker.own)):
+            return self.turn(last[0])
+        for said in documents:
+            self.turn(said)
+        return self._named(target)
+
+    def _named(self, target: Target) -> Reach:
         reach = self._reach
         reach.values += [(value, "", -1) for value in target.values]
         if target.extent == "all":
@@ -104,6 +113,8 @@ class Search:
         """For a request whose words are found nowhere as they stand."""
         if "salary" in target.keys and (found := sum_of_money(self._earlier)):
             self._reach.values.append((found[1].text, "salary", found[0].position))
+        elif last := pastes.latest(self._earlier, target):
+            self.turn(last[0])
         elif passage := nearest(self._earlier, target.words, named=bool(target.keys)) or (
             only_secret(self._earlier) if target.is_regretted and not target.keys else None
         ):

@@ -8,7 +8,7 @@ _AFTER_SENTENCE = (
     r"(?<=[。！？；])(?![。！？；”’」』）])"
     r"|(?<=[!?])(?![!-~])|(?<=;)(?=(?-i:[\u4e00-\u9fff]))"  # With case, that range takes 3 ms to compile.
     r"|(?<=\.)(?!\S)(?<!(?<![\w'’])[a-z]\.)(?<!\b(?:mr|ms|dr|st|rd|vs)\.)(?<!\b(?:mrs|etc)\.)"
-    r"(?<!^\d\.)(?!(?<=no\.) \d)"
+    r"(?<!^\d\.)(?<!^\d\d\.)(?!(?<=no\.) \d)"
     r"(?!(?<=\d\.) (?:januar|februar|märz|april|mai|juni|juli|august|september|oktober|november|dezember)\b)"
     r"|(?<=\n)"
 )

@@ -46,6 +46,7 @@ SECTIONS = {
     "entities": Section(TIMELINE, "entities", 5, True, reason="it gives an id, an amount or the like"),
     "recall": Section(TIMELINE, fate="recalled", reason="it bears on the current message"),
     "dialogue": _of_work(TIMELINE, "dialogue", 0.4, 0.4, "it is the user's, or a report on the work"),
+    "brief": Section(TIMELINE, "brief", 2.5, True, "recalled", "it sets the task", "task", most=0.8),
     "replaced": Section("# Code quoted here that has since been replaced", reason="it replaced quoted code"),
     "calls": Section(
         "# Tool calls already made", "calls", 6, reason="its call is listed with its key values"

@@ -50,7 +50,7 @@ def _typed(front: FrontBlock, tokens: int) -> Iterator[Line]:
         least, level(later, tokens - sum(min(size, longest_first) + _FRAMING for size in first)) - _FRAMING
     )
     for position in wanted:
-        line = _quotation(front, position, longest_first if position in opening else longest)
+        line = quotation(front, "dialogue", position, longest_first if position in opening else longest)
         if not says_nothing(line.all_words):
             yield (line := with_new_code(line, fold, front.cut.at))
         if line in front.block.lines:
@@ -73,15 +73,16 @@ def _reports(front: FrontBlock, tokens: int) -> Iterator[Line]:
         if view.role != "assistant" or not view.text.strip() or not (closes or remarks):
             continue
         if front.gone(position) and not is_outdated(view.text, position, fold, front.cut.at):
-            yield _quotation(front, position, max(_REMARK, min(tokens // 2, _REPORT * closes)))
+            yield quotation(front, "dialogue", position, max(_REMARK, min(tokens // 2, _REPORT * closes)))
         remarks -= 1
         if closes:
             return
 
 
-def _quotation(front: FrontBlock, position: int, tokens: int) -> Line:
+def quotation(front: FrontBlock, part: str, position: int, tokens: int) -> Line:
+    """A message word for word, without its middle if it is too long."""
     entry, quoter = front.fold.entries[position], front.quoter
-    line = quoter.alone("dialogue", position)
+    line = quoter.alone(part, position)
     said = quoter.safe(entry.view.text, position)
     is_cut = entry.tokens > max(tokens, _UNCUT)
     words = quoter.safe(front.shortened(entry.view.text, position, tokens), position) if is_cut else said
