@@ -193,3 +193,28 @@ def test_a_plainly_stated_name_and_phone_outlast_the_chatter_of_a_small_budget()
     example = json.loads((Path(__file__).parents[2] / "examples/support_en.json").read_text())
     shown = str(fit(example, budget=600).messages)
     assert "Dana Whitfield" in shown and "503-555-0142" in shown
+
+
+@pytest.mark.parametrize("budget", [250, 400, 1200])
+@pytest.mark.parametrize("between", [[], ["thanks", "A: You are welcome."]])
+@pytest.mark.parametrize(
+    ("asked", "wrong", "doubt", "right"),
+    [
+        (
+            "How long is the warranty on the X200 blender?",
+            "The X200 blender has a warranty of 12 months.",
+            "the box says otherwise",
+            "Sorry, I made a mistake. It lasts two years. " + "Keep the receipt in a safe place. " * 60,
+        ),
+        (
+            "X200的保修期是多久？",
+            "X200的保修期是12个月。",
+            "官网写的不一样",
+            "是我说错了。应该是两年。" + "发票请妥善保管。" * 80,
+        ),
+    ],
+    ids=["en", "zh"],
+)
+def test_a_reply_comes_with_the_assistants_own_retraction(asked, wrong, doubt, right, between, budget):
+    shown = much_later([asked, f"A: {wrong}", *between, doubt, f"A: {right}"], asked, budget)
+    assert in_order(shown, wrong, "两年" if "两年" in right else "two years")

@@ -9,12 +9,13 @@ from contextmode.memory.talk import Said
 from contextmode.search.index import Index
 from contextmode.text import cues
 from contextmode.text.intents import has_question
-from contextmode.text.sentences import sentences
+from contextmode.text.sentences import sentences, spans
 from contextmode.text.terms import terms
 
 USUAL = 600
 """A message of up to this many bytes, about 150 tokens, is quoted whole."""
 _LONGEST_SENTENCE, _LONGEST_LEAD = 300, 160  # Characters.
+_RETRACTION, _RETRACTED_WITHIN = 300, 2  # Bytes, and turns.
 _MOST_SENTENCES, _TELLING = 3, 0.4
 _BARE_ANSWER, _SHORT_ANSWER = 20, 50  # Bytes.
 
@@ -74,6 +75,18 @@ class Quotations:
         is_call = bool(view.calls) or view.role == "tool"
         if later and (said.position == position or _repeats(words, said, is_call)):
             yield from (self.change(talk.said[talk.messages[each].turn - 1]) for each in later)
+        if view.role == "assistant" and not is_call:
+            yield from self._retractions(turn)
+
+    def _retractions(self, turn: int) -> Iterator[Quotation]:
+        """The opening of a reply soon after a turn, if the assistant admits an error there."""
+        for said in self._talk.said[turn : turn + _RETRACTED_WITHIN]:
+            for position in self._talk.replies(said, self._at)[-1:]:
+                text = self._talk.messages[position].view.text
+                if cues.found("voice", "retracting", text[:_LONGEST_LEAD]):
+                    opening = _first_sentences(text, _RETRACTION)
+                    whole = opening == text.strip()
+                    yield Quotation(position, self.safe(opening, position) + " …" * (not whole), whole)
 
     def _question(self, said: Said) -> Quotation | None:
         size = _size(said.text, _SHORT_ANSWER)
@@ -98,6 +111,11 @@ def _repeats(words: str, said: Said, is_call: bool) -> bool:
     shared = said.topic.intersection(terms(words[:USUAL]))
     least = 0 if is_call else len(said.topic) / 3
     return any(value.text in words for value in said.values) or len(shared) > least
+
+
+def _first_sentences(text: str, size: int) -> str:
+    ends = (end for _, end in spans(text[: size + 1]) if _size(text[:end], size) <= size)
+    return text[: max(ends, default=size // 3)].strip()
 
 
 def lead_of(text: str) -> str:
