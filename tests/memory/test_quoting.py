@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -218,3 +219,19 @@ def test_a_plainly_stated_name_and_phone_outlast_the_chatter_of_a_small_budget()
 def test_a_reply_comes_with_the_assistants_own_retraction(asked, wrong, doubt, right, between, budget):
     shown = much_later([asked, f"A: {wrong}", *between, doubt, f"A: {right}"], asked, budget)
     assert in_order(shown, wrong, "两年" if "两年" in right else "two years")
+
+
+def test_what_a_question_finds_in_other_sessions_is_not_crowded_out_by_all_else_that_the_user_told():
+    store = Store(budget=700)
+    for day, (who, what) in enumerate(
+        product(("sister", "uncle", "niece", "boss", "twin"), "ABCDEFGHIJKLMNOPQRST")
+    ):
+        told = f"My {who} and I live near Lake {what}{day}x, and we have kept bees there for years"
+        session(told, "A: Lovely.", store=store, id=f"told-{day}", user="ann")
+    session("I'm allergic to peanuts.", store=store, id="health", user="ann")
+    steps = [f"Descaling the kettle, stage {n}: {'rinse it well and let it stand, ' * 6}" for n in range(7)]
+    session(
+        *(line for step in steps for line in ("next", f"A: {step}")), store=store, id="kettle", user="ann"
+    )
+    shown = ask(store.session("new", user="ann"), "What were the stages of descaling the kettle?")
+    assert all(f"stage {n}:" in shown for n in range(7)) and "peanuts" in shown

@@ -23,6 +23,7 @@ _DAWN = datetime.min.replace(tzinfo=UTC)
 _FROM_EACH, _CHANGES_FROM_EACH, _MOST_WORDS, _MOST_FACTS = 30, 20, 120, 100
 _ROOM, _LEAST = 1000, 0.003
 _RARE, _MOST_LINKS = 6, 3
+_VITAL, _BYTES_A_TOKEN = 0.8, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,7 @@ class Told(NamedTuple):
     subjects: frozenset[str] = frozenset()
     is_change: bool = False
     expires_at: datetime | None = None
+    is_vital: bool = False
 
 
 class Offer(NamedTuple):
@@ -111,7 +113,8 @@ def told_of(
         return Told(said, expires_at=record.expires_at)
     opener = talk.said[turn - 1]
     is_change = view.role == "user" and opener.kinds.change >= POSSIBLE
-    return Told(said, opener.topic, opener.subjects, is_change, record.expires_at)
+    is_vital = view.role == "user" and opener.kinds.vital >= _VITAL
+    return Told(said, opener.topic, opener.subjects, is_change, record.expires_at, is_vital)
 
 
 def memory_for(
@@ -121,8 +124,12 @@ def memory_for(
     now: float,
     reads: frozenset[str] | None,
     slots: Iterable[str],
+    doubt: float = 1,
 ) -> Memory:
-    """An agent that `reads` only some keys gets those items, and no words that would give the rest."""
+    """An agent that `reads` only some keys gets those items, and no words that would give the rest.
+
+    `doubt` is how far the question may need other words than the hits.
+    """
     current, outdated = current_facts(own, others, now)
     told = [each for offer in others for each in offer.told if not _expired(each.expires_at, now)]
     linker = _Linker(own, told, outdated)
@@ -136,12 +143,24 @@ def memory_for(
     changes = {each.said.position: later for each in own.told if (later := linker.later(each, own.session))}
     news = [replace(each, score=1.0) for later in changes.values() for each in later]
     best = nlargest(_MOST_WORDS, told, key=lambda each: (round(each.said.score, 1), _time(each.said)))
+    best = _weighed(best, told, hits, doubt)
     return Memory(
         facts,
         [*news, *map(linker.linked, best)] if reads is None else (),
         [linker.linked(each) for each in hits if not _expired(each.expires_at, now)],
         changes if reads is None else {},
     )
+
+
+def _weighed(best: list[Told], told: Sequence[Told], hits: Sequence[Told], doubt: float) -> list[Told]:
+    """The more a user has told of themselves, the less likely is any of it to be needed beside a match."""
+    size = sum(each.said.score**2 * len(each.said.text.encode(errors="replace")) for each in told)
+    fits = min(1, _ROOM * _BYTES_A_TOKEN / (size or 1)) ** 4
+    weight = doubt * (1 - (1 - fits) * max((each.said.score for each in hits), default=0))
+    return [
+        each if each.is_vital else each._replace(said=replace(each.said, score=weight * each.said.score))
+        for each in best
+    ]
 
 
 class _Linker:

@@ -21,7 +21,8 @@ from contextmode.text.shorten import shorten
 from contextmode.text.terms import is_character, terms
 from contextmode.text.times import Period, periods
 
-_MOST_HITS = 48
+_MOST_HITS, _LEADING = 48, 5
+_LEAST_DOUBT, _FEW_TERMS = 0.1, 3
 _FOR_A_QUESTION, _FOR_A_STATEMENT = (8, 0.2), (2, 0.8)
 """How many sessions are searched, and the least score of a message. A statement asks for nothing."""
 _LONGEST_HIT, _LONGEST_QUESTION = 200, 300
@@ -86,8 +87,14 @@ def recollected(
     hits = [hit for weight, source in promising for hit in _hits(scope, source, asking, weight, least)]
     best = nlargest(_MOST_HITS, hits, key=lambda hit: hit.said.score)
     offers, declared = [source.offer for source in sources], (slot.name for slot in scope.policy.slots)
-    memory = memory_for(asking.offer, offers, best, asking.time, scope.reads, declared)
+    memory = memory_for(asking.offer, offers, best, asking.time, scope.reads, declared, _doubt(best, wanted))
     return Recollection(memory, [[each.identity, each.head, each.known] for each in sources])
+
+
+def _doubt(hits: Sequence[Told], wanted: Sequence[str]) -> float:
+    """Small where one of the best hits has all of the question's words. A new request shares few with any."""
+    held = (len({*terms(hit.said.text)}.intersection(wanted)) for hit in hits[:_LEADING])
+    return max(_LEAST_DOUBT, 1 - (max(held, default=0) / max(_FEW_TERMS, len(wanted))) ** 2)
 
 
 def _source(
