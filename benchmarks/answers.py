@@ -36,6 +36,7 @@ Question: {question}
 Reference: {reference}
 Answer: {answer}"""
 SECONDS = 300
+FRAMING = re.compile(r"^(?:</?context>|# .*|\[\d{4}-.*\])\n?", re.MULTILINE)
 
 Reader = Callable[[list[Message]], str]
 
@@ -64,7 +65,7 @@ def reply(endpoint: Endpoint, messages: list[Message]) -> str:
         ) from None
 
 
-def local_reader(model: str) -> Reader:
+def local_reader(model: str, block: str | None) -> Reader:
     """Such a model takes one text, so it gets a transcript that ends in the question."""
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
@@ -74,7 +75,10 @@ def local_reader(model: str) -> Reader:
         *said, last = messages[1:]
         before, _, question = text_of(last).rpartition("\n")
         lines = [f"{m.get('name', m['role'])}: {text_of(m)}" for m in said]
-        text = "\n".join([*lines, before, "", f"Question: {question}", "Answer briefly:"])
+        if block == "bare":
+            before = FRAMING.sub("", before)
+        parts = [before, *lines] if block == "first" else [*lines, before]
+        text = "\n".join(["Read this and answer the question", "", *parts, "", question])
         [answer] = network.generate(**tokenizer(text, return_tensors="pt"), max_new_tokens=20)
         return tokenizer.decode(answer, skip_special_tokens=True)
 
@@ -125,12 +129,19 @@ def main() -> None:
     parser.add_argument("--embedder", metavar="NAME", help="a local model, for the product and LlamaIndex")
     parser.add_argument("--every", type=positive, default=1, help="take each Nth question")
     parser.add_argument("--single-hop", action="store_true", help="only questions that one message answers")
+    parser.add_argument(
+        "--block",
+        choices=["bare", "first"],
+        help="without --url: strip the quoted block of tags, headings and dates, or put it first",
+    )
     args = parser.parse_args()
+    if args.block and args.url:
+        parser.error("--block is for a local model, without --url")
     if args.grader and not args.url:
         parser.error("--grader needs --url")
     require(args.data, SUITES["locomo"].folders)
     endpoint = args.url and Endpoint(url=args.url, model=args.model, key_variable=args.key_variable)
-    read = partial(reply, endpoint) if endpoint else local_reader(args.model)
+    read = partial(reply, endpoint) if endpoint else local_reader(args.model, args.block)
     grader = replace(endpoint, model=args.grader) if args.grader else None
     for using in args.using:
         print(f"{using:11} {score(using, read, grader, args)}", flush=True)
