@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 
 import pytest
-from memory_talks import BLOCK, ask, language_of, lines_of, much_later, padding, session, values
+from memory_talks import BLOCK, ask, language_of, lines_of, messages_of, much_later, padding, session, values
 
 from contextmode import Store, fit
 
@@ -235,3 +235,21 @@ def test_what_a_question_finds_in_other_sessions_is_not_crowded_out_by_all_else_
     )
     shown = ask(store.session("new", user="ann"), "What were the stages of descaling the kettle?")
     assert all(f"stage {n}:" in shown for n in range(7)) and "peanuts" in shown
+
+
+def test_under_a_cached_budget_the_turns_of_old_tasks_leave_room_for_what_is_asked():
+    steps = [
+        f"A: Descaling the kettle, stage {n}: {'rinse it well and let it stand, ' * 8}" for n in range(18)
+    ]
+    lines = [line for step in steps for line in ("next", step)]
+    towns = map(
+        "".join, product("BDFGKLMPRS", ("ar", "el", "in", "ow"), ("ton", "by", "ford", "ley", "wick"))
+    )
+    for number, town in enumerate(towns):
+        lines += [
+            f"Book a table for {number} in {town} on Friday, by the window, under $40 each",
+            f"A: {'It is booked, and they expect you. ' * 6}",
+        ]
+        if number >= 160 and number % 4 == 0:  # Just before and after a compaction.
+            shown = str(fit(messages_of(*lines, "What were the stages of descaling?"), budget=8000).messages)
+            assert all(f"stage {n}:" in shown for n in range(18))

@@ -16,7 +16,7 @@ from contextmode.compose.turn_block import TurnBlock
 from contextmode.compose.window import Piece, total
 from contextmode.entries import text_of
 
-_MOST_SUMMARY = 1200
+_MOST_SUMMARY, _MOST_SPARED = 1200, 2000
 
 
 class _Front(NamedTuple):
@@ -103,5 +103,7 @@ def _compacted(limits: Limits, compaction: Compaction, cut: Cut, pool: int) -> _
     if limits.borrows and "summary" in shares and not uses_tools and "summary" not in limits.policy.shares:
         unused = pool if "recall" not in shares else min(_MOST_SUMMARY, pool // 3)
         shares["summary"] = max(shares["summary"], unused)
-    block = FrontBlock(fold, limits.request, cut, shares, borrows=limits.borrows).filled(pool)
+    # Where recall cannot displace the window, it has only what this block leaves.
+    spared = 0 if limits.small or uses_tools or "recall" not in shares else min(_MOST_SPARED, pool // 2)
+    block = FrontBlock(fold, limits.request, cut, shares, borrows=limits.borrows).filled(pool, spared)
     return _Front(block, older_copies(fold, compaction) if compaction.at else {})

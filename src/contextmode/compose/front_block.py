@@ -86,7 +86,8 @@ class FrontBlock:
         """Whether the block is an account of an agent's work."""
         self._text, self._lines_read = folded(cut.shown), 0
 
-    def filled(self, room: int) -> Block:
+    def filled(self, room: int, spared: int = 0) -> Block:
+        """`spared` is the part of the room that the turns of a task do not overflow into."""
         block = self.block
         names = [name for name in _BY_RANK if self._is_used(name)]
         for name in names:
@@ -96,7 +97,8 @@ class FrontBlock:
         self.overflowing = True
         for name in names if self.borrows else ():
             if SECTIONS[name].overflows:
-                block.fill(self._lines(name, room - block.tokens), room)
+                limit = room - spared * (name == "task")
+                block.fill(self._lines(name, max(0, limit - block.tokens)), limit)
         bring_up_to_date(block, self.fold, self.cut.at, room)
         return block
 
