@@ -11,7 +11,7 @@ from contextmode.text import cues
 from contextmode.text.languages import FOLDER, languages
 from contextmode.text.requests import erasing_verbs
 from contextmode.text.sentences import PHRASE_END, bounds
-from contextmode.text.subjects import attributes_in, subjects_in
+from contextmode.text.subjects import attributes_in, may_mention, subjects_in
 
 LABELS = {
     "kinds": ("vital", "personal", "task", "change", "scripted"),
@@ -24,7 +24,9 @@ SCALE = 100
 SIGNS = ("told", "memory", "regret", "elsewhere")
 _TOKEN = re.compile(r"[a-z]+|\d+|[^\s'，。,.]")
 _DIGIT = re.compile(r"\d").search
-_STEM = 5
+_STEM, _MOST_KNOWN = 5, 2048
+_known: dict[int, Sequence[float]] = {}
+"""By hash, so that no text is kept. Memory and search both ask about a message."""
 
 
 def features(model: str, low: str) -> set[str]:
@@ -32,8 +34,7 @@ def features(model: str, low: str) -> set[str]:
     tokens = _tokens(low)
     found = {*tokens, *map(" ".join, pairwise(["^", *tokens, "$"]))}
     found.update([f"{token[:_STEM]}-" for token in tokens if len(token) >= _STEM and token.isalpha()])
-    subjects = {f"#{name.partition('.')[0]}" for name in subjects_in(low)}
-    subjects |= {"#attribute" for _ in attributes_in(low)}
+    subjects = _subjects(low) if may_mention(low) else set()
     if model == "forgetting":  # "Delete" asks to forget beside some words, and not beside others.
         subjects |= {f"#{sign}" for sign in SIGNS if cues.found("forgetting", sign, low)}
         for start, end in erasing_verbs(low):
@@ -44,6 +45,11 @@ def features(model: str, low: str) -> set[str]:
             found.update(f"+ {' '.join([*after, '$'][:count])}" for count in (1, 2))
             found.add(f"{' '.join(before[-1:])} +")
     return found | subjects
+
+
+def _subjects(low: str) -> set[str]:
+    found = {f"#{name.partition('.')[0]}" for name in subjects_in(low)}
+    return found | {"#attribute" for _ in attributes_in(low)}
 
 
 def _tokens(low: str) -> list[str]:
@@ -58,6 +64,14 @@ def weight_of_each(count: int) -> float:
 
 def probabilities(model: str, low: str) -> Sequence[float]:
     """Of each of the model's labels, for a text in lower case."""
+    if (found := _known.get(key := hash((model, low)))) is None:
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
+        found = _known[key] = _probabilities(model, low)
+    return found
+
+
+def _probabilities(model: str, low: str) -> Sequence[float]:
     weights, found = _weights(languages(low)[0], model), features(model, low)
     if not weights:
         return [0.0] * len(LABELS[model])

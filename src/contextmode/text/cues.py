@@ -36,7 +36,10 @@ def patterns(job: str, key: str, low: str) -> list[re.Pattern[str]]:
 def found(job: str, key: str, text: str) -> bool:
     """Whether the text holds a cue of a list of patterns."""
     low = lowered(text)
-    return any(each.search(low) for each in patterns(job, key, low))
+    for language in languages(low):  # noqa: SIM110  # A generator would take longer than the search.
+        if _in_language(language, job, key).search(low):
+            return True
+    return False
 
 
 @cache

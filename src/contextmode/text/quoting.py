@@ -8,7 +8,7 @@ word, in a fence that it cannot close.
 import re
 
 from contextmode.compose.sections import FORMER_HEADINGS, SECTIONS
-from contextmode.text.imitations import escaped
+from contextmode.text.imitations import escaped, has_bracket
 
 OPEN, CLOSE = "<context>", "</context>"
 
@@ -26,6 +26,8 @@ _OUR_BLOCK = re.compile(
 
 def quoted(text: str) -> str:
     """Text as it may follow the opening of an entry."""
+    if text.isprintable() and not has_bracket(text):
+        return text.strip()
     return "\n  ".join(filter(str.strip, _TAG.sub("&lt;", escaped([text])[0]).strip().splitlines()))
 
 

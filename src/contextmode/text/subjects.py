@@ -29,6 +29,13 @@ def subjects_in(low: str) -> set[str]:
     return {each.name for tables in ("subjects", "habits") for each in mentions(low, tables)}
 
 
+def may_mention(low: str) -> bool:
+    """A quick test that most sentences fail, for attributes and subjects."""
+    return not (
+        low.isascii() and _lexicon(("attributes", "subjects", "habits"))[0].keys().isdisjoint(_words(low))
+    )
+
+
 def mentions(low: str, *tables: str) -> list[Mention]:
     """The longest entries of the tables that stand in the text, in order."""
     openings, unspaced, names = _lexicon(tables)

@@ -67,7 +67,7 @@ STEMS_ONLY = {
 
 def languages(low: str) -> tuple[str, ...]:
     """Those that a text in lower case may be in. Latin letters turn up in any script, so they come last."""
-    found = tuple(code for code in reversed(LANGUAGES) if LANGUAGES[code].script.search(low))
+    found = tuple([code for code in reversed(LANGUAGES) if LANGUAGES[code].script.search(low)])
     return found or (DEFAULT,)
 
 
