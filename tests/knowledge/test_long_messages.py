@@ -251,3 +251,15 @@ def test_a_later_task_stays_where_there_is_room():
 
 def test_a_document_of_the_same_size_is_not_sent_on_every_turn():
     assert "room 40" not in sent([user(LEASE), reply(), *chat(120), user("Next: oat biscuits")], budget=4000)
+
+
+@pytest.mark.parametrize(
+    ("told", "gone"),
+    [
+        ("is this invoice right\n\nBoiler 480\nLabour 8.1 hours", True),
+        ("my invoice is paid\nbtw I walked 8.1 miles", False),
+    ],
+)
+def test_a_short_paste_is_forgotten_with_the_line_that_hands_it_over(told, gone):
+    talk = [user(told), reply(), *chat(2), user("pls forget the invoice i told you about"), reply("Done.")]
+    assert ("8.1" not in sent([*talk, user("Go on.")])) == gone

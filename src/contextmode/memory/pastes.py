@@ -13,12 +13,15 @@ _LONG, _BORROWED = 1200, 200
 """The bytes of any message, or the characters that are not its writer's, that make it a document."""
 _INTRODUCTION = re.compile(r"[^\n:：]{1,160}[\n:：](?:\s*[^\n.。]{1,60}\n)?")
 """The words that hand it over, and a title."""
+_SET_OFF = re.compile(r"[^\n]{1,160}(?:[:：]\n|\n\n)\s*[^\n]+\n\s*\S")
+"""A line, and then a block of several: however short, they go together."""
 
 
 def titled(said: Sequence[Said], target: Target) -> list[Said]:
     """Those that were handed over under the name that it uses: "here is my lease"."""
     names = [set(terms(_without("handing", topic), characters=False)) for topic in target.topics]
-    return [each for each in filter(_is_paste, said) if any(_has_name(each, name) for name in names)]
+    pastes = (each for each in said if _is_paste(each) or _SET_OFF.match(each.text))
+    return [each for each in pastes if any(_has_name(each, name) for name in names)]
 
 
 def latest(said: Sequence[Said], target: Target, request: str = "") -> list[Said]:
