@@ -1,4 +1,4 @@
-"""Run the scripts that give the figures in the docs, one after another. docs/benchmarks.md describes them."""
+"""Run the scripts that need only the data, one after another. docs/benchmarks.md describes them."""
 
 import argparse
 import subprocess
@@ -7,15 +7,25 @@ from pathlib import Path
 
 from commands import MINILM, require
 
-SUITE_FOLDERS = "locomo beam memdaily sgd crosswoz tau coding kdconv cast xquad obliqa stard mtrag prefeval"
+SUITE_FOLDERS = (
+    "everyday prefeval locomo beam memdaily sgd crosswoz tau coding agents observed "
+    "kdconv cast xquad obliqa stard mtrag"
+)
 
 # Each name's data folders, then its commands. Those that read data are given --data.
 BENCHMARKS = {
-    "held": (SUITE_FOLDERS, ["held.py --using product langchain bm25", "held.py coding --using full"]),
-    "embeddings": (
-        "locomo beam",
+    "held": (
+        SUITE_FOLDERS,
         [
-            f"held.py locomo --embedder {MINILM}",
+            "held.py --using product langchain bm25",
+            "held.py edits coding --using full",
+            *(f"held.py locomo beam memdaily --mode {mode}" for mode in ("retrieval", "structured")),
+        ],
+    ),
+    "embeddings": (
+        "locomo beam obliqa stard prefeval mtrag cast xquad",
+        [
+            f"held.py locomo pasted clauses mtrag cast --embedder {MINILM}",
             "held.py locomo beam --using llamaindex",
             "held.py locomo --using llamaindex-defaults",
         ],
@@ -31,7 +41,7 @@ BENCHMARKS = {
     "entities": ("entities locomo kdconv", ["entities.py"]),
     "formats": ("tau coding", ["formats.py"]),
     "reading": ("", ["reading.py"]),
-    "proxy": ("", ["proxy.py"]),
+    "proxy": ("", ["proxy.py", "proxy_load.py leaving", "proxy_load.py first-read"]),
 }
 
 

@@ -91,19 +91,6 @@ def stored(data: Path) -> None:
         print(f"peak memory: {megabytes():.0f} MB")
 
 
-def new_worker(data: Path) -> None:
-    """The process has built prompts, but for another session."""
-    talk = small_talk_en(data)
-    contextmode.fit([*talk[-1000:], "What did I say about work?"], budget=2000)
-    for length in (1000, 100_000):
-        with TemporaryDirectory() as folder:
-            with contextmode.Store(f"{folder}/chats.db") as store:
-                store.session("long").add([*islice(cycle(talk), length)])
-            with contextmode.Store(f"{folder}/chats.db", budget=2000) as store:
-                first = turn(store.session("long"), "What did I say about work?", NOTED)
-        print(f"the first turn in a store that has not seen its {length:,} messages: {first:,.0f} ms")
-
-
 def turn(chat: contextmode.Session, asked: object, reply: object, mode: str = "auto") -> float:
     """Milliseconds to add a user's message and build its prompt."""
     taken = milliseconds(lambda: (chat.add(asked), chat.prompt(mode=mode)))
@@ -154,9 +141,7 @@ def reading(read: Callable[[str], object], piece: str, size: int) -> float:
     return 1000 * min(repeat(lambda: read(next(texts)), timer=process_time, number=1, repeat=2))
 
 
-MEASURES = {
-    job.__name__: job for job in (importing, first_fit, stored, new_worker, tool_run, many_sessions, hostile)
-}
+MEASURES = {job.__name__: job for job in (importing, first_fit, stored, tool_run, many_sessions, hostile)}
 
 
 def main() -> None:
