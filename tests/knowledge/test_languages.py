@@ -35,4 +35,4 @@ def test_a_summary_does_not_cut_a_german_sentence_at_a_date():
     sentence = "Die Lieferung der bestellten Waren an das Lager erfolgt am 14. November durch uns."
     text = "".join(f"# Teil {n}\n\n{sentence} {'Danach folgt nichts. ' * 40}\n\n" for n in range(60))
     found = Knowledge.from_texts({"plan.md": text}).search("Summarise the document")
-    assert sentence in [passage.text for passage in found]
+    assert f"{sentence} …" in [passage.text for passage in found]

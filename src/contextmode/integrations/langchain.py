@@ -7,7 +7,6 @@ from typing import Any
 from contextmode.formats.content import blocks_of
 from contextmode.formats.marks import marks_in
 from contextmode.integrations.fitter import RECALL_DESCRIPTION, RECALL_NAME, Fitter, needing
-from contextmode.integrations.langchain_messages import fitted, mirrored
 from contextmode.records import Message
 
 with needing("langchain>=1.7"):
@@ -15,6 +14,8 @@ with needing("langchain>=1.7"):
     from langchain.tools import ToolRuntime
     from langchain_core.messages import HumanMessage
     from langchain_core.tools import BaseTool, StructuredTool
+
+    from contextmode.integrations.langchain_messages import fitted, mirrored
 
 __all__ = ["ContextModeMiddleware"]
 

@@ -8,6 +8,7 @@ import { follow } from "./transcript.js";
 const SLOTS = { task: "Task", facts: "Facts" };
 const WORDS = {
   task: "Part of the task", facts: "Lasting facts and wishes", memory: "From other sessions", pinned: "Of high priority",
+  brief: "Setting the task",
   dialogue: "Said during the work", entities: "Ids, amounts and the like", recall: "Bearing on this turn", summary: "In the summary",
 };
 const WORK = {
