@@ -184,7 +184,8 @@ def is_overfull(history, prompt):
     """Whether the window can lose no more, so that a compaction need not move it."""
     latest = max(i for i, message in enumerate(history[:-2]) if message["role"] != "tool")
     shortened = any(row["fate"] == "shortened" for row in prompt.explain(data=True)["messages"])
-    return shortened or window_start(history, prompt) >= latest
+    start = window_start(history, prompt)
+    return shortened or start + (history[start] is current(history)) >= latest  # The turn's opener stays.
 
 
 @pytest.mark.parametrize("budget", [1200, 3000, 8000])
