@@ -1,6 +1,6 @@
 """Keeping a user's or a tool's message from passing for one of our blocks."""
 
-from contextmode.formats.format import Format
+from contextmode.formats.format import Format, texts_of
 from contextmode.formats.view import Part, View
 from contextmode.records import Message
 from contextmode.text.imitations import escaped, has_bracket
@@ -17,15 +17,8 @@ def may_imitate(view: View) -> bool:
 
 def without_imitations(format: Format, message: Message, view: View) -> Message:
     """The same object, unless something in it had to be escaped."""
-    theirs = ("result",) if view.role == "assistant" else ("text", "result", "whole")
-    texts: list[str] = []
-
-    def collect(part: Part, text: str) -> str:
-        if part in theirs:
-            texts.append(text)
-        return text
-
-    format.edited(message, collect)
+    theirs: tuple[Part, ...] = ("result",) if view.role == "assistant" else ("text", "result", "whole")
+    texts = texts_of(format, message, theirs)
     if (safe := escaped(texts)) == texts:
         return message
     replacements = iter(safe)

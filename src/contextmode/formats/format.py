@@ -1,10 +1,10 @@
 """What a format must do."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Protocol
 
 from contextmode.formats.api import Api
-from contextmode.formats.view import Call, Edit, View
+from contextmode.formats.view import Call, Edit, Part, View
 from contextmode.policy import Policy
 from contextmode.records import Message
 
@@ -80,3 +80,16 @@ class Format(Protocol):
         takes no more tokens, and holds the same objects where nothing changed. `marked` is how many
         cache marks the rest of the request holds.
         """
+
+
+def texts_of(format: Format, message: Message, parts: Collection[Part]) -> list[str]:
+    """A message's pieces of text of some kinds, in the order in which `edited` meets them."""
+    texts = []
+
+    def collect(part: Part, text: str) -> str:
+        if part in parts:
+            texts.append(text)
+        return text
+
+    format.edited(message, collect)
+    return texts

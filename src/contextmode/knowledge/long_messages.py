@@ -8,7 +8,7 @@ import weakref
 from typing import NamedTuple
 
 from contextmode import knowledge
-from contextmode.formats.view import Part
+from contextmode.formats.format import texts_of
 from contextmode.knowledge.wanted import Wanted, needs_no_passages
 from contextmode.passages import Passage
 from contextmode.search.query import Turns
@@ -119,15 +119,7 @@ class LongMessages:
 
 def texts_in(fold: Fold, position: int) -> list[str]:
     """A message's texts, those of its attachments included."""
-    texts = []
-
-    def collect(part: Part, text: str) -> str:
-        if part in ("text", "result"):
-            texts.append(text)
-        return text
-
-    fold.format.edited(fold.entries[position].message, collect)
-    return texts
+    return texts_of(fold.format, fold.entries[position].message, ("text", "result"))
 
 
 def _documents_in(fold: Fold, position: int) -> dict[str, _Document]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from contextmode.memory.conversation import ConversationMemory
 from contextmode.memory.items import Item
+from contextmode.memory.lasting import PROBABLY_VITAL
 from contextmode.memory.links import POSSIBLE
 from contextmode.memory.marks import MARK
 from contextmode.memory.masks import MASK
@@ -23,7 +24,7 @@ _DAWN = datetime.min.replace(tzinfo=UTC)
 _FROM_EACH, _CHANGES_FROM_EACH, _MOST_WORDS, _MOST_FACTS = 30, 20, 120, 100
 _ROOM, _LEAST = 1000, 0.003
 _RARE, _MOST_LINKS = 6, 3
-_VITAL, _BYTES_A_TOKEN = 0.8, 4
+_BYTES_A_TOKEN = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +114,7 @@ def told_of(
         return Told(said, expires_at=record.expires_at)
     opener = talk.said[turn - 1]
     is_change = view.role == "user" and opener.kinds.change >= POSSIBLE
-    is_vital = view.role == "user" and opener.kinds.vital >= _VITAL
+    is_vital = view.role == "user" and opener.kinds.vital >= PROBABLY_VITAL
     return Told(said, opener.topic, opener.subjects, is_change, record.expires_at, is_vital)
 
 

@@ -13,6 +13,7 @@ POSSIBLE = 0.2
 """The least score that earns a place beside what a turn is known to need."""
 SURELY_VITAL = 0.95
 """Such words keep their share, however hard a question presses."""
+PROBABLY_VITAL = 0.8
 _OPENING, _LATEST, _OLDER = 20, 200, 150
 """How many turns are weighed: the first, the latest, and the strongest of those between."""
 _STRONG, _MOST_REPEATS = 0.7, 3

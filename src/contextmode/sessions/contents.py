@@ -108,6 +108,9 @@ class Contents:
             head = rest[-1].parent
         return Branch(shared, rest[::-1])
 
+    def line(self, branch: Branch) -> list[Record]:
+        return [*self.chain[: branch.shared], *branch.rest]
+
     def head_of(self, branch: Branch) -> str:
         if branch.rest:
             return branch.rest[-1].id

@@ -187,8 +187,7 @@ class Draft:
         if self._built and (self._built.record.parent == asked or self._built.record.parent in log.by_id):
             made = self._built
             if self.forwarded and not self._slides:  # Its messages are then not the branch's, one by one.
-                line = [*log.chain[: plan.branch.shared], *plan.branch.rest]
-                records += spelling_records(scope, log, line, self.forwarded)
+                records += spelling_records(scope, log, log.line(plan.branch), self.forwarded)
                 made = made._replace(record=with_note(made.record, scope.shape(log), self.forwarded))
             records += records_of(scope, log, made)
         records += self._usage(answer, asked)

@@ -171,7 +171,7 @@ class Log(Contents):
         """The fold at a head without some derived records, which had not arrived at the time."""
         branch = self.branch(head)
         hidden = {record.id: record.parent for record in unknown}
-        line = [ROOT, *(each.id for each in (*self.chain[: branch.shared], *branch.rest))] if hidden else []
+        line = [ROOT, *(each.id for each in self.line(branch))] if hidden else []
         if set(hidden.values()).isdisjoint(line):
             return self.fold(format, policy, branch)
         fold = Fold(format, counter_for(policy), policy)

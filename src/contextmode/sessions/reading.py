@@ -52,8 +52,7 @@ class SessionReader:
         with scope.opened() as log:
             self.format, self.user, self.identity = scope.shape(log), log.user, (scope.key, log.identity)
             known = branch and branch in log.by_id and log.by_id[branch].chained
-            shared, rest = log.branch(branch if branch and known else log.head)
-            self.records: Sequence[Record] = [*log.chain[:shared], *rest]
+            self.records: Sequence[Record] = log.line(log.branch(branch if branch and known else log.head))
 
     def tail(self) -> Tail:
         """The whole log, with every branch."""

@@ -87,8 +87,7 @@ class PastTurn:
         """The request, if the proxy sent it on as it came."""
         if not (self._record and FORWARDED in self._noted):
             return None
-        shared, rest = log.branch(self._head)
-        line, format = [*log.chain[:shared], *rest], self.scope.shape(log)
+        line, format = log.line(log.branch(self._head)), self.scope.shape(log)
         return request_of(log, format, self._record, line, self._system, self._places)
 
 

@@ -6,10 +6,9 @@ from contextmode.compose.blocks import Line
 from contextmode.compose.front_block import FrontBlock, keeping_order
 from contextmode.compose.recall import THRIFT
 from contextmode.memory import Item
-from contextmode.memory.lasting import POSSIBLE, SURELY_VITAL
+from contextmode.memory.lasting import POSSIBLE, PROBABLY_VITAL, SURELY_VITAL
 from contextmode.memory.quotations import USUAL, says_nothing
 
-_PROBABLY_VITAL = 0.8
 _BRIEF = 0.01
 """As a share of the room."""
 
@@ -42,7 +41,7 @@ def _outlasting_pressure(front: FrontBlock, positions: Iterable[int]) -> Iterato
     brief, entries = _BRIEF * front.request.room, front.fold.entries
     for said in filter(None, map(front.fold.memory.talk.said_at, positions)):
         vital = said.kinds.vital
-        if vital >= SURELY_VITAL or (vital >= _PROBABLY_VITAL and entries[said.position].tokens <= brief):
+        if vital >= SURELY_VITAL or (vital >= PROBABLY_VITAL and entries[said.position].tokens <= brief):
             yield said.position
 
 
