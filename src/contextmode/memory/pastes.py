@@ -31,8 +31,7 @@ def latest(said: Sequence[Said], target: Target, request: str = "") -> list[Said
     if terms(rest, characters=False) or target.subjects or target.values or target.extent == "all":
         return []
     # "The contract" may be one that the user only spoke of.
-    is_spoken_of = any(not _is_paste(each.said) for each in about(said, words))
-    is_meant = is_handed or (rest != words and not is_spoken_of)
+    is_meant = is_handed or (rest != words and all(_is_paste(each.said) for each in about(said, words)))
     return [*filter(_is_paste, said)][-1:] if is_meant else []
 
 

@@ -31,9 +31,12 @@ def subjects_in(low: str) -> set[str]:
 
 def may_mention(low: str) -> bool:
     """A quick test that most sentences fail, for attributes and subjects."""
-    return not (
-        low.isascii() and _lexicon(("attributes", "subjects", "habits"))[0].keys().isdisjoint(_words(low))
-    )
+    return not (low.isascii() and _openings().isdisjoint(_words(low)))
+
+
+@cache
+def _openings() -> frozenset[str]:
+    return frozenset(word for table in ("attributes", "subjects", "habits") for word in _lexicon((table,))[0])
 
 
 def mentions(low: str, *tables: str) -> list[Mention]:
