@@ -157,9 +157,8 @@ class Talk:
         self.messages: list[Spoken] = []
         self.said: list[Said] = []
         """The user's messages. That of turn n has the index n - 1."""
-        self._turns = array(
-            "i"
-        )  # Of each user's message, and 0 for any other, so that no more need be decoded.
+        self._turns = array("i")
+        """Of each user's message, and 0 for any other, so that no more need be decoded."""
 
     def append(self, record: Record, view: View) -> None:
         turn, time = self.messages[-1][2:] if self.messages else (0, None)

@@ -63,9 +63,8 @@ class Index:
                     del self._postings[term]
                     if len(term) >= _STEM and term.isalpha():
                         self._stems[term[:_STEM]].remove(term)
-                        if not self._stems[
-                            term[:_STEM]
-                        ]:  # A snapshot would keep a word that was never stored.
+                        # A snapshot would keep a word that was never stored.
+                        if not self._stems[term[:_STEM]]:
                             del self._stems[term[:_STEM]]
         del self._totals[length + 1 :], self._lengths[length:], self.novelty[length:]
 

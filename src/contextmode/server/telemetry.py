@@ -45,9 +45,8 @@ class Telemetry:
         self._registry = registry = CollectorRegistry()
         self._worker: int | None = None
         self._published: dict[int, list[Metric]] = {}
-        self._publishing = (
-            threading.Lock()
-        )  # Or an older reading could replace a newer, and look like a reset.
+        # Or an older reading could replace a newer, and look like a reset.
+        self._publishing = threading.Lock()
         ProcessCollector(registry=registry)
 
         def counter(name: str, about: str, *labels: str) -> Counter:

@@ -169,9 +169,8 @@ class Store:
         """Helpers' unfinished work is dropped, and done when a later turn asks for it again."""
         resources = self._resources
         if not resources.closed:
-            resources.savers.wait(
-                _LAST_SNAPSHOT_SECONDS
-            )  # Or a worker that lives for one turn would write none.
+            # Or a worker that lives for one turn would write none.
+            resources.savers.wait(_LAST_SNAPSHOT_SECONDS)
             resources.savers.drop_waiting()
             resources.closed = True
             resources.workers.drop_waiting()

@@ -49,15 +49,6 @@ def entities(text: str) -> list[Entity]:
     return found
 
 
-def undated_spans(text: str) -> list[Span]:
-    """Where the entities other than dates stand. Dates are read only to settle overlaps."""
-    scanned = Scanned(text)
-    ranked = _by_rules(scanned)
-    if all(kind in ("time", "not") for *_, kind in ranked):
-        return []
-    return [span for span in _spans(scanned, ranked) if span[2] != "date"]
-
-
 def _by_rules(text: Scanned) -> list[_Ranked]:
     ranked = []
     for rule, match in scanner("entities").matches(text):
